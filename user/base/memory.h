@@ -1,0 +1,72 @@
+/* Scope-based cleanup, and growable arrays. Running out of memory aborts. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static inline void cleanup_pointer(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+static inline void cleanup_fd(const int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+}
+
+static inline void cleanup_stream(FILE **stream)
+{
+	if (*stream)
+		fclose(*stream);
+}
+
+#define auto_free __attribute__((cleanup(cleanup_pointer)))
+#define auto_close __attribute__((cleanup(cleanup_fd)))
+#define auto_fclose __attribute__((cleanup(cleanup_stream)))
+
+/* Move ownership out of an auto_ variable. */
+#define take(pointer)                                  \
+	({                                             \
+		__typeof__(pointer) taken = (pointer); \
+		(pointer) = NULL;                      \
+		taken;                                 \
+	})
+
+static inline int take_fd(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+static inline void *must(void *allocated)
+{
+	if (!allocated)
+		abort();
+	return allocated;
+}
+
+char *format_string(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A zeroed VEC is empty. vec_push() gives a pointer to a new, zeroed last item. */
+#define VEC(type)                   \
+	struct {                    \
+		type *items;        \
+		size_t count, room; \
+	}
+
+void *vec_grow(void *items, size_t count, size_t *room, size_t item_size);
+
+#define vec_push(vec)                                                                              \
+	((vec)->items = vec_grow((vec)->items, (vec)->count, &(vec)->room, sizeof(*(vec)->items)), \
+	 &(vec)->items[(vec)->count++])
+#define vec_foreach(item, vec)                             \
+	for (__typeof__((vec)->items) item = (vec)->items; \
+	     item && item < (vec)->items + (vec)->count; item++)
+#define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->room = 0)

@@ -1,0 +1,65 @@
+#include "base/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "base/memory.h"
+
+char *procfs_read(int dir, const char *name, size_t *length)
+{
+	auto_close int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+	size_t used = 0, room = 4096;
+	ssize_t got;
+
+	if (fd < 0)
+		return NULL;
+
+	char *text = must(malloc(room));
+
+	while ((got = read(fd, text + used, room - used - 1)) > 0) {
+		used += got;
+		if (room - used < 1024)
+			text = must(realloc(text, room *= 2));
+	}
+	if (got < 0) {
+		free(text);
+		return NULL;
+	}
+	text[used] = '\0';
+	if (length)
+		*length = used;
+	return text;
+}
+
+int64_t procfs_field(const char *text, const char *key)
+{
+	for (const char *at = text; at && (at = strstr(at, key)); at++)
+		if (at == text || at[-1] == '\n')
+			return strtoll(at + strlen(key), NULL, 10);
+	return -1;
+}
+
+/* A pidfd's fdinfo gives the PID as the mounted /proc numbers it, or -1 once it is reaped. */
+static int64_t mounted_pid(int pidfd)
+{
+	auto_free char *name = format_string("/proc/self/fdinfo/%d", pidfd);
+	auto_free char *info = procfs_read(AT_FDCWD, name, NULL);
+
+	return procfs_field(info, "Pid:");
+}
+
+int procfs_open(pid_t pid)
+{
+	auto_close int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	if (pidfd < 0)
+		return -errno;
+
+	int64_t number = mounted_pid(pidfd);
+	auto_free char *path = format_string("/proc/%lld", (long long)number);
+	auto_close int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return dir >= 0 && mounted_pid(pidfd) == number ? take_fd(&dir) : -ESRCH;
+}

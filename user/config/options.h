@@ -1,0 +1,101 @@
+/* One table of options serves the command line, --help, policy files and the socket. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/memory.h"
+#include "bpf/budget_types.h"
+#include "config/rules.h"
+
+enum leftovers {
+	LEFTOVERS_DEFAULT,
+	LEFTOVERS_KEEP,
+	LEFTOVERS_KILL,
+	LEFTOVERS_WAIT,
+};
+
+enum fd_source {
+	FD_SOURCE_AUTO,
+	FD_SOURCE_FENTRY,
+	FD_SOURCE_SYSCALL,
+};
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_JUNIT,
+	FORMAT_HTML,
+	FORMAT_MARKDOWN,
+	FORMAT_TRACE,
+	FORMAT_COUNT,
+};
+
+struct strings {
+	VEC(char *) list;
+};
+
+struct options {
+	uint64_t limit[BUDGET_COUNT]; /* nanoseconds, bytes or a count; 0 for no limit */
+	bool report_only;	      /* --enforce report */
+	double scale;		      /* 0 to detect it */
+	uint64_t grace_ns;	      /* 0 to send KILL at once */
+	int signal;		      /* what --grace sends first */
+
+	unsigned leaks; /* enum leak_kind bits; 0 for no check */
+	struct strings leaks_in;
+	struct rules ignore;
+	uint64_t settle_ns;
+
+	enum leftovers leftovers;
+	struct rules release;
+	struct strings also_cgroups;
+	bool cpu_only; /* --track cpu */
+	enum fd_source fd_source;
+	uint32_t capacity; /* live threads that one load can follow; 0 for the default */
+	char *user;
+
+	pid_t pid; /* attach */
+	char *cgroup;
+	uint64_t for_ns;
+	bool spare_root;
+
+	char *name; /* span */
+	uint64_t window_ns;
+	bool retries;
+
+	char *output[FORMAT_COUNT]; /* report files */
+	bool quiet;
+};
+
+/* Which command the options are for: it decides what is accepted, and some defaults. */
+enum option_scope {
+	FOR_RUN = 1 << 0,
+	FOR_ATTACH = 1 << 1,
+	FOR_SPAN = 1 << 2,
+	FOR_CHECK = 1 << 3,
+};
+
+#define OPTIONS_HELP_SHOWN 0
+
+void options_init(struct options *options, enum option_scope scope);
+void options_free(struct options *options);
+
+/* Sets one option by its long name, without dashes. `value` is NULL for a bare flag. */
+int options_set(struct options *options, enum option_scope scope, const char *name,
+		const char *value);
+
+/*
+ * Reads the environment, --config and the command line, in rising precedence, and checks that the
+ * result is consistent. argv[0] is the command's name. On --help it prints `usage`, the options and
+ * `examples`, and returns OPTIONS_HELP_SHOWN. Otherwise it returns the index of the first operand,
+ * or a negative errno.
+ */
+int options_parse(struct options *options, enum option_scope scope, int argc, char **argv,
+		  const char *usage, const char *examples);
+
+bool options_have_budget(const struct options *options);
+
+/* "cpu", "blocked", ... as in the report's budget.exceeded; NULL for BUDGET_NONE. */
+const char *budget_name(enum budget budget);

@@ -1,0 +1,33 @@
+/*
+ * Everything that reads the workload's ELF files. They are hostile, so the parsing happens in a
+ * helper process with no privileges, started on first use and again if it crashes or hangs.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "bpf/stack_types.h"
+
+struct symbols;
+
+/* Gives a readable fd, still owned by the callee, and the path of a file; or -1 and maybe a path.
+ */
+typedef int symbols_file_fn(void *context, uint64_t file, const char **path);
+
+struct symbols *symbols_new(symbols_file_fn *find_file, void *context);
+void symbols_free(struct symbols *symbols);
+
+/*
+ * Unwinds and names a stack: a new array of {function, file, line, module, offset}, innermost
+ * first, with null for what is unknown. It ends early rather than guess. NULL if the helper failed.
+ */
+json_t *symbols_stack(struct symbols *symbols, const struct raw_stack *stack);
+
+struct instrumentation {
+	const char *name; /* "AddressSanitizer", ...; static; NULL for a plain program */
+	double scale;	  /* 1 for a plain program */
+};
+
+/* Whether the executable open at `fd` was built with a sanitizer or Go's race detector. */
+struct instrumentation symbols_instrumentation(struct symbols *symbols, int fd);

@@ -1,0 +1,19 @@
+/* Where a report goes: the summary on stderr, the files that were asked for, the CI's own pages. */
+#pragma once
+
+#include <jansson.h>
+
+#include "config/options.h"
+
+struct outputs;
+
+/*
+ * Call it before the workload starts: it refuses a path that cannot be written, and pins each
+ * folder so that the workload cannot redirect a report. All its fds are close-on-exec.
+ */
+int outputs_open(struct outputs **outputs, const struct options *options);
+
+/* Tries every output even after one has failed. A closed stderr is no failure. */
+int outputs_write(struct outputs *outputs, const json_t *report);
+
+void outputs_free(struct outputs *outputs);
