@@ -1,0 +1,204 @@
+# Shared by the end-to-end tests. Each test starts in an empty folder of its own, and what it made
+# through start, own and make_cgroup is removed afterwards. A file with its own setup or teardown
+# calls set_up or clean_up from it.
+#
+# Put `# bats test_tags=vm` above a test (or file_tags, above all) to run it on each guest kernel
+# too, or `vm-fds` to run it there with each source of fd events.
+
+# shellcheck disable=SC2034,SC2154 # the tests read these variables; bats sets status and output
+bats_require_minimum_version 1.8.0
+
+ROOT=${BASH_SOURCE[0]%/tests/e2e/*}
+BUILD=${BUILD:-$ROOT/build}
+BURSAR=${BURSAR:-$BUILD/bursar}
+WORKLOADS=${WORKLOADS:-$BUILD/workloads}
+PATIENCE=${PATIENCE:-30} # seconds to wait for something that should happen at once
+BATS_TEST_TIMEOUT=${BATS_TEST_TIMEOUT:-180}
+
+# What started the suite must not change what bursar does.
+unset SUDO_UID SUDO_GID SUDO_USER BURSAR_SCALE BURSAR_SOCKET GITHUB_ACTIONS GITHUB_STEP_SUMMARY
+
+set_up() {
+	cd "$BATS_TEST_TMPDIR" || return
+	REPORT=$BATS_TEST_TMPDIR/report.json
+}
+
+clean_up() {
+	local pid index
+	for pid in "${!OWNED[@]}"; do
+		if [[ $(stat_field "$pid" 22) == "${OWNED[pid]}" ]]; then
+			kill -KILL -- "-$pid" 2>/dev/null || kill -KILL "$pid" 2>/dev/null || true
+			wait "$pid" 2>/dev/null || true
+		fi
+	done
+	for ((index = ${#CGROUPS[@]} - 1; index >= 0; index--)); do
+		eventually remove_cgroup "${CGROUPS[index]}"
+	done
+}
+
+OWNED=()
+CGROUPS=()
+
+setup() {
+	set_up
+}
+
+teardown() {
+	clean_up
+}
+
+fail() {
+	printf '%s\n' "$@" >&2
+	return 1
+}
+
+## What a test needs
+
+# cannot REASON: skips the test, or fails it in CI, where everything must run.
+cannot() {
+	[[ ${CI:-} == true ]] || skip "$1"
+	fail "cannot run: $1"
+}
+
+# need WHAT...: each is "root" or a program.
+need() {
+	local what
+	for what; do
+		if [[ $what == root ]]; then
+			((EUID == 0)) || cannot "needs root"
+		else
+			command -v "$what" >/dev/null || cannot "needs $what"
+		fi
+	done
+}
+
+## Running bursar and judging its report
+
+# account OPTION... -- COMMAND...: `bursar run`; sets status, output and stderr, and fills $REPORT.
+account() {
+	need root
+	run --separate-stderr "$BURSAR" run --json "$REPORT" "$@"
+}
+
+expect_status() {
+	((status == $1)) || fail "expected status $1, got $status" "${output:-}" "${stderr:-}"
+}
+
+# expect_text TEXT PART...: every part occurs in the text.
+expect_text() {
+	local part
+	for part in "${@:2}"; do
+		[[ $1 == *"$part"* ]] || fail "expected '$part' in:" "$1" || return
+	done
+}
+
+# expect CONDITION...: each jq condition is true of $REPORT. jq is slow to start, so give it many.
+# Beside jq's own words there are ms, near and within, which also reject null.
+expect() {
+	local condition checks='' false_ones index
+	[[ -s $REPORT ]] || fail "no report in $REPORT" "${stderr:-}" || return
+	for condition; do
+		checks+="${checks:+,} (try ([$condition] | length > 0 and all(. == true)) catch false)"
+	done
+	false_ones=$(jq "
+		def ms(n): n * 1000000;
+		def within(low; high): type == \"number\" and . >= low and . <= high;
+		def near(truth; error): within(truth - error; truth + error);
+		[$checks] | to_entries[] | select(.value | not) | .key + 1" "$REPORT") || return
+	[[ $false_ones ]] || return 0
+	jq -c 'del(.timeline) | to_entries[] | {(.key): .value}' "$REPORT" | cut -c -3000 >&2
+	for index in $false_ones; do
+		echo "not true: ${!index}" >&2
+	done
+	return 1
+}
+
+# field FILTER: prints a value from $REPORT.
+field() {
+	jq -er "$1" "$REPORT"
+}
+
+## Processes
+
+# eventually COMMAND...: repeats the command until it succeeds.
+eventually() {
+	local deadline=$((SECONDS + PATIENCE))
+	until "$@"; do
+		((SECONDS < deadline)) || fail "still false after $PATIENCE s: $*" || return
+		sleep 0.05
+	done
+}
+
+# stat_field PID N: field N (3 or more) of /proc/PID/stat; nothing if the process has gone.
+stat_field() {
+	local line fields
+	{ read -r line <"/proc/$1/stat"; } 2>/dev/null || return 0
+	read -ra fields <<<"${line##*) }"
+	echo "${fields[$2 - 3]}"
+}
+
+alive() {
+	[[ $(stat_field "$1" 3) == [RSDTtI] ]]
+}
+
+gone() {
+	local pid
+	for pid; do
+		! alive "$pid" || return
+	done
+}
+
+# own PID...: has teardown kill these processes, which the test caused to exist. The start time
+# keeps it from killing another that got the same number.
+own() {
+	local pid started
+	for pid; do
+		started=$(stat_field "$pid" 22)
+		[[ -z $started ]] || OWNED[pid]=$started
+	done
+}
+
+# start COMMAND...: runs it in the background as a job of its own, and sets STARTED to its PID.
+start() {
+	set -m
+	"$@" </dev/null 3>&- &
+	STARTED=$!
+	set +m
+	own "$STARTED"
+}
+
+# finish PID: waits for a started process, and sets status.
+finish() {
+	eventually gone "$1"
+	status=0
+	wait "$1" || status=$?
+}
+
+## Cgroups
+
+# make_cgroup [CONTROLLER]: makes a cgroup and sets CGROUP to its folder. It is in the v2 tree,
+# unless the controller is mounted as v1.
+make_cgroup() {
+	local top=/sys/fs/cgroup
+	need root
+	if [[ ${1:-} && -e $top/$1/tasks ]]; then
+		top+=/$1
+	elif [[ -e $top/unified/cgroup.procs ]]; then
+		top+=/unified
+	fi
+	[[ -w $top/cgroup.procs ]] || cannot "needs a writable cgroup tree"
+	CGROUP=$top/bursar-test-$$-${#CGROUPS[@]}
+	mkdir "$CGROUP"
+	CGROUPS+=("$CGROUP")
+}
+
+# in_cgroup FOLDER COMMAND...: replaces the calling shell, so use it under start or run.
+in_cgroup() {
+	echo 0 >"$1/cgroup.procs" && exec "${@:2}"
+}
+
+remove_cgroup() {
+	[[ -d $1 ]] || return 0
+	[[ ! -e $1/cgroup.kill ]] || echo 1 >"$1/cgroup.kill"
+	rmdir "$1" 2>/dev/null
+}
