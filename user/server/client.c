@@ -1,0 +1,276 @@
+/* One connection: lines in, replies out. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "server/internal.h"
+
+#define READ_SIZE 4096
+
+const struct ucred *client_peer(const struct client *client)
+{
+	return &client->peer;
+}
+
+uint64_t client_since_ns(const struct client *client)
+{
+	return client->since_ns;
+}
+
+int client_socket(const struct client *client)
+{
+	return client->fd;
+}
+
+static struct kept_state *find_kept(const struct client *client, release_fn *release)
+{
+	vec_foreach(kept, &client->kept)
+		if (kept->release == release)
+			return kept;
+	return NULL;
+}
+
+void client_keep(struct client *client, release_fn *release, void *state)
+{
+	struct kept_state *kept = find_kept(client, release);
+
+	*(kept ? kept : vec_push(&client->kept)) = (struct kept_state){ release, state };
+}
+
+void *client_state(const struct client *client, release_fn *release)
+{
+	const struct kept_state *kept = find_kept(client, release);
+
+	return kept ? kept->state : NULL;
+}
+
+bool client_is_idle(const struct client *client)
+{
+	vec_foreach(kept, &client->kept)
+		if (kept->state)
+			return false;
+	return !client->owed;
+}
+
+/* A timer, because an event made active would run again before any other socket is polled. */
+static void ask_for_turn(struct client *client)
+{
+	evtimer_add(client->turn, &(struct timeval){ 0 });
+}
+
+static void drop_output(struct client *client, size_t length)
+{
+	evbuffer_drain(client->output, length);
+	client->server->backlog -= length;
+}
+
+void client_close(struct client *client)
+{
+	client->closing = true;
+	drop_output(client, evbuffer_get_length(client->output));
+	ask_for_turn(client);
+}
+
+void client_free(struct client *client)
+{
+	client->closing = true;
+	for (size_t i = client->kept.count; i--;)
+		if (client->kept.items[i].state)
+			client->kept.items[i].release(take(client->kept.items[i].state));
+	vec_free(&client->kept);
+	drop_output(client, evbuffer_get_length(client->output));
+	TAILQ_REMOVE(&client->server->clients, client, link);
+	client->server->client_count--;
+	event_free(client->readable);
+	event_free(client->writable);
+	event_free(client->turn);
+	evbuffer_free(client->input);
+	evbuffer_free(client->output);
+	close(client->fd);
+	free(client);
+}
+
+/* By send(), since libevent's own writing raises SIGPIPE. */
+static void flush(struct client *client)
+{
+	size_t length = evbuffer_get_length(client->output);
+	ssize_t sent = send(client->fd, evbuffer_pullup(client->output, -1), length, MSG_NOSIGNAL);
+
+	if (sent < 0 && errno != EAGAIN) {
+		client_close(client);
+		return;
+	}
+	drop_output(client, sent < 0 ? 0 : sent);
+	if (evbuffer_get_length(client->output))
+		event_add(client->writable, NULL);
+	else if (evbuffer_get_length(client->input))
+		ask_for_turn(client);
+}
+
+static void shed_backlog(struct server *server)
+{
+	while (server->backlog > SERVER_BACKLOG_MAX) {
+		struct client *client, *worst = TAILQ_FIRST(&server->clients);
+
+		TAILQ_FOREACH(client, &server->clients, link)
+			if (evbuffer_get_length(client->output) >
+			    evbuffer_get_length(worst->output))
+				worst = client;
+		client_close(worst);
+	}
+}
+
+static void send_text(struct client *client, const char *text, size_t length)
+{
+	client->owed = false;
+	if (client->closing)
+		return;
+	if (evbuffer_add(client->output, text, length))
+		abort();
+	client->server->backlog += length;
+	flush(client);
+	shed_backlog(client->server);
+}
+
+struct wire_line error_line(const char *message)
+{
+	struct wire_line line = wire_start("error");
+
+	wire_add(&line, "message", message);
+	if (line.failed)
+		abort();
+	return line;
+}
+
+void client_fail(struct client *client, const char *message)
+{
+	auto_wire struct wire_line line = error_line(message);
+
+	send_text(client, line.text, line.length);
+}
+
+void client_reply(struct client *client, const struct wire_line *reply)
+{
+	if (!reply)
+		send_text(client, "ok\n", 3);
+	else if (reply->failed || reply->length > WIRE_REPLY_MAX)
+		client_fail(client, "the reply is too long to send");
+	else
+		send_text(client, reply->text, reply->length);
+}
+
+static int dispatch(struct client *client, char *line, size_t length)
+{
+	struct wire_message request;
+	const char *fault = wire_parse(line, length, &request);
+
+	if (fault)
+		return fail(EPROTO, "malformed request: %s", fault);
+	vec_foreach(table, &client->server->tables)
+		for (const struct verb *verb = table->verbs; verb->name; verb++)
+			if (!strcmp(verb->name, request.verb))
+				return verb->handle(table->context, client, &request);
+	return fail(ENOSYS, "no verb '%.64s'", request.verb);
+}
+
+/* Handles at most one request, and says whether there was one. */
+static bool serve_one(struct client *client)
+{
+	size_t held = evbuffer_get_length(client->input);
+
+	if (!held || client->owed || client->closing || evbuffer_get_length(client->output))
+		return false;
+
+	char *line = (char *)must(evbuffer_pullup(client->input, -1));
+	const char *end = memchr(line + client->searched, '\n', held - client->searched);
+
+	client->searched = end ? 0 : held;
+	if (!end && held >= WIRE_REQUEST_MAX) {
+		set_failure("a request is limited to %u bytes", WIRE_REQUEST_MAX);
+		client_fail(client, failure());
+		client_close(client);
+	}
+	if (!end)
+		return false;
+
+	size_t length = end - line;
+	auto_free char *request = memcpy(must(malloc(length + 1)), line, length);
+
+	evbuffer_drain(client->input, length + 1);
+	client->owed = true;
+	if (dispatch(client, request, length) < 0)
+		client_fail(client, failure());
+	return true;
+}
+
+/* Says whether the peer is still there. */
+static bool fill(struct client *client)
+{
+	char bytes[READ_SIZE];
+	size_t room = WIRE_REQUEST_MAX - evbuffer_get_length(client->input);
+
+	if (!room) {
+		/* Not reading would hide its death from whoever owes the reply. */
+		if (client->owed)
+			return false;
+		event_del(client->readable);
+		return true;
+	}
+
+	ssize_t got = recv(client->fd, bytes, room < sizeof(bytes) ? room : sizeof(bytes), 0);
+
+	if (got > 0 && evbuffer_add(client->input, bytes, got))
+		abort();
+	return got > 0 || (got < 0 && errno == EAGAIN);
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *argument)
+{
+	struct client *client = argument;
+	bool present = fill(client);
+	bool served = serve_one(client);
+
+	(void)fd, (void)what;
+	if (client->closing || (!present && !served))
+		client_free(client);
+}
+
+static void on_writable(evutil_socket_t fd, short what, void *client)
+{
+	(void)fd, (void)what;
+	flush(client);
+}
+
+static void on_turn(evutil_socket_t fd, short what, void *argument)
+{
+	struct client *client = argument;
+
+	(void)fd, (void)what;
+	serve_one(client);
+	if (client->closing)
+		client_free(client);
+	else
+		event_add(client->readable, NULL);
+}
+
+void client_start(struct server *server, int fd, const struct ucred *peer)
+{
+	struct client *client = must(malloc(sizeof(*client)));
+	struct event_base *base = server->base;
+
+	*client = (struct client){
+		.server = server,
+		.fd = fd,
+		.peer = *peer,
+		.since_ns = now_ns(),
+		.readable = must(event_new(base, fd, EV_READ | EV_PERSIST, on_readable, client)),
+		.writable = must(event_new(base, fd, EV_WRITE, on_writable, client)),
+		.turn = must(evtimer_new(base, on_turn, client)),
+		.input = must(evbuffer_new()),
+		.output = must(evbuffer_new()),
+	};
+	TAILQ_INSERT_TAIL(&server->clients, client, link);
+	server->client_count++;
+	event_add(client->readable, NULL);
+	on_readable(fd, EV_READ, client);
+}

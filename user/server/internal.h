@@ -1,0 +1,52 @@
+/* What the listener and its connections know of each other. */
+#pragma once
+
+#include <event2/buffer.h>
+#include <sys/queue.h>
+
+#include "base/memory.h"
+#include "server/server.h"
+
+struct verb_table {
+	const struct verb *verbs;
+	void *context;
+};
+
+struct kept_state {
+	release_fn *release;
+	void *state;
+};
+
+struct client {
+	TAILQ_ENTRY(client) link;
+	struct server *server;
+	int fd;
+	struct ucred peer;
+	uint64_t since_ns;
+	struct event *readable, *writable;
+	struct event *turn; /* more to do, once the others have had theirs */
+	struct evbuffer *input, *output;
+	size_t searched; /* bytes of input known to hold no newline */
+	bool owed;	 /* a request has no reply yet */
+	bool closing;
+	VEC(struct kept_state) kept;
+};
+
+struct server {
+	struct event_base *base;
+	char *address;
+	int fd;
+	struct event *acceptable, *resume;
+	admit_fn *admit;
+	void *admit_context;
+	VEC(struct verb_table) tables;
+	TAILQ_HEAD(, client) clients; /* oldest first */
+	size_t client_count;
+	size_t backlog;
+};
+
+/* Takes over `fd`, and serves a request that is already there. */
+void client_start(struct server *server, int fd, const struct ucred *peer);
+void client_free(struct client *client);
+bool client_is_idle(const struct client *client);
+struct wire_line error_line(const char *message);

@@ -1,0 +1,202 @@
+/* The listener: who gets a connection. */
+#include <string.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/call.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "server/internal.h"
+
+#define ACCEPT_PAUSE (50 * MILLISECOND)
+
+static size_t client_limit(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) || files.rlim_cur / 2 > SERVER_CLIENTS_MAX)
+		return SERVER_CLIENTS_MAX;
+	return files.rlim_cur / 2;
+}
+
+static int make_room(struct server *server, const struct ucred *peer)
+{
+	size_t limit = client_limit(), own = 0;
+	struct client *client, *idle = NULL;
+
+	if (server->client_count < limit / 2)
+		return 0;
+	TAILQ_FOREACH(client, &server->clients, link) {
+		own += client->peer.pid == peer->pid;
+		if (!idle && client_is_idle(client))
+			idle = client;
+	}
+	if (own >= limit / 2)
+		return fail(EMFILE, "one process is limited to %zu connections", limit / 2);
+	if (server->client_count < limit)
+		return 0;
+	if (!idle)
+		return fail(EMFILE, "bursar is limited to %zu connections", limit);
+	client_free(idle);
+	return 0;
+}
+
+static int admit(struct server *server, int fd, struct ucred *peer)
+{
+	socklen_t size = sizeof(*peer);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &size))
+		return fail_errno("cannot tell who connected");
+
+	int error = server->admit ? server->admit(server->admit_context, peer) : 0;
+
+	return error ? error : make_room(server, peer);
+}
+
+/* One at a time, so that a flood of connections takes turns with the requests. */
+static void on_acceptable(evutil_socket_t listener, short what, void *argument)
+{
+	struct server *server = argument;
+	auto_close int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	struct ucred peer;
+
+	(void)what;
+	if (fd < 0 && errno != EAGAIN) {
+		/* Out of fds or memory: the listener stays readable, and would spin. */
+		struct timeval pause = to_timeval(ACCEPT_PAUSE);
+
+		event_del(server->acceptable);
+		evtimer_add(server->resume, &pause);
+	}
+	if (fd < 0)
+		return;
+	if (admit(server, fd, &peer)) {
+		auto_wire struct wire_line line = error_line(failure());
+
+		send(fd, line.text, line.length, MSG_NOSIGNAL);
+		return;
+	}
+	client_start(server, take_fd(&fd), &peer);
+}
+
+static void on_resume(evutil_socket_t fd, short what, void *argument)
+{
+	struct server *server = argument;
+
+	(void)fd, (void)what;
+	event_add(server->acceptable, NULL);
+}
+
+/* A socket file outlives a server that was killed. */
+static void remove_if_stale(const char *path)
+{
+	auto_reply struct reply reply = { 0 };
+	struct stat status;
+
+	if (lstat(path, &status) || !S_ISSOCK(status.st_mode))
+		return;
+
+	auto_close int fd = call_connect(path, &reply);
+
+	if (fd == -ECONNREFUSED)
+		unlink(path);
+}
+
+static int listen_at(const char *address)
+{
+	struct sockaddr_un name;
+	int length = socket_name(address, &name);
+
+	if (length < 0)
+		return fail(-length, "cannot listen at '%s': %s", address, strerror(-length));
+	if (*address != '@')
+		remove_if_stale(address);
+
+	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	mode_t mask = umask(0111);
+	bool bound = fd >= 0 && !bind(fd, (struct sockaddr *)&name, length);
+
+	umask(mask);
+	if (!bound || listen(fd, SOMAXCONN))
+		return fail_errno("cannot listen at %s", address);
+	return take_fd(&fd);
+}
+
+static char *fresh_address(void)
+{
+	unsigned long long salt = now_ns();
+
+	/* Unguessable, so that nobody takes the name first; early in boot the clock must do. */
+	(void)!getrandom(&salt, sizeof(salt), GRND_NONBLOCK);
+	return format_string("@bursar-%d-%016llx", getpid(), salt);
+}
+
+struct server *server_new(struct event_base *base, const char *address)
+{
+	auto_free char *name = address ? must(strdup(address)) : fresh_address();
+	int fd = listen_at(name);
+
+	if (fd < 0)
+		return NULL;
+
+	struct server *server = must(calloc(1, sizeof(*server)));
+
+	server->base = base;
+	server->address = take(name);
+	server->fd = fd;
+	server->acceptable = must(event_new(base, fd, EV_READ | EV_PERSIST, on_acceptable, server));
+	server->resume = must(evtimer_new(base, on_resume, server));
+	TAILQ_INIT(&server->clients);
+	event_add(server->acceptable, NULL);
+	return server;
+}
+
+void server_stop_listening(struct server *server)
+{
+	if (server->fd < 0)
+		return;
+	event_free(server->acceptable);
+	event_free(server->resume);
+	if (*server->address != '@')
+		unlink(server->address);
+	close(take_fd(&server->fd));
+}
+
+void server_free(struct server *server)
+{
+	if (!server)
+		return;
+	server_stop_listening(server);
+	while (!TAILQ_EMPTY(&server->clients))
+		client_free(TAILQ_FIRST(&server->clients));
+	vec_free(&server->tables);
+	free(server->address);
+	free(server);
+}
+
+const char *server_address(const struct server *server)
+{
+	return server->address;
+}
+
+struct event_base *server_base(const struct server *server)
+{
+	return server->base;
+}
+
+size_t server_client_count(const struct server *server)
+{
+	return server->client_count;
+}
+
+void server_add_verbs(struct server *server, const struct verb *verbs, void *context)
+{
+	*vec_push(&server->tables) = (struct verb_table){ verbs, context };
+}
+
+void server_set_gate(struct server *server, admit_fn *gate, void *context)
+{
+	server->admit = gate;
+	server->admit_context = context;
+}

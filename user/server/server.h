@@ -1,0 +1,78 @@
+/*
+ * The unix socket that workloads talk to. Each client gets one request handled for each turn of
+ * the loop, and none while its last reply is owed or unread, so none can hold up the others.
+ */
+#pragma once
+
+#include <event2/event.h>
+#include <sys/socket.h>
+
+#include "base/wire.h"
+
+/*
+ * Clients also take at most half of RLIMIT_NOFILE, and one process at most half of the places.
+ * When all are taken, the oldest client that holds no state makes room.
+ */
+#define SERVER_CLIENTS_MAX 4096
+/* Unread replies, over all clients. Past it, the client with the most is dropped. */
+#define SERVER_BACKLOG_MAX (2 * (size_t)WIRE_REPLY_MAX)
+
+struct server;
+struct client;
+
+/*
+ * Returns a negative errno with failure() set, which becomes the `error` reply; or 0, and then
+ * owes one client_reply() or client_fail(), at once or later. `request` lasts only for the call.
+ */
+typedef int verb_fn(void *context, struct client *client, const struct wire_message *request);
+
+struct verb {
+	const char *name;
+	verb_fn *handle;
+};
+
+/*
+ * Listens at a path, at `@name` in the abstract namespace, or at a fresh abstract name for NULL.
+ * Any user can connect. All its fds are close-on-exec. Returns NULL with failure() set.
+ */
+struct server *server_new(struct event_base *base, const char *address);
+/* Releases the state of every client. */
+void server_free(struct server *server);
+
+/* The value for BURSAR_SOCKET. */
+const char *server_address(const struct server *server);
+struct event_base *server_base(const struct server *server);
+size_t server_client_count(const struct server *server);
+
+/* `verbs` ends with a NULL name and must outlive the server. */
+void server_add_verbs(struct server *server, const struct verb *verbs, void *context);
+
+/* Asked about each new client. A negative errno, with failure() set, turns it away. */
+typedef int admit_fn(void *context, const struct ucred *peer);
+void server_set_gate(struct server *server, admit_fn *admit, void *context);
+
+/* Gives up the address, for a successor to take, and goes on serving the present clients. */
+void server_stop_listening(struct server *server);
+
+/* Who connected, as our namespaces see them (pid 0 if they do not), and when, by now_ns(). */
+const struct ucred *client_peer(const struct client *client);
+uint64_t client_since_ns(const struct client *client);
+/* For getsockopt() alone. */
+int client_socket(const struct client *client);
+
+/*
+ * A reply starts as wire_start("ok"), and NULL is a bare one. None of these three calls back or
+ * frees the client: that waits for the loop.
+ */
+void client_reply(struct client *client, const struct wire_line *reply);
+void client_fail(struct client *client, const char *message);
+void client_close(struct client *client);
+
+/*
+ * Ties `state` to a client. `release` is called when the client goes, and is also the key of that
+ * kind of state; a NULL state unties without a call. Whoever defers a reply must keep state, to
+ * learn that the client is gone.
+ */
+typedef void release_fn(void *state);
+void client_keep(struct client *client, release_fn *release, void *state);
+void *client_state(const struct client *client, release_fn *release);
