@@ -66,7 +66,7 @@ void *vec_grow(void *items, size_t count, size_t *room, size_t item_size);
 #define vec_push(vec)                                                                              \
 	((vec)->items = vec_grow((vec)->items, (vec)->count, &(vec)->room, sizeof(*(vec)->items)), \
 	 &(vec)->items[(vec)->count++])
-#define vec_foreach(item, vec)                             \
-	for (__typeof__((vec)->items) item = (vec)->items; \
+#define vec_foreach(item, vec)                               \
+	for (__typeof__(&*(vec)->items) item = (vec)->items; \
 	     item && item < (vec)->items + (vec)->count; item++)
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->room = 0)
