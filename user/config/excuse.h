@@ -5,7 +5,8 @@
 
 /*
  * Removes from the lists of a report's `leaks` object what --leaks-in, --ignore and the built-in
- * rules excuse, and adds their number to leaks.excused. Returns how many leaks remain.
+ * rules excuse, and adds their number to leaks.excused. Returns how many leaks remain, the
+ * entries of leaks.gauges among them.
  */
 size_t leaks_excuse(json_t *leaks, const struct options *options);
 

@@ -65,8 +65,12 @@ struct options {
 	uint64_t window_ns;
 	bool retries;
 
+	struct strings resident; /* baseline: TEXT[:TOLERANCE] */
+
 	char *output[FORMAT_COUNT]; /* report files */
 	bool quiet;
+
+	uint64_t given; /* which rows of the table have been set */
 };
 
 /* Which command the options are for: it decides what is accepted, and some defaults. */
@@ -75,6 +79,7 @@ enum option_scope {
 	FOR_ATTACH = 1 << 1,
 	FOR_SPAN = 1 << 2,
 	FOR_CHECK = 1 << 3,
+	FOR_BASELINE = 1 << 4,
 };
 
 #define OPTIONS_HELP_SHOWN 0
@@ -87,10 +92,36 @@ int options_set(struct options *options, enum option_scope scope, const char *na
 		const char *value);
 
 /*
+ * The same for a policy file or a client of the socket. It takes budgets, rules and a span's own
+ * options, and refuses all that would lend bursar's privileges: users, files, PIDs and cgroups.
+ */
+int options_set_untrusted(struct options *options, enum option_scope scope, const char *name,
+			  const char *value);
+
+/* After the last options_set(): fills in what options imply, and refuses contradictions. */
+int options_finish(struct options *options, enum option_scope scope);
+
+struct setting {
+	const char *name;
+	char *value;
+};
+
+struct settings {
+	VEC(struct setting) list;
+};
+
+/*
+ * What options_set_untrusted() needs to rebuild these options from options_init(). So it leaves out
+ * also_cgroups, fd_source, capacity, user, the target of an attach, and the outputs.
+ */
+struct settings options_export(const struct options *options, enum option_scope scope);
+void settings_free(struct settings *settings);
+
+/*
  * Reads the environment, --config and the command line, in rising precedence, and checks that the
  * result is consistent. argv[0] is the command's name. On --help it prints `usage`, the options and
  * `examples`, and returns OPTIONS_HELP_SHOWN. Otherwise it returns the index of the first operand,
- * or a negative errno.
+ * or a negative errno. Options end at the first operand, except for `check`.
  */
 int options_parse(struct options *options, enum option_scope scope, int argc, char **argv,
 		  const char *usage, const char *examples);
@@ -99,3 +130,5 @@ bool options_have_budget(const struct options *options);
 
 /* "cpu", "blocked", ... as in the report's budget.exceeded; NULL for BUDGET_NONE. */
 const char *budget_name(enum budget budget);
+/* "fds", "threads", "procs" or "maps", as in --leaks and the report's leaks. */
+const char *leak_kind_name(enum leak_kind kind);

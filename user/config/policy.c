@@ -1,0 +1,136 @@
+#include "config/policy.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <ini.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+#define SECTION_MAX 49 /* inih cuts longer names short without a word */
+#define KEY_MAX 24
+#define BOM "\xef\xbb\xbf"
+
+struct reading {
+	const char *rest;
+	int line, section_line, entries, error;
+	policy_handler *handler;
+	void *context;
+};
+
+static size_t length_without_comment(const char *line, size_t length)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < length; i++) {
+		if (strchr("#;", line[i]) && (!i || isblank((unsigned char)line[i - 1])))
+			break;
+		if (!isblank((unsigned char)line[i]))
+			kept = i + 1;
+	}
+	return kept;
+}
+
+/*
+ * Feeds inih, which would split a long line in two, join an indented one to the key above it,
+ * drop what follows a section's name, and not tell its handler the line.
+ */
+static char *next_line(char *buffer, int room, void *stream)
+{
+	struct reading *reading = stream;
+
+	if (reading->error || !*reading->rest)
+		return NULL;
+
+	const char *line = reading->rest + strspn(reading->rest, " \t");
+	const char *end = line + strcspn(line, "\r\n");
+	int length = (int)length_without_comment(line, end - line);
+
+	reading->rest = end + (!strncmp(end, "\r\n", 2) ? 2 : *end != '\0');
+	reading->line++;
+	if (length > room - 3)
+		reading->error = fail(E2BIG, "the line is longer than %d bytes", room - 3);
+	else if (*line == '[' && memchr(line, ']', length) != line + length - 1)
+		reading->error = fail(EINVAL, "a section's line must end at its first ']'");
+	else if (*line == '[' && length - 2 > SECTION_MAX)
+		reading->error = fail(E2BIG, "a section's name is over %d bytes", SECTION_MAX);
+	if (*line == '[')
+		reading->section_line = reading->line;
+	snprintf(buffer, room, "%.*s", length, line);
+	return reading->error ? NULL : buffer;
+}
+
+static char *without_quotes(const char *value)
+{
+	size_t length = strlen(value);
+	bool quoted = length >= 2 && strchr("'\"", *value) &&
+		      strchr(value + 1, *value) == value + length - 1;
+
+	return must(quoted ? strndup(value + 1, length - 2) : strdup(value));
+}
+
+static int on_entry(void *user, const char *section, const char *name, const char *value)
+{
+	struct reading *reading = user;
+	auto_free char *key = must(strdup(name + strspn(name, "-")));
+	auto_free char *plain = without_quotes(value);
+	const struct policy_entry entry = { section, key, plain, reading->line,
+					    reading->section_line };
+
+	for (char *at = key; *at; at++)
+		*at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
+	/* The file may be a link to one that only root can read, so messages quote no odd key. */
+	if (!*key || strlen(key) > KEY_MAX || key[strspn(key, "abcdefghijklmnopqrstuvwxyz-")])
+		reading->error = fail(EINVAL, "a key is one word, as in 'max-fds = 100'");
+	else
+		reading->error = reading->handler(reading->context, &entry);
+	reading->entries++;
+	return !reading->error;
+}
+
+static int load(const char *path, char **text)
+{
+	struct stat status;
+
+	/* Merely opening a device can have effects, and a FIFO would hang. */
+	if (stat(path, &status))
+		return fail_errno("cannot read the policy file %s", path);
+	if (!S_ISREG(status.st_mode))
+		return fail(EINVAL, "the policy file %s is not a regular file", path);
+
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	auto_free char *bytes = must(malloc(POLICY_SIZE_MAX + 1));
+	ssize_t length = fd < 0 ? -1 : read(fd, bytes, POLICY_SIZE_MAX + 1);
+
+	if (length < 0)
+		return fail_errno("cannot read the policy file %s", path);
+	if (length > POLICY_SIZE_MAX)
+		return fail(EFBIG, "the policy file %s is larger than 1 MiB", path);
+	if (memchr(bytes, '\0', length))
+		return fail(EINVAL, "%s has NUL bytes, as UTF-16 does; save it as UTF-8", path);
+	bytes[length] = '\0';
+	*text = take(bytes);
+	return 0;
+}
+
+int policy_read(const char *path, policy_handler *handler, void *context)
+{
+	struct reading reading = { .handler = handler, .context = context };
+	auto_free char *text = NULL;
+	int error = load(path, &text);
+
+	if (error)
+		return error;
+	reading.rest = text + (strncmp(text, BOM, strlen(BOM)) ? 0 : strlen(BOM));
+
+	int line = ini_parse_stream(next_line, &reading, on_entry, &reading);
+
+	if (line && (!reading.error || line < reading.line))
+		return fail(EINVAL, "%s:%d: expected 'key = value', a [section] or a # comment",
+			    path, line);
+	if (reading.error)
+		return fail(-reading.error, "%s:%d: %s", path, reading.line, failure());
+	return reading.entries;
+}
