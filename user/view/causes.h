@@ -1,0 +1,24 @@
+/* Where the time spent waiting for a CPU went, the largest cause first. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/memory.h"
+
+struct cause {
+	char *name; /* completes "that time went to ..." */
+	double ns;
+	size_t processes; /* of a neighbour: those of one name in one cgroup count together */
+	bool own;
+};
+
+struct causes {
+	VEC(struct cause) list;
+	double ns;
+};
+
+struct causes causes_of(const json_t *subject);
+void causes_free(struct causes *causes);
+
+#define auto_causes __attribute__((cleanup(causes_free)))

@@ -1,0 +1,55 @@
+/*
+ * Reading a report that may have been edited by hand: a field that is missing, null or of another
+ * type reads as nothing. Figures are doubles, so that no sum of them overflows.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <string.h>
+
+#define REPORT_SCHEMA 1
+
+static inline json_t *field(const json_t *object, const char *key)
+{
+	return json_object_get(object, key);
+}
+
+static inline bool has_number(const json_t *object, const char *key)
+{
+	return json_is_number(field(object, key));
+}
+
+static inline double as_number(const json_t *value)
+{
+	double figure = json_number_value(value);
+
+	return figure < 0 ? 0 : figure > 0x1p63 ? 0x1p63 : figure;
+}
+
+static inline double number(const json_t *object, const char *key)
+{
+	return as_number(field(object, key));
+}
+
+static inline const char *text_or(const json_t *object, const char *key, const char *otherwise)
+{
+	const char *text = json_string_value(field(object, key));
+
+	return text && *text ? text : otherwise;
+}
+
+static inline bool text_is(const json_t *object, const char *key, const char *expected)
+{
+	return !strcmp(text_or(object, key, ""), expected);
+}
+
+static inline double share(double part, double whole)
+{
+	return whole <= 0 ? 0 : part > whole ? 1 : part / whole;
+}
+
+static inline bool span_failed(const json_t *span)
+{
+	return !text_is(span, "verdict", "ok");
+}

@@ -1,0 +1,140 @@
+/* Leaks, one finding for each stack that made some, the largest first. */
+#include "view/fields.h"
+#include "view/figures.h"
+#include "view/findings.h"
+#include "view/groups.h"
+#include "view/phrases.h"
+
+#define EXAMPLES_MAX 3
+
+static char *describe_fd(const json_t *leak)
+{
+	return format_string("fd %.0f: %s", number(leak, "fd"),
+			     text_or(leak, "path", text_or(leak, "kind", "?")));
+}
+
+static char *describe_thread(const json_t *leak)
+{
+	return format_string("thread %.0f: %s", number(leak, "tid"), text_or(leak, "comm", "?"));
+}
+
+static char *describe_process(const json_t *leak)
+{
+	return format_string("pid %.0f: %s", number(leak, "pid"), text_or(leak, "comm", "?"));
+}
+
+static char *describe_map(const json_t *leak)
+{
+	return format_string("%s of %s", say_size(number(leak, "bytes")).text,
+			     text_or(leak, "path", "anonymous memory"));
+}
+
+static const struct leak_list {
+	const char *key, *noun;
+	const char *sort;  /* the field that says which sort of thing it is */
+	const char *owner; /* the field with the executable that leaked it */
+	char *(*describe)(const json_t *leak);
+} leak_lists[] = {
+	{ "fds", "fd", "kind", "exe", describe_fd },
+	{ "threads", "thread", "", "exe", describe_thread },
+	{ "procs", "process", "state", "parent_exe", describe_process },
+	{ "maps", "shared mapping", "", "exe", describe_map },
+};
+
+static char *phrase_owner(const struct leak_list *list, const struct group *group)
+{
+	const json_t *first = group->rows.items[0];
+	const char *exe = text_or(first, list->owner, NULL);
+
+	/* The pid and comm of a leaked process are its own, not those of whoever left it. */
+	if (list->describe == describe_process)
+		return exe ? format_string(" by %s", basename(exe)) : must(strdup(""));
+
+	const char *name = exe ? basename(exe) : text_or(first, "comm", "a process");
+
+	vec_foreach(row, &group->rows)
+		if (number(*row, "pid") != number(first, "pid"))
+			return format_string(" by %s (several processes)", name);
+	return format_string(" by %s (pid %.0f)", name, number(first, "pid"));
+}
+
+static void tell_group(struct findings *findings, const struct leak_list *list,
+		       const struct group *group)
+{
+	const json_t *first = group->rows.items[0], *stack = field(first, "stack");
+	const char *sort = text_or(first, list->sort, NULL);
+	auto_free char *label = sort ? format_string(" (%s)", sort) : must(strdup(""));
+	auto_free char *owner = phrase_owner(list, group);
+	struct finding *finding = findings_add(
+		findings, TOPIC_LEAK,
+		format_string("%s%s leaked%s%s", say_many(group->weight, list->noun).text, label,
+			      owner, json_array_size(stack) ? "" : ", origin unknown"));
+	/* "and 1 more" would take the line that it saves. */
+	size_t shown = group->rows.count > EXAMPLES_MAX + 1 ? EXAMPLES_MAX : group->rows.count;
+
+	finding->stack = stack;
+	for (size_t i = 0; i < shown; i++) {
+		const json_t *leak = group->rows.items[i];
+		auto_free char *what = list->describe(leak);
+		struct figure age = say_duration(number(leak, "age_ns"));
+
+		finding_add_detail(finding, has_number(leak, "age_ns")
+						    ? format_string("%s, %s old", what, age.text)
+						    : take(what));
+	}
+	if (shown < group->rows.count)
+		finding_add_detail(finding,
+				   format_string("and %s more",
+						 say_count(group->weight - (double)shown).text));
+}
+
+static void tell_gauges(struct findings *findings, const json_t *gauges)
+{
+	const json_t *gauge;
+	size_t i;
+
+	json_array_foreach(gauges, i, gauge) {
+		if (i == findings->most) {
+			findings_add(
+				findings, TOPIC_LEAK,
+				format_string("And %zu more gauges.", json_array_size(gauges) - i));
+			return;
+		}
+		findings_add(
+			findings, TOPIC_LEAK,
+			format_string("Gauge %s grew from %s to %s; its tolerance is %s.",
+				      text_or(gauge, "name", "?"),
+				      say_count(json_number_value(field(gauge, "baseline"))).text,
+				      say_count(json_number_value(field(gauge, "value"))).text,
+				      say_count(number(gauge, "tolerance")).text));
+	}
+}
+
+static void tell_list(struct findings *findings, const struct leak_list *list, const json_t *rows)
+{
+	const char *const alike[] = { list->sort, list->owner, NULL };
+	auto_groups struct groups groups = group_rows(rows, alike, NULL);
+	double untold = 0;
+
+	for (size_t i = 0; i < groups.list.count; i++) {
+		if (i < findings->most)
+			tell_group(findings, list, &groups.list.items[i]);
+		else
+			untold += groups.list.items[i].weight;
+	}
+	if (untold > 0)
+		findings_add(findings, TOPIC_LEAK,
+			     format_string("And %s from %s; the JSON report lists them all.",
+					   say_many(untold, list->noun).text,
+					   say_many((double)(groups.list.count - findings->most),
+						    "more place")
+						   .text));
+}
+
+/* Each list has a bound of its own, so that a flood of fds never hides a leaked process. */
+void find_leaks(struct findings *findings, const json_t *leaks)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(leak_lists); i++)
+		tell_list(findings, &leak_lists[i], field(leaks, leak_lists[i].key));
+	tell_gauges(findings, field(leaks, "gauges"));
+}

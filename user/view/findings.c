@@ -1,0 +1,225 @@
+#include "view/findings.h"
+
+#include "view/fields.h"
+#include "view/figures.h"
+#include "view/groups.h"
+#include "view/phrases.h"
+
+#define NAMED_MAX 5
+
+struct finding *findings_add(struct findings *findings, enum topic topic, char *title)
+{
+	struct finding *finding = vec_push(&findings->list);
+
+	finding->topic = topic;
+	finding->title = title;
+	return finding;
+}
+
+void finding_add_detail(struct finding *finding, char *detail)
+{
+	*vec_push(&finding->details) = detail;
+}
+
+static const struct budget_words {
+	const char *name, *option, *measure;
+	struct figure (*say)(double amount);
+} budget_words[] = {
+	{ "cpu", "--cpu", "of CPU used", say_duration },
+	{ "blocked", "--blocked", "asleep", say_duration },
+	{ "stall", "--stall", "without progress", say_duration },
+	{ "wall", "--wall", "passed", say_duration },
+	{ "deadline", "--deadline less its margin", "passed", say_duration },
+	{ "fds", "--max-fds", "fds open", say_count },
+	{ "threads", "--max-threads", "threads alive", say_count },
+	{ "procs", "--max-procs", "processes alive", say_count },
+	{ "rss", "--max-rss", "resident", say_size },
+};
+
+static char *breach_title(const json_t *budget, const char *name)
+{
+	const json_t *limits = field(budget, "limits");
+
+	for (size_t i = 0; i < ARRAY_SIZE(budget_words); i++) {
+		const struct budget_words *words = &budget_words[i];
+
+		if (strcmp(words->name, name) != 0 || !has_number(limits, name))
+			continue;
+
+		struct figure limit = words->say(number(limits, name));
+
+		if (!has_number(budget, "used"))
+			return format_string("Over budget: the limit is %s (%s).", limit.text,
+					     words->option);
+		return format_string("Over budget: %s %s, and the limit is %s (%s).",
+				     words->say(number(budget, "used")).text, words->measure,
+				     limit.text, words->option);
+	}
+	return format_string("Over the %s budget.", name);
+}
+
+static char *phrase_thread(const json_t *row)
+{
+	if (number(row, "tid") > 0 && number(row, "tid") != number(row, "pid"))
+		return format_string("%s (thread %.0f of pid %.0f)", text_or(row, "comm", "?"),
+				     number(row, "tid"), number(row, "pid"));
+	return phrase_process(row);
+}
+
+static void find_breach(struct findings *findings, const json_t *budget)
+{
+	const char *name = text_or(budget, "exceeded", NULL);
+	const json_t *by = field(budget, "by");
+
+	if (!name)
+		return;
+
+	struct finding *finding = findings_add(findings, TOPIC_BUDGET, breach_title(budget, name));
+
+	if (text_is(budget, "enforce", "report"))
+		finding_add_detail(finding, format_string("only recorded: nothing was signalled"));
+	if (!json_is_object(by))
+		return;
+
+	auto_free char *who = phrase_thread(by);
+
+	finding->stack = field(by, "stack");
+	if (has_number(budget, "at_ns"))
+		finding_add_detail(finding,
+				   format_string("reached after %s by %s",
+						 say_duration(number(budget, "at_ns")).text, who));
+	else
+		finding_add_detail(finding, format_string("reached by %s", who));
+}
+
+static void tell_threads(struct findings *findings, const struct group *group)
+{
+	const json_t *first = group->rows.items[0], *peer = field(first, "peer");
+	const char *waits_on = text_or(first, "waits_on", NULL);
+	auto_free char *who = phrase_thread(first);
+	auto_free char *others =
+		format_string(" and %s like it", say_many(group->weight - 1, "thread").text);
+	struct finding *finding = findings_add(
+		findings, TOPIC_HANG,
+		format_string("Thread %s%s: %s%s%s", who, group->rows.count > 1 ? others : "",
+			      text_or(first, "state", "in an unknown state"),
+			      waits_on ? ", waits on " : "", waits_on ? waits_on : ""));
+
+	finding->stack = field(first, "stack");
+	if (json_is_object(peer)) {
+		auto_free char *name = phrase_process(peer);
+
+		finding_add_detail(finding, format_string("the other end is %s", name));
+	}
+}
+
+static void find_hang(struct findings *findings, const json_t *hang)
+{
+	static const char *const alike[] = { "comm", "state", "waits_on", NULL };
+	static const char *const diagnoses[][2] = {
+		{ "hang", "A hang: it was asleep, not short of CPU." },
+		{ "loop", "A loop, or too much work: it was still running." },
+		{ "starvation", "Starvation: it was ready to run, but waited for a CPU." },
+	};
+	auto_groups struct groups groups = group_rows(field(hang, "threads"), alike, NULL);
+	double omitted = number(hang, "omitted");
+
+	for (size_t i = 0; i < ARRAY_SIZE(diagnoses); i++)
+		if (text_is(hang, "kind", diagnoses[i][0]))
+			findings_add(findings, TOPIC_HANG, format_string("%s", diagnoses[i][1]));
+	for (size_t i = 0; i < groups.list.count; i++) {
+		if (i < findings->most)
+			tell_threads(findings, &groups.list.items[i]);
+		else
+			omitted += groups.list.items[i].weight;
+	}
+	if (omitted > 0)
+		findings_add(findings, TOPIC_HANG,
+			     format_string("And %s.", say_many(omitted, "more thread").text));
+}
+
+static void find_unmeasured(struct findings *findings, const json_t *subject)
+{
+	const json_t *sentences = field(subject, "unmeasured"), *sentence;
+	const char *note = text_or(subject, "note", NULL);
+	size_t i;
+
+	json_array_foreach(sentences, i, sentence)
+		if (json_is_string(sentence) && i < FINDINGS_FULL)
+			findings_add(
+				findings, TOPIC_UNMEASURED,
+				format_string("Not measured: %s", json_string_value(sentence)));
+	if (note)
+		findings_add(findings, TOPIC_UNMEASURED, format_string("Note: %s", note));
+}
+
+/* Names the first few of `rows`, each with the text of its field `key`. */
+static void find_processes(struct findings *findings, const json_t *rows, const char *what,
+			   const char *key)
+{
+	size_t count = json_array_size(rows);
+
+	if (!count)
+		return;
+
+	struct finding *finding = findings_add(
+		findings, TOPIC_NOTE,
+		format_string("%s %s:", say_many((double)count, "process").text, what));
+
+	for (size_t i = 0; i < count && i < NAMED_MAX; i++) {
+		const json_t *row = json_array_get(rows, i);
+		auto_free char *who = phrase_process(row);
+
+		finding_add_detail(
+			finding, format_string("%s: %s%s", who,
+					       text_is(row, "state", "zombie") ? "a zombie, " : "",
+					       text_or(row, key, "?")));
+	}
+	if (count > NAMED_MAX)
+		finding_add_detail(finding, format_string("and %zu more", count - NAMED_MAX));
+}
+
+static void find_notes(struct findings *findings, const json_t *subject)
+{
+	const json_t *budget = field(subject, "budget");
+
+	find_processes(findings, field(subject, "leftovers"), "outlived the command", "action");
+	find_processes(findings, field(subject, "released"), "left the account by rule", "rule");
+	if (number(budget, "scale") > 1)
+		findings_add(findings, TOPIC_NOTE,
+			     format_string("CPU budgets are scaled by %g: %s",
+					   number(budget, "scale"),
+					   text_or(budget, "scale_reason", "as asked")));
+	if (number(subject, "interrupted") > 0)
+		findings_add(findings, TOPIC_NOTE,
+			     format_string("Interrupted by signal %.0f.",
+					   number(subject, "interrupted")));
+	if (number(subject, "lost_events") > 0)
+		findings_add(findings, TOPIC_NOTE,
+			     format_string("%s lost.",
+					   say_many(number(subject, "lost_events"), "event").text));
+}
+
+struct findings findings_of(const json_t *subject, size_t most)
+{
+	struct findings findings = { .most = most };
+
+	find_breach(&findings, field(subject, "budget"));
+	find_hang(&findings, field(subject, "hang"));
+	find_leaks(&findings, field(subject, "leaks"));
+	find_unmeasured(&findings, subject);
+	find_starvation(&findings, subject);
+	find_notes(&findings, subject);
+	return findings;
+}
+
+void findings_free(struct findings *findings)
+{
+	vec_foreach(finding, &findings->list) {
+		vec_foreach(detail, &finding->details)
+			free(*detail);
+		vec_free(&finding->details);
+		free(finding->title);
+	}
+	vec_free(&findings->list);
+}

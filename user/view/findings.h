@@ -1,0 +1,51 @@
+/* What a report or a span has to say, in words that every view shares and only lays out. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/memory.h"
+
+enum topic {
+	TOPIC_BUDGET,
+	TOPIC_HANG,
+	TOPIC_LEAK,
+	TOPIC_UNMEASURED,
+	TOPIC_STARVATION,
+	TOPIC_NOTE,
+};
+
+struct finding {
+	enum topic topic;
+	char *title;
+	VEC(char *) details;
+	const json_t *stack; /* borrowed from the report; may be NULL */
+};
+
+struct findings {
+	VEC(struct finding) list;
+	size_t most; /* groups of one topic that are told; the rest are summed up */
+};
+
+/* How many groups a view tells: one that is read from the top, and one that is searched. */
+enum {
+	FINDINGS_BRIEF = 20,
+	FINDINGS_FULL = 200
+};
+
+/* In the order of the topics. Spans inside `subject` are left to the caller. */
+struct findings findings_of(const json_t *subject, size_t most);
+void findings_free(struct findings *findings);
+
+#define auto_findings __attribute__((cleanup(findings_free)))
+
+static inline bool finding_is_problem(const struct finding *finding)
+{
+	return finding->topic <= TOPIC_UNMEASURED;
+}
+
+/* For the files that write findings. These own the strings that they are given. */
+struct finding *findings_add(struct findings *findings, enum topic topic, char *title);
+void finding_add_detail(struct finding *finding, char *detail);
+void find_leaks(struct findings *findings, const json_t *leaks);
+void find_starvation(struct findings *findings, const json_t *subject);

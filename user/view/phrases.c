@@ -1,0 +1,198 @@
+#include "view/phrases.h"
+
+#include "base/memory.h"
+#include "view/fields.h"
+#include "view/figures.h"
+#include "view/views.h"
+
+#define FRAMES_MAX 24
+
+const struct wall_part wall_parts[WALL_PARTS] = {
+	{ "running_ns", "running" },
+	{ "waiting_ns", "waiting for a CPU" },
+	{ "io_ns", "in disk I/O" },
+	{ "blocked_ns", "asleep" },
+};
+
+char *phrase_verdict(const json_t *subject)
+{
+	const char *budget = text_or(field(subject, "budget"), "exceeded", NULL);
+
+	if (text_is(subject, "verdict", "over_budget"))
+		return budget ? format_string("over its %s budget", budget)
+			      : format_string("over budget");
+	if (text_is(subject, "verdict", "failed") && number(subject, "command_exit") > 0)
+		return format_string("failed with status %.0f", number(subject, "command_exit"));
+	if (text_is(subject, "verdict", "leak"))
+		return format_string("leaks found");
+	return format_string("%s", text_or(subject, "verdict", "no verdict"));
+}
+
+char *phrase_process(const json_t *row)
+{
+	const char *comm = text_or(row, "comm", "a process");
+
+	if (number(row, "pid") > 0)
+		return format_string("%s (pid %.0f)", comm, number(row, "pid"));
+	return format_string("%s", comm);
+}
+
+char *phrase_culprit(const json_t *culprit)
+{
+	const char *comm = text_or(culprit, "comm", "other users' processes");
+	const char *cgroup = text_or(culprit, "cgroup", "/");
+
+	return strcmp(cgroup, "/") != 0 ? format_string("%s in %s", comm, cgroup)
+					: format_string("%s", comm);
+}
+
+char *phrase_frame(const json_t *frame)
+{
+	const char *function = text_or(frame, "function", NULL);
+	const char *file = text_or(frame, "file", NULL), *module = text_or(frame, "module", NULL);
+	auto_free char *place = NULL;
+
+	if (file && number(frame, "line") > 0)
+		place = format_string("%s:%.0f", file, number(frame, "line"));
+	else if (module)
+		place = format_string("%s+0x%llx", basename(module),
+				      (unsigned long long)number(frame, "offset"));
+	else if (file)
+		place = format_string("%s", file);
+	if (function && place)
+		return format_string("%s (%s)", function, place);
+	return place ? take(place) : format_string("%s", function ? function : "an unknown place");
+}
+
+size_t frames_shown(const json_t *stack)
+{
+	size_t count = 0;
+
+	while (count < json_array_size(stack) && count < FRAMES_MAX)
+		if (text_is(json_array_get(stack, count++), "function", "main"))
+			break;
+	return count;
+}
+
+/* Starts the next item of a list that is written piece by piece. */
+static FILE *next_item(FILE *out)
+{
+	if (ftell(out) > 0)
+		fputs(", ", out);
+	return out;
+}
+
+static void put_wall(FILE *out, const json_t *report)
+{
+	const char *separator = ":";
+	double wall = number(report, "wall_ns");
+
+	if (!has_number(report, "wall_ns"))
+		return;
+	fputs(say_duration(wall).text, out);
+	for (size_t i = 0; i < WALL_PARTS; i++) {
+		double part = number(field(report, "wall_split"), wall_parts[i].key);
+
+		if (share(part, wall) < 0.005)
+			continue;
+		fprintf(out, "%s %s %s", separator, say_duration(part).text, wall_parts[i].label);
+		separator = ",";
+	}
+	if (number(report, "stopped_ns") > 0)
+		fprintf(out, " (%s of it stopped)",
+			say_duration(number(report, "stopped_ns")).text);
+}
+
+static void put_cpu(FILE *out, const json_t *report)
+{
+	double limit = number(field(field(report, "budget"), "limits"), "cpu");
+
+	if (!has_number(report, "cpu_ns"))
+		return;
+	fprintf(out, "%s used", say_duration(number(report, "cpu_ns")).text);
+	if (limit > 0)
+		fprintf(out, " of %s", say_duration(limit).text);
+	if (has_number(report, "wait_ns"))
+		fprintf(out, ", %s waited for", say_duration(number(report, "wait_ns")).text);
+}
+
+static const struct counted {
+	const char *key, *noun, *made, *verb;
+} counted[] = {
+	{ "procs", "process", "created", "started" },
+	{ "threads", "thread", "created", "started" },
+	{ "fds", "fd", "opened", "opened" },
+};
+
+static void put_peaks(FILE *out, const json_t *report)
+{
+	const json_t *rss = field(report, "rss");
+
+	for (const struct counted *it = counted; it < counted + ARRAY_SIZE(counted); it++)
+		if (has_number(field(report, it->key), "peak"))
+			fputs(say_many(number(field(report, it->key), "peak"), it->noun).text,
+			      next_item(out));
+	if (has_number(rss, "peak_bytes"))
+		fprintf(next_item(out), "%s resident", say_size(number(rss, "peak_bytes")).text);
+}
+
+static void put_made(FILE *out, const json_t *report)
+{
+	for (const struct counted *it = counted; it < counted + ARRAY_SIZE(counted); it++) {
+		double made = number(field(report, it->key), it->made);
+
+		if (made > 0)
+			fprintf(next_item(out), "%s %s", say_many(made, it->noun).text, it->verb);
+	}
+}
+
+static void put_leak_check(FILE *out, const json_t *report)
+{
+	static const char *const lists[] = { "fds", "threads", "procs", "maps", "gauges" };
+	const json_t *leaks = field(report, "leaks");
+	size_t found = 0;
+
+	if (!json_is_object(leaks))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		found += json_array_size(field(leaks, lists[i]));
+	fputs(found ? say_count((double)found).text : "none", out);
+	fputs(text_is(report, "verdict", "incomplete") ? " seen" : " found", out);
+	if (json_array_size(field(report, "spans")))
+		fputs(" outside spans", out);
+	if (number(leaks, "excused") > 0)
+		fprintf(out, ", %s excused by rules", say_count(number(leaks, "excused")).text);
+}
+
+static void put_spans(FILE *out, const json_t *report)
+{
+	const json_t *spans = field(report, "spans"), *span;
+	size_t i, failed = 0;
+
+	json_array_foreach(spans, i, span)
+		failed += span_failed(span);
+	if (i)
+		fprintf(out, "%s ok", say_count((double)(i - failed)).text);
+	if (failed)
+		fprintf(out, ", %s not", say_count((double)failed).text);
+}
+
+json_t *phrase_totals(const json_t *report)
+{
+	static const struct {
+		const char *label;
+		view_fn *put;
+	} lines[] = {
+		{ "wall", put_wall },	{ "CPU", put_cpu },	     { "peak", put_peaks },
+		{ "in all", put_made }, { "leaks", put_leak_check }, { "spans", put_spans },
+	};
+	json_t *totals = json_object();
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
+		auto_free char *text = view_render(lines[i].put, report, NULL);
+
+		if (*text)
+			json_object_set_new(totals, lines[i].label, json_string(text));
+	}
+	return totals;
+}

@@ -1,0 +1,120 @@
+/* The summary for a terminal or a log. No line starts with a name, which CI could take as a
+ * command. */
+#include "view/escape.h"
+#include "view/fields.h"
+#include "view/findings.h"
+#include "view/phrases.h"
+#include "view/processes.h"
+#include "view/views.h"
+
+#define FAILED_SPANS_MAX 10
+#define GROUPS_IN_SPAN 5
+#define NAME_BYTES 200
+
+void view_stack(FILE *out, const json_t *stack, int indent)
+{
+	for (size_t i = 0, shown = frames_shown(stack); i < shown; i++) {
+		auto_free char *frame = phrase_frame(json_array_get(stack, i));
+
+		put_line(out, "%*sat %s", indent, "", frame);
+	}
+}
+
+static void put_finding(FILE *out, const struct finding *finding, int indent)
+{
+	put_line(out, "%*s%s", indent, "", finding->title);
+	vec_foreach(detail, &finding->details)
+		put_line(out, "%*s  - %s", indent, "", *detail);
+	view_stack(out, finding->stack, indent + 4);
+}
+
+static void put_problems(FILE *out, const json_t *subject, size_t most, int indent)
+{
+	auto_findings struct findings findings = findings_of(subject, most);
+
+	vec_foreach(finding, &findings.list)
+		if (finding_is_problem(finding) ||
+		    (finding->topic == TOPIC_STARVATION && span_failed(subject)))
+			put_finding(out, finding, indent);
+}
+
+void view_problems(FILE *out, const json_t *report)
+{
+	put_problems(out, report, FINDINGS_BRIEF, 0);
+}
+
+static void put_headline(FILE *out, const json_t *report)
+{
+	auto_free char *verdict = phrase_verdict(report);
+	const char *name = text_or(report, "name", "");
+	size_t length = strnlen(name, NAME_BYTES);
+
+	while (length && (name[length] & 0xc0) == 0x80)
+		length--;
+	put_line(out, "bursar: %s%s%.*s%s", verdict, *name ? ": " : "", (int)length, name,
+		 name[length] ? "..." : "");
+}
+
+static void put_totals(FILE *out, const json_t *report)
+{
+	json_auto_t *totals = phrase_totals(report);
+	const json_t *text;
+	const char *label;
+
+	json_object_foreach(totals, label, text)
+		put_line(out, "  %-7s %s", label, json_string_value(text));
+}
+
+static void put_processes(FILE *out, const json_t *report)
+{
+	const json_t *top[TOP_PROCESSES];
+	size_t count = top_processes(report, top);
+
+	if (!count)
+		return;
+	fputc('\n', out);
+	for (size_t column = 0; column < PROCESS_COLUMNS; column++)
+		fprintf(out, " %8s ", process_columns[column].label);
+	fputs(" command\n", out);
+	for (size_t i = 0; i < count; i++) {
+		for (size_t column = 0; column < PROCESS_COLUMNS; column++)
+			fprintf(out, " %8s ", process_cell(top[i], column).text);
+		put_line(out, " %s", text_or(top[i], "comm", "?"));
+	}
+}
+
+static void put_failed_spans(FILE *out, const json_t *spans)
+{
+	const json_t *span;
+	size_t i, failed = 0;
+
+	json_array_foreach(spans, i, span) {
+		if (!span_failed(span) || ++failed > FAILED_SPANS_MAX)
+			continue;
+
+		auto_free char *verdict = phrase_verdict(span);
+
+		fputc('\n', out);
+		put_line(out, "  Span %s: %s", text_or(span, "name", "?"), verdict);
+		put_problems(out, span, GROUPS_IN_SPAN, 4);
+	}
+	if (failed > FAILED_SPANS_MAX)
+		fprintf(out, "\n  And %zu more; the JSON and JUnit reports list every span.\n",
+			failed - FAILED_SPANS_MAX);
+}
+
+void view_text(FILE *out, const json_t *report)
+{
+	auto_findings struct findings findings = findings_of(report, FINDINGS_BRIEF);
+
+	put_headline(out, report);
+	put_totals(out, report);
+	vec_foreach(finding, &findings.list) {
+		if (finding == findings.list.items || finding[-1].topic != finding->topic ||
+		    frames_shown(finding[-1].stack))
+			fputc('\n', out);
+		put_finding(out, finding, 2);
+	}
+	put_failed_spans(out, field(report, "spans"));
+	put_processes(out, report);
+}
