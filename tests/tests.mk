@@ -30,12 +30,16 @@ test:
 WORKLOADS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/workloads/*.c))
 WORKLOAD_CFLAGS = -std=gnu11 -O2 -g -pthread -D_GNU_SOURCE $(WARNINGS)
 
+define build_workload
+$(call say,CC,$@)
+@mkdir -p $(@D)
+$(Q)$(CC) $(WORKLOAD_CFLAGS) -o $@ $< $(WORKLOAD_LIBS)
+endef
+
 workloads: $$(WORKLOADS)
 
 $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
-	$(call say,CC,$<)
-	@mkdir -p $(@D)
-	$(Q)$(CC) $(WORKLOAD_CFLAGS) -o $@ $< $(WORKLOAD_LIBS)
+	$(build_workload)
 
 # Unit tests: `make test-unit T='text rules'` picks tests/unit/text_test.c and rules_test.c.
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
