@@ -1,0 +1,60 @@
+/*
+ * What bursar and its helper say to each other, a datagram at a time. bursar sends a request. The
+ * helper asks for the files that it lacks, getting one byte and maybe an fd for each, then answers.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "bpf/stack_types.h"
+
+#define MAX_FRAMES 64
+#define NO_MODULE UINT32_MAX
+#define DEBUG_ROOT "/usr/lib/debug/"
+
+enum request_kind {
+	REQUEST_STACK,
+	REQUEST_RUNTIME, /* about the fd that comes with it */
+};
+
+struct request {
+	uint64_t kind;
+	struct raw_stack stack;
+};
+
+enum reply_kind {
+	REPLY_NEED_MODULE,     /* value: an index into the stack's modules */
+	REPLY_NEED_DEBUG_FILE, /* body: a path under DEBUG_ROOT */
+	REPLY_STACK,	       /* body: frames */
+	REPLY_RUNTIME,	       /* value: an enum runtime */
+};
+
+struct reply {
+	uint32_t kind, value;
+	char body[96 * 1024];
+};
+
+#define REPLY_HEADER offsetof(struct reply, body)
+
+/* Followed by the function and the file, each with its terminator and empty if unknown. */
+struct wire_frame {
+	uint64_t offset;
+	uint32_t module, line;
+};
+
+enum runtime {
+	RUNTIME_PLAIN,
+	RUNTIME_ASAN,
+	RUNTIME_MSAN,
+	RUNTIME_TSAN,
+	RUNTIME_GO_RACE,
+	RUNTIME_COUNT,
+};
+
+/* `fd` goes along unless it is negative. Never blocks, since the two sides take turns. */
+int message_send(int socket, const void *data, size_t size, int fd);
+
+/* The size of the message, 0 or less at the end. *fd is the fd that came with it, or -1. */
+ssize_t message_receive(int socket, void *data, size_t size, int *fd);

@@ -1,0 +1,174 @@
+#include "symbols/server.h"
+
+#include <malloc.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "symbols/elf_file.h"
+#include "symbols/image.h"
+#include "symbols/protocol.h"
+#include "symbols/runtime.h"
+#include "symbols/unwind.h"
+
+#define MAX_IMAGES 64
+#define ROOMY_HEAP (512UL << 20)
+
+struct cached_image {
+	uint64_t file, last_request;
+	struct image *image;
+};
+
+struct server {
+	int socket;
+	uint64_t requests;
+	struct request request;
+	uint32_t unavailable; /* a bit for each module of this request that bursar could not send */
+	VEC(struct cached_image) cache;
+	struct reply need, answer;
+};
+
+static int ask_for_fd(struct server *server, enum reply_kind kind, uint32_t value, size_t body_size)
+{
+	char byte;
+	int fd = -1;
+
+	server->need.kind = kind;
+	server->need.value = value;
+	if (!message_send(server->socket, &server->need, REPLY_HEADER + body_size, -1))
+		message_receive(server->socket, &byte, 1, &fd);
+	return fd;
+}
+
+static int open_debug_file(void *context, const char *path)
+{
+	struct server *server = context;
+	size_t size = strlen(path) + 1;
+
+	if (size > sizeof(server->need.body))
+		return -1;
+	memcpy(server->need.body, path, size);
+	return ask_for_fd(server, REPLY_NEED_DEBUG_FILE, 0, size);
+}
+
+static bool cache_is_full(const struct server *server)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return server->cache.count >= MAX_IMAGES || heap.uordblks + heap.hblkhd > ROOMY_HEAP;
+}
+
+/* The images of the request in hand are never the oldest of more than STACK_MODULES. */
+static void make_room(struct server *server)
+{
+	while (server->cache.count > STACK_MODULES && cache_is_full(server)) {
+		struct cached_image *oldest = server->cache.items;
+
+		vec_foreach(entry, &server->cache)
+			if (entry->last_request < oldest->last_request)
+				oldest = entry;
+		image_free(oldest->image);
+		*oldest = server->cache.items[--server->cache.count];
+	}
+}
+
+static struct image *find_image(void *context, uint32_t module)
+{
+	struct server *server = context;
+	uint64_t file = server->request.stack.modules[module].file;
+
+	vec_foreach(entry, &server->cache) {
+		if (entry->file == file) {
+			entry->last_request = server->requests;
+			return entry->image;
+		}
+	}
+	if (server->unavailable & 1U << module)
+		return NULL;
+
+	auto_close int fd = ask_for_fd(server, REPLY_NEED_MODULE, module, 0);
+
+	if (fd < 0) {
+		server->unavailable |= 1U << module;
+		return NULL;
+	}
+	make_room(server);
+
+	struct image *image = image_open(fd, open_debug_file, server);
+
+	*vec_push(&server->cache) = (struct cached_image){ file, server->requests, image };
+	return image;
+}
+
+static bool put_frame(struct reply *reply, size_t *size, const struct frame *frame,
+		      const struct place *place)
+{
+	struct wire_frame wire = { frame->offset, frame->module, place->line };
+	const char *function = place->function ? place->function : "";
+	const char *file = place->file ? place->file : "";
+	size_t needed = sizeof(wire) + strlen(function) + strlen(file) + 2;
+
+	if (needed > sizeof(reply->body) - *size)
+		return false;
+
+	char *at = mempcpy(reply->body + *size, &wire, sizeof(wire));
+
+	stpcpy(stpcpy(at, function) + 1, file);
+	*size += needed;
+	return true;
+}
+
+/* Returns the size of the answer's body. */
+static size_t answer_stack(struct server *server)
+{
+	static const struct place unknown;
+	struct frame frames[MAX_FRAMES];
+	size_t count = unwind(&server->request.stack, find_image, server, frames);
+	size_t size = 0, sent = 0;
+
+	server->answer.kind = REPLY_STACK;
+	for (const struct frame *frame = frames; frame < frames + count; frame++) {
+		bool named = frame->site && frame->site->places.count;
+		const struct place *places = named ? frame->site->places.items : &unknown;
+
+		for (size_t i = 0; i < (named ? frame->site->places.count : 1); i++)
+			if (sent++ == MAX_FRAMES ||
+			    !put_frame(&server->answer, &size, frame, &places[i]))
+				return size;
+	}
+	return size;
+}
+
+static bool serve_request(struct server *server)
+{
+	auto_close int fd = -1;
+	size_t size = 0;
+
+	if (message_receive(server->socket, &server->request, sizeof(server->request), &fd) <= 0)
+		return false;
+	server->requests++;
+	server->unavailable = 0;
+	if (server->request.kind == REQUEST_STACK) {
+		vec_foreach(entry, &server->cache)
+			image_trim(entry->image);
+		size = answer_stack(server);
+	} else {
+		Elf *elf = elf_file_open(fd);
+
+		server->answer.kind = REPLY_RUNTIME;
+		server->answer.value = elf ? runtime_of(elf) : RUNTIME_PLAIN;
+		elf_end(elf);
+	}
+	return !message_send(server->socket, &server->answer, REPLY_HEADER + size, -1);
+}
+
+void serve_symbols(int socket)
+{
+	auto_free struct server *server = must(calloc(1, sizeof(*server)));
+
+	server->socket = socket;
+	while (serve_request(server))
+		;
+	vec_foreach(entry, &server->cache)
+		image_free(entry->image);
+	vec_free(&server->cache);
+}

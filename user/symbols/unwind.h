@@ -1,0 +1,17 @@
+#pragma once
+
+#include "symbols/image.h"
+#include "symbols/protocol.h"
+
+struct frame {
+	uint32_t module; /* NO_MODULE for a run of frames in code that has no file */
+	uint64_t offset;
+	const struct site *site; /* NULL without the file */
+};
+
+/* The image of one of the stack's modules, or NULL if its file cannot be had. */
+typedef struct image *module_image_fn(void *context, uint32_t module);
+
+/* Fills `frames`, innermost first, as far as they are certain. Returns how many. */
+size_t unwind(const struct raw_stack *stack, module_image_fn *find_image, void *context,
+	      struct frame frames[MAX_FRAMES]);
