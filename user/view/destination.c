@@ -13,8 +13,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/units.h"
 #include "view/folder.h"
-#include "view/views.h"
 
 struct destination {
 	char *path;
@@ -31,15 +31,12 @@ static bool same_file(const struct stat *one, const struct stat *other)
 	return one->st_mode && one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
-/* The whole of `text` as a number from 0 to `most`, or -1. */
-static long long whole_number(const char *text, long long most)
+/* `text` as a number from 0 to `most`, or -1. */
+static int64_t whole_number(const char *text, uint64_t most)
 {
-	if (!text || !*text || text[strspn(text, "0123456789")])
-		return -1;
+	uint64_t value;
 
-	long long value = strtoll(text, NULL, 10);
-
-	return value <= most ? value : -1;
+	return !text || parse_count(text, most, &value) ? -1 : (int64_t)value;
 }
 
 /* SUDO_UID or SUDO_GID; -1, which chown() takes as "leave it", when not root under sudo. */
@@ -265,7 +262,8 @@ static int write_until_done(int fd, const char *bytes, size_t size)
 	return 0;
 }
 
-int write_fully(int fd, const char *bytes, size_t size)
+/* A closed pipe or a limit on file size is an error here, never a signal. */
+static int write_fully(int fd, const char *bytes, size_t size)
 {
 	sigset_t fatal, before;
 
@@ -374,12 +372,20 @@ int destination_write(struct destination *destination, const char *bytes, size_t
 		     : 0;
 }
 
-int destination_write_json(struct destination *destination, const json_t *document)
+int destination_write_view(struct destination *destination, view_fn *view, const json_t *report)
 {
 	size_t size;
-	auto_free char *bytes = view_render(view_json, document, &size);
+	auto_free char *bytes = view_render(view, report, &size);
 
 	return destination_write(destination, bytes, size);
+}
+
+void write_to_stderr(view_fn *view, const json_t *report)
+{
+	size_t size;
+	auto_free char *bytes = view_render(view, report, &size);
+
+	write_fully(STDERR_FILENO, bytes, size);
 }
 
 int save_json(const char *path, const json_t *document)
@@ -387,5 +393,5 @@ int save_json(const char *path, const json_t *document)
 	auto_destination struct destination *to = NULL;
 	int error = destination_open(&to, path);
 
-	return error ? error : destination_write_json(to, document);
+	return error ? error : destination_write_view(to, view_json, document);
 }

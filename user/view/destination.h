@@ -11,6 +11,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "view/views.h"
+
 struct destination;
 
 /* Refuses a path that cannot be written, and pins its folder. Nothing is changed yet. */
@@ -27,13 +29,13 @@ bool destination_overwrites(const struct destination *destination, const char *p
 size_t destination_size(const struct destination *destination);
 
 int destination_write(struct destination *destination, const char *bytes, size_t size);
-int destination_write_json(struct destination *destination, const json_t *document);
+int destination_write_view(struct destination *destination, view_fn *view, const json_t *report);
 
 /* Opens, writes and frees, for when no workload runs in between. */
 int save_json(const char *path, const json_t *document);
 
-/* Waits for a slow reader. A closed pipe or a file size limit is an error, never a signal. */
-int write_fully(int fd, const char *bytes, size_t size);
+/* In one write, so that other processes do not print into it. Failure is ignored. */
+void write_to_stderr(view_fn *view, const json_t *report);
 
 static inline void cleanup_destination(struct destination **destination)
 {

@@ -1,6 +1,8 @@
 #include "view/escape.h"
 
+#include <ctype.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -41,16 +43,42 @@ void put_markup(FILE *out, const char *text)
 	put_escaped(out, text, "<>&\"'", "&#%d;");
 }
 
+void put_markup_lines(FILE *out, const char *text)
+{
+	while (*text) {
+		auto_free char *line = must(strndup(text, strcspn(text, "\n")));
+
+		put_markup(out, line);
+		fputc('\n', out);
+		text += strlen(line);
+		text += *text == '\n';
+	}
+}
+
+static bool means_nothing_in_markdown(const char *text)
+{
+	for (const char *at = text; *at; at++) {
+		bool in_word = at > text && isalnum(at[-1] & 0x7f) && isalnum(at[1] & 0x7f);
+
+		if (!(*at > 0 && isalnum(*at)) && !strchr(" ,.;()%/+-='", *at) &&
+		    !(*at == ':' && (at[1] == ' ' || !at[1])) && !(*at == '_' && in_word))
+			return false;
+	}
+	return !strcasestr(text, "www.");
+}
+
 /*
- * A code span, because GitHub makes links of addresses, @names and #numbers in any other text,
- * however it is escaped. Nothing escapes the two characters that end a span or a table cell in
- * every place, so they are spelled as control characters are.
+ * Anything doubtful goes in a code span, because GitHub makes links of addresses, @names and
+ * #numbers in other text however it is escaped. Nothing escapes the two characters that end a span
+ * or a table cell in every place, so they are spelled as control characters are.
  */
 void put_markdown(FILE *out, const char *text)
 {
-	fputs(*text ? "`" : "` ", out);
+	const char *quote = means_nothing_in_markdown(text) ? "" : "`";
+
+	fputs(quote, out);
 	put_escaped(out, text, "`|", "\\x%02x");
-	fputc('`', out);
+	fputs(quote, out);
 }
 
 void put_workflow_message(FILE *out, const char *text)

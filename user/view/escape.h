@@ -8,8 +8,10 @@ void put_line(FILE *out, const char *format, ...) __attribute__((format(printf, 
 
 /* For XML and HTML, as content or inside a quoted attribute. */
 void put_markup(FILE *out, const char *text);
+/* The same for whole lines from put_line(). */
+void put_markup_lines(FILE *out, const char *text);
 
-/* Inline Markdown, also inside a table cell. */
+/* Inline Markdown, also inside a table cell, but not at the start of a line. */
 void put_markdown(FILE *out, const char *text);
 
 /* The message or a property of a GitHub Actions workflow command. */

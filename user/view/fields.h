@@ -49,6 +49,14 @@ static inline double share(double part, double whole)
 	return whole <= 0 ? 0 : part > whole ? 1 : part / whole;
 }
 
+/* Under --enforce report a breach is recorded, but must not fail the job. */
+static inline bool is_only_recorded(const json_t *subject)
+{
+	return text_is(subject, "verdict", "over_budget") &&
+	       text_is(field(subject, "budget"), "enforce", "report") &&
+	       number(subject, "exit_status") == 0;
+}
+
 static inline bool span_failed(const json_t *span)
 {
 	return !text_is(span, "verdict", "ok");

@@ -1,13 +1,12 @@
-/* Numbers as people read them. `say_duration(ns).text` lasts to the end of the statement. */
+/* The report's figures as people read them. They come from number(), so they are in range. */
 #pragma once
 
-struct figure {
-	char text[48];
-};
+#include "base/units.h"
 
-struct figure say_duration(double ns);
-struct figure say_size(double bytes);
-struct figure say_count(double count);
-struct figure say_percent(double fraction);
+struct quantity say_duration(double ns);
+struct quantity say_size(double bytes);
+/* Takes any number, also a negative one. */
+struct quantity say_count(double count);
+struct quantity say_percent(double fraction);
 /* "1 fd", "1,200 fds", "2 processes". */
-struct figure say_many(double count, const char *noun);
+struct quantity say_many(double count, const char *noun);

@@ -76,7 +76,7 @@ static void tell_group(struct findings *findings, const struct leak_list *list,
 	for (size_t i = 0; i < shown; i++) {
 		const json_t *leak = group->rows.items[i];
 		auto_free char *what = list->describe(leak);
-		struct figure age = say_duration(number(leak, "age_ns"));
+		struct quantity age = say_duration(number(leak, "age_ns"));
 
 		finding_add_detail(finding, has_number(leak, "age_ns")
 						    ? format_string("%s, %s old", what, age.text)

@@ -72,9 +72,9 @@ static bool is_notable(double ns, double wall)
 }
 
 /* Figures that are compared in one sentence read best in one unit. */
-static struct figure say_beside(double ns, double whole)
+static struct quantity say_beside(double ns, double whole)
 {
-	struct figure figure = say_duration(ns);
+	struct quantity figure = say_duration(ns);
 
 	if (whole >= SECOND && whole < 120.0 * SECOND && ns >= NOTABLE_NS)
 		snprintf(figure.text, sizeof(figure.text), "%.1f s", ns / SECOND);

@@ -23,7 +23,7 @@ void finding_add_detail(struct finding *finding, char *detail)
 
 static const struct budget_words {
 	const char *name, *option, *measure;
-	struct figure (*say)(double amount);
+	struct quantity (*say)(double amount);
 } budget_words[] = {
 	{ "cpu", "--cpu", "of CPU used", say_duration },
 	{ "blocked", "--blocked", "asleep", say_duration },
@@ -46,7 +46,7 @@ static char *breach_title(const json_t *budget, const char *name)
 		if (strcmp(words->name, name) != 0 || !has_number(limits, name))
 			continue;
 
-		struct figure limit = words->say(number(limits, name));
+		struct quantity limit = words->say(number(limits, name));
 
 		if (!has_number(budget, "used"))
 			return format_string("Over budget: the limit is %s (%s).", limit.text,

@@ -28,10 +28,11 @@ struct findings {
 };
 
 /* How many groups a view tells: one that is read from the top, and one that is searched. */
-enum {
-	FINDINGS_BRIEF = 20,
-	FINDINGS_FULL = 200
-};
+#define FINDINGS_BRIEF 20
+#define FINDINGS_FULL 200
+/* A brief view tells of this many spans, and this many groups in each. */
+#define FAILED_SPANS_BRIEF 10
+#define FINDINGS_IN_SPAN 5
 
 /* In the order of the topics. Spans inside `subject` are left to the caller. */
 struct findings findings_of(const json_t *subject, size_t most);
@@ -43,6 +44,10 @@ static inline bool finding_is_problem(const struct finding *finding)
 {
 	return finding->topic <= TOPIC_UNMEASURED;
 }
+
+/* As plain text: the details and the stack, and the title before them. */
+void finding_put_body(FILE *out, const struct finding *finding, int indent);
+void finding_put(FILE *out, const struct finding *finding, int indent);
 
 /* For the files that write findings. These own the strings that they are given. */
 struct finding *findings_add(struct findings *findings, enum topic topic, char *title);

@@ -4,26 +4,30 @@
 
 #include "base/error.h"
 #include "view/destination.h"
+#include "view/github.h"
 #include "view/views.h"
 
 static const struct {
 	const char *option;
 	view_fn *view;
 } formats[FORMAT_COUNT] = {
-	[FORMAT_TEXT] = { "--text", view_text },    [FORMAT_JSON] = { "--json", view_json },
-	[FORMAT_JUNIT] = { "--junit", NULL },	    [FORMAT_HTML] = { "--html", NULL },
-	[FORMAT_MARKDOWN] = { "--markdown", NULL }, [FORMAT_TRACE] = { "--trace", NULL },
+	[FORMAT_TEXT] = { "--text", view_text },
+	[FORMAT_JSON] = { "--json", view_json },
+	[FORMAT_JUNIT] = { "--junit", view_junit },
+	[FORMAT_HTML] = { "--html", view_html },
+	[FORMAT_MARKDOWN] = { "--markdown", view_markdown },
+	[FORMAT_TRACE] = { "--trace", view_trace },
 };
 
 struct outputs {
 	struct destination *files[FORMAT_COUNT];
+	struct github *github; /* NULL outside GitHub Actions */
 	bool quiet;
 };
 
 static int open_file(struct outputs *outputs, enum format format, const char *path)
 {
-	int error = formats[format].view ? destination_open(&outputs->files[format], path)
-					 : fail(ENOTSUP, "no %s yet", formats[format].option);
+	int error = destination_open(&outputs->files[format], path);
 
 	for (enum format other = 0; !error && other < format; other++)
 		if (outputs->files[other] &&
@@ -47,25 +51,10 @@ int outputs_open(struct outputs **outputs, const struct options *options)
 			return error;
 		}
 	}
+	if (!opened->quiet)
+		opened->github = github_open();
 	*outputs = opened;
 	return 0;
-}
-
-/* In one write, so that it is not mixed up with what other processes print. */
-static void write_to_stderr(view_fn *view, const json_t *report)
-{
-	size_t size;
-	auto_free char *bytes = view_render(view, report, &size);
-
-	write_fully(STDERR_FILENO, bytes, size);
-}
-
-static int write_file(struct destination *file, view_fn *view, const json_t *report)
-{
-	size_t size;
-	auto_free char *bytes = view_render(view, report, &size);
-
-	return destination_write(file, bytes, size);
 }
 
 /* Files come first: a reader of stderr that has stalled must not cost the report. */
@@ -76,7 +65,7 @@ int outputs_write(struct outputs *outputs, const json_t *report)
 
 	for (enum format format = 0; format < FORMAT_COUNT; format++) {
 		struct destination *file = outputs->files[format];
-		int error = file ? write_file(file, formats[format].view, report) : 0;
+		int error = file ? destination_write_view(file, formats[format].view, report) : 0;
 
 		if (error) {
 			auto_free char *earlier = failures;
@@ -88,7 +77,17 @@ int outputs_write(struct outputs *outputs, const json_t *report)
 	}
 	if (!outputs->quiet)
 		write_to_stderr(view_text, report);
+	if (outputs->github)
+		github_write(outputs->github, report);
 	return result ? fail(-result, "%s", failures) : 0;
+}
+
+bool outputs_overwrite(const struct outputs *outputs, const char *path)
+{
+	for (enum format format = 0; format < FORMAT_COUNT; format++)
+		if (outputs->files[format] && destination_overwrites(outputs->files[format], path))
+			return true;
+	return false;
 }
 
 void outputs_free(struct outputs *outputs)
@@ -97,5 +96,6 @@ void outputs_free(struct outputs *outputs)
 		return;
 	for (enum format format = 0; format < FORMAT_COUNT; format++)
 		destination_free(outputs->files[format]);
+	github_free(outputs->github);
 	free(outputs);
 }

@@ -16,4 +16,7 @@ int outputs_open(struct outputs **outputs, const struct options *options);
 /* Tries every output even after one has failed. A closed stderr is no failure. */
 int outputs_write(struct outputs *outputs, const json_t *report);
 
+/* Whether one of the outputs is the existing file at `path`. */
+bool outputs_overwrite(const struct outputs *outputs, const char *path);
+
 void outputs_free(struct outputs *outputs);

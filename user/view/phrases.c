@@ -6,6 +6,7 @@
 #include "view/views.h"
 
 #define FRAMES_MAX 24
+#define CLIP_BYTES 200
 
 const struct wall_part wall_parts[WALL_PARTS] = {
 	{ "running_ns", "running" },
@@ -13,6 +14,15 @@ const struct wall_part wall_parts[WALL_PARTS] = {
 	{ "io_ns", "in disk I/O" },
 	{ "blocked_ns", "asleep" },
 };
+
+char *phrase_clipped(const char *text)
+{
+	size_t length = strnlen(text, CLIP_BYTES);
+
+	while (length && (text[length] & 0xc0) == 0x80)
+		length--;
+	return format_string("%.*s%s", (int)length, text, text[length] ? "..." : "");
+}
 
 char *phrase_verdict(const json_t *subject)
 {
@@ -48,7 +58,7 @@ char *phrase_culprit(const json_t *culprit)
 
 char *phrase_frame(const json_t *frame)
 {
-	const char *function = text_or(frame, "function", NULL);
+	auto_free char *function = phrase_clipped(text_or(frame, "function", ""));
 	const char *file = text_or(frame, "file", NULL), *module = text_or(frame, "module", NULL);
 	auto_free char *place = NULL;
 
@@ -59,9 +69,9 @@ char *phrase_frame(const json_t *frame)
 				      (unsigned long long)number(frame, "offset"));
 	else if (file)
 		place = format_string("%s", file);
-	if (function && place)
+	if (*function && place)
 		return format_string("%s (%s)", function, place);
-	return place ? take(place) : format_string("%s", function ? function : "an unknown place");
+	return place ? take(place) : format_string("%s", *function ? function : "an unknown place");
 }
 
 size_t frames_shown(const json_t *stack)

@@ -4,6 +4,9 @@
 #include <jansson.h>
 #include <stddef.h>
 
+/* A command line or a C++ name, cut to what fits a line or two. */
+char *phrase_clipped(const char *text);
+
 /* "ok", "failed with status 2", "over its cpu budget", ... for a report or a span. */
 char *phrase_verdict(const json_t *subject);
 

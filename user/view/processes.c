@@ -7,9 +7,9 @@
 
 #define NOTABLE_CPU_NS (100.0 * MILLISECOND)
 
-static struct figure say_pid(double pid)
+static struct quantity say_pid(double pid)
 {
-	struct figure figure;
+	struct quantity figure;
 
 	snprintf(figure.text, sizeof(figure.text), "%.0f", pid);
 	return figure;
@@ -24,12 +24,12 @@ const struct process_column process_columns[PROCESS_COLUMNS] = {
 	{ "rss_bytes", "resident", "rss", say_size },
 };
 
-struct figure process_cell(const json_t *process, size_t column)
+struct quantity process_cell(const json_t *process, size_t column)
 {
 	const struct process_column *it = &process_columns[column];
 
 	return has_number(process, it->key) ? it->say(number(process, it->key))
-					    : (struct figure){ "-" };
+					    : (struct quantity){ "-" };
 }
 
 size_t top_processes(const json_t *report, const json_t *top[TOP_PROCESSES])

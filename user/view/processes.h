@@ -14,12 +14,12 @@ enum {
 struct process_column {
 	const char *key, *label;
 	const char *budget; /* the one that this column explains */
-	struct figure (*say)(double amount);
+	struct quantity (*say)(double amount);
 };
 
 extern const struct process_column process_columns[PROCESS_COLUMNS];
 
-struct figure process_cell(const json_t *process, size_t column);
+struct quantity process_cell(const json_t *process, size_t column);
 
 /*
  * The few processes that used most of what went over budget, or else of the CPU. None for a run

@@ -1,15 +1,10 @@
-/* The summary for a terminal or a log. No line starts with a name, which CI could take as a
- * command. */
+/* The summary. No line starts with a name, which a CI runner could take for a command. */
 #include "view/escape.h"
 #include "view/fields.h"
 #include "view/findings.h"
 #include "view/phrases.h"
 #include "view/processes.h"
 #include "view/views.h"
-
-#define FAILED_SPANS_MAX 10
-#define GROUPS_IN_SPAN 5
-#define NAME_BYTES 200
 
 void view_stack(FILE *out, const json_t *stack, int indent)
 {
@@ -20,12 +15,17 @@ void view_stack(FILE *out, const json_t *stack, int indent)
 	}
 }
 
-static void put_finding(FILE *out, const struct finding *finding, int indent)
+void finding_put_body(FILE *out, const struct finding *finding, int indent)
+{
+	vec_foreach(detail, &finding->details)
+		put_line(out, "%*s- %s", indent, "", *detail);
+	view_stack(out, finding->stack, indent + 2);
+}
+
+void finding_put(FILE *out, const struct finding *finding, int indent)
 {
 	put_line(out, "%*s%s", indent, "", finding->title);
-	vec_foreach(detail, &finding->details)
-		put_line(out, "%*s  - %s", indent, "", *detail);
-	view_stack(out, finding->stack, indent + 4);
+	finding_put_body(out, finding, indent + 2);
 }
 
 static void put_problems(FILE *out, const json_t *subject, size_t most, int indent)
@@ -35,7 +35,7 @@ static void put_problems(FILE *out, const json_t *subject, size_t most, int inde
 	vec_foreach(finding, &findings.list)
 		if (finding_is_problem(finding) ||
 		    (finding->topic == TOPIC_STARVATION && span_failed(subject)))
-			put_finding(out, finding, indent);
+			finding_put(out, finding, indent);
 }
 
 void view_problems(FILE *out, const json_t *report)
@@ -46,13 +46,9 @@ void view_problems(FILE *out, const json_t *report)
 static void put_headline(FILE *out, const json_t *report)
 {
 	auto_free char *verdict = phrase_verdict(report);
-	const char *name = text_or(report, "name", "");
-	size_t length = strnlen(name, NAME_BYTES);
+	auto_free char *name = phrase_clipped(text_or(report, "name", ""));
 
-	while (length && (name[length] & 0xc0) == 0x80)
-		length--;
-	put_line(out, "bursar: %s%s%.*s%s", verdict, *name ? ": " : "", (int)length, name,
-		 name[length] ? "..." : "");
+	put_line(out, "bursar: %s%s%s", verdict, *name ? ": " : "", name);
 }
 
 static void put_totals(FILE *out, const json_t *report)
@@ -89,18 +85,18 @@ static void put_failed_spans(FILE *out, const json_t *spans)
 	size_t i, failed = 0;
 
 	json_array_foreach(spans, i, span) {
-		if (!span_failed(span) || ++failed > FAILED_SPANS_MAX)
+		if (!span_failed(span) || ++failed > FAILED_SPANS_BRIEF)
 			continue;
 
 		auto_free char *verdict = phrase_verdict(span);
 
 		fputc('\n', out);
 		put_line(out, "  Span %s: %s", text_or(span, "name", "?"), verdict);
-		put_problems(out, span, GROUPS_IN_SPAN, 4);
+		put_problems(out, span, FINDINGS_IN_SPAN, 4);
 	}
-	if (failed > FAILED_SPANS_MAX)
+	if (failed > FAILED_SPANS_BRIEF)
 		fprintf(out, "\n  And %zu more; the JSON and JUnit reports list every span.\n",
-			failed - FAILED_SPANS_MAX);
+			failed - FAILED_SPANS_BRIEF);
 }
 
 void view_text(FILE *out, const json_t *report)
@@ -113,7 +109,7 @@ void view_text(FILE *out, const json_t *report)
 		if (finding == findings.list.items || finding[-1].topic != finding->topic ||
 		    frames_shown(finding[-1].stack))
 			fputc('\n', out);
-		put_finding(out, finding, 2);
+		finding_put(out, finding, 2);
 	}
 	put_failed_spans(out, field(report, "spans"));
 	put_processes(out, report);

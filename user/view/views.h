@@ -11,6 +11,9 @@ view_fn view_text, view_json, view_junit, view_html, view_markdown, view_trace;
 /* As text, only what is wrong with a span or a report: its breach, hang, leaks and note. */
 view_fn view_problems;
 
+/* Workflow commands that annotate, on GitHub Actions, the source lines under `workspace`. */
+void view_annotations(FILE *out, const json_t *report, const char *workspace);
+
 /* One frame a line, each after `indent` spaces. */
 void view_stack(FILE *out, const json_t *stack, int indent);
 

@@ -1,0 +1,12 @@
+/* Annotations and the step summary on GitHub Actions. Nobody asked for them, so none fails a job.
+ */
+#pragma once
+
+#include <jansson.h>
+
+struct github;
+
+/* NULL anywhere else. */
+struct github *github_open(void);
+void github_write(struct github *github, const json_t *report);
+void github_free(struct github *github);

@@ -1,0 +1,104 @@
+/* JUnit XML: one test case for the run, and one for each span. */
+#include "base/clock.h"
+#include "view/escape.h"
+#include "view/fields.h"
+#include "view/findings.h"
+#include "view/phrases.h"
+#include "view/views.h"
+
+/* The element that marks a case as not passed, or NULL. */
+static const char *outcome(const json_t *subject)
+{
+	if (!span_failed(subject) || is_only_recorded(subject))
+		return NULL;
+	return text_is(subject, "verdict", "incomplete") ? "error" : "failure";
+}
+
+static void put_attribute(FILE *out, const char *name, const char *value)
+{
+	fprintf(out, " %s=\"", name);
+	put_markup(out, value);
+	fputc('"', out);
+}
+
+static char *phrase_message(const json_t *subject)
+{
+	auto_findings struct findings findings = findings_of(subject, 1);
+
+	if (findings.list.count && finding_is_problem(findings.list.items) &&
+	    !text_is(subject, "verdict", "failed"))
+		return take(findings.list.items->title);
+	return phrase_verdict(subject);
+}
+
+static void put_case(FILE *out, const json_t *subject, const char *class, const char *name,
+		     view_fn *explain)
+{
+	const char *element = outcome(subject);
+	auto_free char *text = view_render(explain, subject, NULL);
+
+	fputs("    <testcase", out);
+	put_attribute(out, "classname", class);
+	put_attribute(out, "name", name);
+	fprintf(out, " time=\"%.6f\"", number(subject, "wall_ns") / SECOND);
+	if (!element && !*text) {
+		fputs("/>\n", out);
+		return;
+	}
+	fprintf(out, ">\n      <%s", element ? element : "system-out");
+	if (element) {
+		auto_free char *message = phrase_message(subject);
+
+		put_attribute(out, "type", text_or(subject, "verdict", "unknown"));
+		put_attribute(out, "message", message);
+	}
+	fputc('>', out);
+	put_markup_lines(out, text);
+	fprintf(out, "</%s>\n    </testcase>\n", element ? element : "system-out");
+}
+
+/* GitLab and others keep one case of each name, which could hide the instance that failed. */
+static char *distinct_name(json_t *seen, const char *name)
+{
+	json_int_t instance = json_integer_value(field(seen, name)) + 1;
+
+	json_object_set_new_nocheck(seen, name, json_integer(instance));
+	return instance == 1 ? must(strdup(name))
+			     : format_string("%s (instance %lld)", name, instance);
+}
+
+static void put_counts(FILE *out, const json_t *report)
+{
+	const json_t *spans = field(report, "spans");
+	size_t cases = json_array_size(spans) + 1, failures = 0, errors = 0;
+
+	for (size_t i = 0; i < cases; i++) {
+		const char *element = outcome(i ? json_array_get(spans, i - 1) : report);
+
+		if (element)
+			*(strcmp(element, "error") ? &failures : &errors) += 1;
+	}
+	fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"%.6f\">\n", cases,
+		failures, errors, number(report, "wall_ns") / SECOND);
+}
+
+void view_junit(FILE *out, const json_t *report)
+{
+	auto_free char *name = phrase_clipped(text_or(report, "name", "run"));
+	json_auto_t *seen = json_object();
+	const json_t *span;
+	size_t i;
+
+	fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"bursar\"", out);
+	put_counts(out, report);
+	fputs("  <testsuite", out);
+	put_attribute(out, "name", name);
+	put_counts(out, report);
+	put_case(out, report, "bursar", name, view_text);
+	json_array_foreach(field(report, "spans"), i, span) {
+		auto_free char *instance = distinct_name(seen, text_or(span, "name", "span"));
+
+		put_case(out, span, "bursar.spans", instance, view_problems);
+	}
+	fputs("  </testsuite>\n</testsuites>\n", out);
+}

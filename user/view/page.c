@@ -1,0 +1,209 @@
+/* One HTML page that needs no script and no network, and by its own policy can have neither. */
+#include "view/page.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "view/assets.h"
+#include "view/escape.h"
+#include "view/fields.h"
+#include "view/figures.h"
+#include "view/findings.h"
+#include "view/phrases.h"
+
+#define OPEN_FINDINGS 3
+#define SPAN_ROWS_MAX 200
+
+void page_text(FILE *out, const char *open, const char *text, const char *close)
+{
+	fputs(open, out);
+	put_markup(out, text);
+	fputs(close, out);
+}
+
+void page_bar(FILE *out, const char *class, double start, double end)
+{
+	fprintf(out, "<div class=track><i class=%s style='left:%.2f%%;width:%.2f%%'></i></div>",
+		class, 100 * start, 100 * fmax(end - start, 0));
+}
+
+static const char *tone(const json_t *subject)
+{
+	if (!span_failed(subject))
+		return "good";
+	return text_is(subject, "verdict", "incomplete") || is_only_recorded(subject) ? "unsure"
+										      : "bad";
+}
+
+static void put_finding(FILE *out, const struct finding *finding, bool open)
+{
+	size_t frames = frames_shown(finding->stack);
+
+	if (!finding->details.count && !frames) {
+		page_text(out, "<p class=finding>", finding->title, "</p>\n");
+		return;
+	}
+	fprintf(out, "<details class=finding%s>", open ? " open" : "");
+	page_text(out, "<summary>", finding->title, "</summary><ul>");
+	vec_foreach(detail, &finding->details)
+		page_text(out, "<li>", *detail, "</li>");
+	fputs("</ul><ol class=stack>", out);
+	for (size_t i = 0; i < frames; i++) {
+		const json_t *frame = json_array_get(finding->stack, i);
+		auto_free char *text = phrase_frame(frame);
+
+		page_text(out, number(frame, "line") > 0 ? "<li class=source>" : "<li>", text,
+			  "</li>");
+	}
+	fputs("</ol></details>\n", out);
+}
+
+static void put_topic(FILE *out, const struct findings *findings, enum topic topic,
+		      const char *heading)
+{
+	size_t told = 0;
+
+	vec_foreach(finding, &findings->list) {
+		if (finding->topic != topic)
+			continue;
+		if (!told)
+			fprintf(out, "<section><h2>%s</h2>\n", heading);
+		put_finding(out, finding, told++ < OPEN_FINDINGS);
+	}
+	if (told)
+		fputs("</section>\n", out);
+}
+
+/* The first finding of each topic, so that the top of the page is the whole story in brief. */
+static void put_header(FILE *out, const json_t *report, const struct findings *findings)
+{
+	auto_free char *verdict = phrase_verdict(report);
+	auto_free char *name = phrase_clipped(text_or(report, "name", ""));
+
+	page_text(out, "<title>", verdict, ": ");
+	page_text(out, "", name, "</title>\n</head>\n<body>\n");
+	fprintf(out, "<header class=%s>", tone(report));
+	page_text(out, "<h1>", verdict, "</h1>");
+	page_text(out, "<p class=name>", name, "</p>\n");
+	vec_foreach(finding, &findings->list)
+		if (finding->topic != TOPIC_NOTE &&
+		    (finding == findings->list.items || finding[-1].topic != finding->topic))
+			page_text(out, "<p>", finding->title, "</p>\n");
+	fputs("</header>\n", out);
+}
+
+static void put_totals(FILE *out, const json_t *report)
+{
+	json_auto_t *totals = phrase_totals(report);
+	const json_t *text;
+	const char *label;
+
+	fputs("<section><h2>Totals</h2>\n", out);
+	page_wall_split(out, report);
+	fputs("<dl>", out);
+	json_object_foreach(totals, label, text)
+		fprintf(out, "<dt>%s</dt><dd>%s</dd>", label, json_string_value(text));
+	fputs("</dl></section>\n", out);
+}
+
+static void put_span_row(FILE *out, const json_t *span)
+{
+	static const char *const times[] = { "wall_ns", "cpu_ns", "wait_ns", "window_ns" };
+	auto_free char *verdict = phrase_verdict(span);
+
+	page_text(out, "<tr><td>", text_or(span, "name", "?"), "</td>");
+	fprintf(out, "<td class=%s>", tone(span));
+	page_text(out, "<b>", verdict, "</b></td>");
+	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+		fprintf(out, "<td class=n>%s</td>",
+			number(span, times[i]) > 0 ? say_duration(number(span, times[i])).text
+						   : "-");
+	fputs("</tr>\n", out);
+	if (!span_failed(span))
+		return;
+
+	auto_findings struct findings findings = findings_of(span, FINDINGS_BRIEF);
+
+	fputs("<tr class=why><td colspan=6>", out);
+	vec_foreach(finding, &findings.list)
+		put_finding(out, finding, finding == findings.list.items);
+	fputs("</td></tr>\n", out);
+}
+
+static int failed_then_longest(const void *left, const void *right)
+{
+	const json_t *a = *(const json_t *const *)left, *b = *(const json_t *const *)right;
+	double a_ns = number(a, "wall_ns"), b_ns = number(b, "wall_ns");
+
+	if (span_failed(a) != span_failed(b))
+		return span_failed(a) ? -1 : 1;
+	return (a_ns < b_ns) - (a_ns > b_ns);
+}
+
+static void put_spans(FILE *out, const json_t *spans)
+{
+	size_t count = json_array_size(spans);
+
+	if (!count)
+		return;
+
+	auto_free const json_t **sorted = must(calloc(count, sizeof(*sorted)));
+
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = json_array_get(spans, i);
+	qsort(sorted, count, sizeof(*sorted), failed_then_longest);
+	fputs("<section><h2>Spans</h2><table><tr><th>name<th>verdict<th class=n>wall"
+	      "<th class=n>CPU<th class=n>waited<th class=n>window</tr>\n",
+	      out);
+	for (size_t i = 0; i < count && i < SPAN_ROWS_MAX; i++)
+		put_span_row(out, sorted[i]);
+	fputs("</table>", out);
+	if (count > SPAN_ROWS_MAX)
+		fprintf(out, "<p class=aside>And %zu shorter ones.</p>", count - SPAN_ROWS_MAX);
+	fputs("</section>\n", out);
+}
+
+static void put_footer(FILE *out, const json_t *report)
+{
+	const json_t *host = field(report, "host");
+	time_t started = (time_t)(number(report, "started_unix_ns") / SECOND);
+	char date[64];
+	struct tm parts;
+
+	page_text(out, "<footer>bursar ", text_or(host, "bursar", ""), "");
+	if (text_or(host, "kernel", NULL))
+		page_text(out, " &middot; Linux ", text_or(host, "kernel", ""), "");
+	if (has_number(host, "cpus"))
+		fprintf(out, " &middot; %s", say_many(number(host, "cpus"), "CPU").text);
+	if (started && strftime(date, sizeof(date), "%F %T UTC", gmtime_r(&started, &parts)))
+		fprintf(out, " &middot; %s", date);
+	fputs("</footer>\n</body>\n</html>\n", out);
+}
+
+void view_html(FILE *out, const json_t *report)
+{
+	auto_findings struct findings findings = findings_of(report, FINDINGS_FULL);
+
+	fprintf(out,
+		"<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
+		"<meta http-equiv=Content-Security-Policy "
+		"content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+		"<meta name=viewport content='width=device-width, initial-scale=1'>\n"
+		"<style>\n%s</style>\n",
+		page_style);
+	put_header(out, report, &findings);
+	put_totals(out, report);
+	put_topic(out, &findings, TOPIC_BUDGET, "Budget");
+	put_topic(out, &findings, TOPIC_HANG, "What each thread was doing");
+	put_topic(out, &findings, TOPIC_LEAK, "Leaks, by stack");
+	put_topic(out, &findings, TOPIC_UNMEASURED, "Gaps");
+	page_timeline(out, report);
+	fputs("<div class=pair>", out);
+	page_causes(out, report);
+	page_histogram(out, report);
+	fputs("</div>\n", out);
+	put_spans(out, field(report, "spans"));
+	page_process_tree(out, report);
+	put_topic(out, &findings, TOPIC_NOTE, "Notes");
+	put_footer(out, report);
+}
