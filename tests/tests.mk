@@ -69,10 +69,10 @@ test-unit: $(UNIT_TESTS) $$(UNIT_NEEDS)
 
 # End-to-end tests: `make test-e2e T='run leaks'` picks files, `F=REGEX` tests by name.
 E2E_FILES = $(if $(T),$(T:%=tests/e2e/%.bats),$(wildcard tests/e2e/*.bats))
-E2E_ENV = BUILD=$(abspath $(BUILD))
+E2E_ENV = BUILD=$(abspath $(BUILD)) BPFTOOL=$(BPFTOOL)
 
 test-e2e: $(BUILD)/bursar workloads $$(E2E_NEEDS)
 	$(Q)$(E2E_ENV) tests/scripts/record $(RESULTS)/$@.tap \
-		bats --tap --timing $(if $(F),--filter '$(F)') $(E2E_FILES)
+		bats --tap --timing --filter-tags '!vm-only' $(if $(F),--filter '$(F)') $(E2E_FILES)
 
 test-programs: $(BUILD)/bursar workloads $(UNIT_TESTS) $$(UNIT_NEEDS) $$(E2E_NEEDS)

@@ -3,16 +3,21 @@
 # calls set_up or clean_up from it.
 #
 # Put `# bats test_tags=vm` above a test (or file_tags, above all) to run it on each guest kernel
-# too, or `vm-fds` to run it there with each source of fd events.
+# too, or `vm-fds` to run it there with each source of fd events. With `vm,vm-only` it runs only there.
 
-# shellcheck disable=SC2034,SC2154 # the tests read these variables; bats sets status and output
+# shellcheck disable=SC2034 # the tests read these variables
 bats_require_minimum_version 1.8.0
 
 ROOT=${BASH_SOURCE[0]%/tests/e2e/*}
 BUILD=${BUILD:-$ROOT/build}
 BURSAR=${BURSAR:-$BUILD/bursar}
 WORKLOADS=${WORKLOADS:-$BUILD/workloads}
+BPFTOOL=${BPFTOOL:-bpftool}
 PATIENCE=${PATIENCE:-30} # seconds to wait for something that should happen at once
+ACT=$WORKLOADS/act
+# Milliseconds of CPU that starting and ending a few processes may cost. Guests are emulated.
+SLACK=${IN_GUEST:+600}
+SLACK=${SLACK:-100}
 BATS_TEST_TIMEOUT=${BATS_TEST_TIMEOUT:-180}
 
 # What started the suite must not change what bursar does.
@@ -77,7 +82,7 @@ need() {
 # account OPTION... -- COMMAND...: `bursar run`; sets status, output and stderr, and fills $REPORT.
 account() {
 	need root
-	run --separate-stderr "$BURSAR" run --json "$REPORT" "$@"
+	run --separate-stderr fenced "$BURSAR" run --json "$REPORT" "$@" 3>&-
 }
 
 expect_status() {
@@ -93,9 +98,10 @@ expect_text() {
 }
 
 # expect CONDITION...: each jq condition is true of $REPORT. jq is slow to start, so give it many.
-# Beside jq's own words there are ms, near and within, which also reject null.
+# Beside jq's own words there are those defined below, which reject null. `truth` is the list of
+# JSON values, one a line, in $TRUTH.
 expect() {
-	local condition checks='' false_ones index
+	local condition checks='' false_ones index truth=${TRUTH:-}
 	[[ -s $REPORT ]] || fail "no report in $REPORT" "${stderr:-}" || return
 	for condition; do
 		checks+="${checks:+,} (try ([$condition] | length > 0 and all(. == true)) catch false)"
@@ -103,14 +109,32 @@ expect() {
 	false_ones=$(jq "
 		def ms(n): n * 1000000;
 		def within(low; high): type == \"number\" and . >= low and . <= high;
-		def near(truth; error): within(truth - error; truth + error);
+		def near(value; error): within(value - error; value + error);
+		def at_least(low): within(low; infinite);
+		def below(high): within(0; high - 1);
+		def calls(name): any(.stack[]; .function == name);
+		def slack: ms($SLACK);
+		def truth: [${truth//$'\n'/,}];
 		[$checks] | to_entries[] | select(.value | not) | .key + 1" "$REPORT") || return
 	[[ $false_ones ]] || return 0
 	jq -c 'del(.timeline) | to_entries[] | {(.key): .value}' "$REPORT" | cut -c -3000 >&2
+	[[ -z $truth ]] || echo "truth: ${truth:0:6000}" >&2
 	for index in $false_ones; do
 		echo "not true: ${!index}" >&2
 	done
 	return 1
+}
+
+# expect_over BUDGET CONDITION...: bursar ended with that budget exceeded.
+expect_over() {
+	expect_status 124
+	expect '.verdict == "over_budget"' ".budget.exceeded == \"$1\"" "${@:2}"
+}
+
+# expect_ok CONDITION...: bursar passed the command.
+expect_ok() {
+	expect_status 0
+	expect '.verdict == "ok"' '.budget.exceeded == null' "$@"
 }
 
 # field FILTER: prints a value from $REPORT.
@@ -167,6 +191,22 @@ start() {
 	own "$STARTED"
 }
 
+# start_account OPTION... -- COMMAND...: account, in the background. finish gets its status.
+start_account() {
+	need root
+	start fenced "$BURSAR" run --json "$REPORT" "$@"
+}
+
+# marked FILE [N]: waits until the file has N lines (1), as from act's step `mark`.
+marked() {
+	eventually has_lines "$1" "${2:-1}"
+}
+
+has_lines() {
+	local lines=()
+	[[ -e $1 ]] && mapfile lines <"$1" && ((${#lines[@]} >= $2))
+}
+
 # finish PID: waits for a started process, and sets status.
 finish() {
 	eventually gone "$1"
@@ -195,6 +235,23 @@ make_cgroup() {
 # in_cgroup FOLDER COMMAND...: replaces the calling shell, so use it under start or run.
 in_cgroup() {
 	echo 0 >"$1/cgroup.procs" && exec "${@:2}"
+}
+
+# fence: from here on `fenced` and `account` run inside a cgroup, which knows every survivor
+# however it has hidden, and which teardown empties.
+fence() {
+	make_cgroup
+	FENCE=$CGROUP
+}
+
+# fenced COMMAND...: replaces the calling shell, like in_cgroup.
+fenced() {
+	[[ -z ${FENCE:-} ]] || in_cgroup "$FENCE" "$@" || return
+	exec "$@"
+}
+
+no_survivors() {
+	[[ $(<"$FENCE/cgroup.events") == *"populated 0"* ]]
 }
 
 remove_cgroup() {

@@ -129,6 +129,14 @@ static void step_fork_as(struct actor *actor)
 	}
 }
 
+static void step_detach(struct actor *actor)
+{
+	(void)actor;
+	TRY(setsid());
+	TRY(clearenv());
+	TRY(close_range(0, ~0U, 0));
+}
+
 static void step_daemon(struct actor *actor)
 {
 	char **steps = block(actor);
@@ -138,9 +146,7 @@ static void step_daemon(struct actor *actor)
 		reap(child);
 		return;
 	}
-	TRY(setsid());
-	TRY(clearenv());
-	close_range(0, ~0U, 0);
+	step_detach(actor);
 	if (!fork_bounded())
 		perform(steps);
 	_exit(0);
@@ -380,7 +386,8 @@ static const struct step {
 	{ "deadlock", step_deadlock },	   /* wait on a futex for ever */
 	{ "fork", step_fork },		   /* N [ STEPS ] */
 	{ "fork-as", step_fork_as },	   /* PID [ STEPS ] */
-	{ "daemon", step_daemon },	   /* [ STEPS ]: no parent, session, fds or environment */
+	{ "daemon", step_daemon },	   /* [ STEPS ]: detached, and an orphan */
+	{ "detach", step_detach },	   /* from the session, the environment and every fd */
 	{ "relay", step_relay },	   /* MS: spin, hand over to a child and exit, for ever */
 	{ "spawn", step_spawn },	   /* MS: posix_spawn a sleeper */
 	{ "zombie", step_zombie },	   /* kill a child, leave it unreaped, print its PID */

@@ -1,0 +1,3 @@
+demo:
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) $(BUILD)/bursar $(BUILD)/workloads/act $(BUILD)/workloads/leaky
+	$(Q)tests/scripts/demo $(BUILD)

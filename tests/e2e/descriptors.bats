@@ -1,0 +1,34 @@
+#!/usr/bin/env bats
+# The fd ledger against the fd table itself. The workloads print what /proc showed them.
+# bats file_tags=vm-fds
+load helpers
+
+COUNTS_AGREE=('.fds.opened == (truth | map(.opened) | add)'
+	'.fds.closed == (truth | map(.closed) | add)' '.lost_events == 0')
+LEAKS_AGREE=('(.leaks.fds | map([.pid, .fd]) | sort) == ([truth[].leaks[] | [.pid, .fd]] | sort)'
+	'(.leaks.fds | map(select(.kind | IN("pipe", "device")) | .path) | sort) ==
+		([truth[].leaks[].path | select(test("^(pipe|/dev)"))] | sort)')
+
+@test "opens and closes are exact for every way into and out of a table" {
+	account -- "$WORKLOADS/fd_ways"
+	TRUTH=$output expect_ok "${COUNTS_AGREE[@]}"
+}
+
+@test "leaks and their origins are exact for every way into and out of a table" {
+	account --leaks -- "$WORKLOADS/fd_ways"
+	expect_status 123
+	# io_uring opens in a kernel worker, which has no user stack.
+	TRUTH=$output expect "${COUNTS_AGREE[@]}" "${LEAKS_AGREE[@]}" \
+		'.leaks.fds[] | ("by_" + .comm) as $way | calls($way) or (.comm == "io_uring" and .stack == [])'
+}
+
+@test "random fd operations, forks, execs and threads give what /proc shows" {
+	local seeds=${SEEDS:-${IN_GUEST:+1}}
+	for seed in ${seeds:-1 2 3 4 5 6 7 8}; do
+		echo "seed $seed"
+		account --leaks -- "$WORKLOADS/fd_random" "$seed" 800
+		expect_status 123
+		TRUTH=$output expect "${COUNTS_AGREE[@]}" "${LEAKS_AGREE[@]}" \
+			'.leaks.fds[] | calls("wander")'
+	done
+}

@@ -1,0 +1,143 @@
+#!/usr/bin/env bats
+# Where the wall time went and who took it. Jobs and hogs share one CPU, and so may anything else on
+# the machine: the truth is what the scheduler says that each of them got.
+load helpers
+
+ADDS_UP=('(.wall_split | add) == .wall_ns'
+	'.wait_ns as $wait | .starvation |
+		([.culprits[].ns] | add) + .self_ns + .throttled_ns + .idle_ns + .other_ns == $wait')
+
+setup() {
+	set_up
+	local allowed
+	allowed=$(taskset -cp $$)
+	PINNED=(taskset -c "${allowed##*[ ,-]}")
+}
+
+# start_hog NAME NICENESS: sets STARTED.
+start_hog() {
+	start "${PINNED[@]}" nice -n "$2" "$ACT" name "$1" mark "$1" loop
+	marked "$1"
+}
+
+# bats test_tags=vm
+@test "a starved job passes its budgets, and hogs of unequal weight get their shares" {
+	need root
+	start_hog heavy -8
+	local heavy=$STARTED
+	start_hog light -4
+	local ask=(cpu-of "$heavy" cpu-of "$STARTED")
+	account --cpu 1s --blocked 1s --stall 1s -- "${PINNED[@]}" "$ACT" "${ask[@]}" spin 250 "${ask[@]}"
+	# The job could always run, so it waited for all the time that a hog had the CPU.
+	local taken='(.starvation.culprits | INDEX(.comm)) as $named'
+	TRUTH=$output expect_ok "${ADDS_UP[@]}" '.wall_split.waiting_ns > ms(1000)' \
+		"$taken | \$named.heavy.pid == $heavy and \$named.light.pid == $STARTED" \
+		"$taken | (truth[2] - truth[0]) as \$heavy | (truth[3] - truth[1]) as \$light |
+			(\$named.heavy.ns + \$named.light.ns) as \$both | \$both >= 0.95 * (\$heavy + \$light)
+			and (\$named.heavy.ns / \$both | near(\$heavy / (\$heavy + \$light); 0.05))" \
+		'.starvation | .worst_ns > ms(1) and ([.histogram[].count] | add > 5)'
+	expect_text "$stderr" Starved heavy
+}
+
+# bats test_tags=vm
+@test "wait time is within 2% of the scheduler's own figure" {
+	start_hog hog 0
+	account -- "${PINNED[@]}" "$ACT" fork 1 [ name job repeat 40 [ spin 10 sleep 1 ] ] audit
+	TRUTH=$output expect_ok "${ADDS_UP[@]}" \
+		'.processes[] | select(.comm == "job") | .wait_ns | near(truth[0].wait_ns; truth[0].wait_ns * 0.02)'
+}
+
+@test "a culprit is named with its cgroup, even if it was gone long before the end" {
+	make_cgroup
+	start in_cgroup "$CGROUP" "${PINNED[@]}" "$ACT" name brief await go spin 200 mark spun
+	account -- "${PINNED[@]}" "$ACT" mark go spin-until spun spin 100
+	expect_ok ".starvation.culprits[] | select(.comm == \"brief\") |
+		(.ns | within(ms(190); ms(200) + slack)) and (.cgroup | endswith(\"${CGROUP##*/}\"))"
+}
+
+@test "a stream of short-lived culprits is named too" {
+	fence
+	start fenced "${PINNED[@]}" "$ACT" name mayfly adopt fork 2 [ relay 2 ] mark ready wait
+	marked ready
+	FENCE='' account -- "${PINNED[@]}" "$ACT" spin 300
+	expect_ok "${ADDS_UP[@]}" \
+		'[.starvation.culprits[] | select(.comm == "mayfly") | .ns] | add | at_least(ms(150))'
+}
+
+# bats test_tags=vm
+@test "threads that contend with each other blame no neighbour" {
+	account -- "${PINNED[@]}" "$ACT" thread 32 [ spin 30 ] wait
+	# Outsiders had the CPU for no longer than the job did not, and kept at most 33 threads waiting.
+	expect_ok "${ADDS_UP[@]}" '.starvation.self_ns | at_least(ms(30) * 32 * 4)' \
+		'.wait_ns - .starvation.self_ns <= 33 * (.wall_ns - .wall_split.running_ns) + .wait_ns * 0.02' \
+		'.processes[0].pid as $job | all(.starvation.culprits[]; .pid != $job)'
+}
+
+# bats test_tags=vm
+@test "a CPU quota shows as throttling, with the cgroup that sets it" {
+	make_cgroup cpu
+	mkdir "$CGROUP/job"
+	CGROUPS+=("$CGROUP/job")
+	if [[ -e $CGROUP/cpu.max ]]; then
+		echo 10000 100000 >"$CGROUP/cpu.max"
+		echo +cpu >"$CGROUP/cgroup.subtree_control"
+	else
+		echo 10000 >"$CGROUP/cpu.cfs_quota_us"
+	fi
+	account --blocked 500ms -- "${PINNED[@]}" \
+		sh -c 'echo 0 >"$1/cgroup.procs" && exec "$2" spin 150' sh "$CGROUP/job" "$ACT"
+	TRUTH=$(awk '/^throttled_time/ { print $2 } /^throttled_usec/ { print $2 "000" }' "$CGROUP/cpu.stat") \
+		expect_ok "${ADDS_UP[@]}" '.starvation.throttled_ns | near(truth[0]; truth[0] * 0.25)' \
+		".starvation.throttled_by | endswith(\"${CGROUP##*/}\")"
+}
+
+# bats test_tags=vm
+@test "the idle task is no culprit, and no time underflows" {
+	account -- "$ACT" repeat 100 [ sleep 3 ]
+	expect_ok "${ADDS_UP[@]}" '.wall_split.blocked_ns | at_least(ms(200))' \
+		'all(.starvation.culprits[]; .pid != 0 and (.comm | startswith("swapper") | not))' \
+		'.wall_ns as $wall | .cpu_ns, .wait_ns, .wall_split[], .starvation.self_ns, .starvation.idle_ns,
+			.starvation.other_ns, .starvation.worst_ns | within(0; $wall)' \
+		'.starvation.throttled_ns == 0'
+}
+
+@test "waiting for the disk is I/O, not sleep" {
+	[[ $(stat -fc %T .) != tmpfs ]] || cannot "needs TMPDIR on a disk"
+	account -- dd if=/dev/zero of=file bs=64k count=300 oflag=direct status=none
+	expect_ok "${ADDS_UP[@]}" '.wall_split.io_ns > .wall_split.blocked_ns'
+}
+
+# bats test_tags=vm
+@test "a hang passes --cpu, fires --blocked, and names each thread and what it waits on" {
+	account --cpu 1s --blocked 500ms -- \
+		"$ACT" thread 1 [ name locker mark locker deadlock ] name reader mark reader read-pipe
+	expect_over blocked '.hang.kind == "hang"' '.hang.threads | length == 2' \
+		".hang.threads[] | select(.tid == $(<reader)) |
+			.comm == \"reader\" and (.waits_on | test(\"pipe\")) and calls(\"step_read_pipe\")" \
+		".hang.threads[] | select(.tid == $(<locker)) |
+			.comm == \"locker\" and (.waits_on | test(\"futex\")) and calls(\"step_deadlock\")"
+	expect_text "$stderr" step_read_pipe step_deadlock
+}
+
+# bats test_tags=vm
+@test "a hang on a local socket names the peer, and spares it" {
+	start "$ACT" name server serve socket hang
+	eventually test -S socket
+	account --blocked 300ms -- "$ACT" ask socket
+	expect_over blocked ".hang.threads[0].peer | .pid == $STARTED and .comm == \"server\""
+	alive "$STARTED"
+}
+
+@test "--wall tells a loop, with its stack" {
+	need root
+	account --wall 500ms -- nice -n -20 "$ACT" loop
+	# On a busy machine even this job may be starved, and then that is the right answer.
+	expect_over wall '.hang.threads[0] | calls("step_loop")' \
+		'.hang.kind == "loop" or .wall_split.waiting_ns > .wall_ns / 4'
+}
+
+@test "--wall tells starvation" {
+	start_hog hog 0
+	account --wall 1s -- "${PINNED[@]}" nice -n 12 "$ACT" loop
+	expect_over wall '.hang.kind == "starvation"' 'any(.starvation.culprits[]; .comm == "hog")'
+}
