@@ -240,7 +240,7 @@ in_cgroup() {
 # fence: from here on `fenced` and `account` run inside a cgroup, which knows every survivor
 # however it has hidden, and which teardown empties.
 fence() {
-	make_cgroup
+	make_cgroup ""
 	FENCE=$CGROUP
 }
 
