@@ -2,7 +2,9 @@
 BUILD ?= build
 VERSION := 0.1.0
 CLANG ?= clang
-BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo bpftool)
+# Ubuntu's bpftool is a wrapper that fails unless the running kernel's own tools are installed.
+BPFTOOL ?= $(firstword $(shell ls -rv /usr/lib/linux-tools/*/bpftool 2>/dev/null; \
+	PATH="$$PATH:/usr/sbin" command -v bpftool) bpftool)
 CFLAGS ?= -O2 -g
 
 PACKAGES := libbpf libdw libelf jansson inih libevent_core libevent_extra libcap ncursesw
