@@ -60,8 +60,9 @@ void helper_stop(struct helper *helper)
 	if (!helper->pid)
 		return;
 	close(helper->socket);
-	kill(helper->pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(helper->pid, NULL, 0));
+	/* With SIGCHLD ignored a dead child is reaped at once, and its PID may be another's. */
+	if (waitpid(helper->pid, NULL, WNOHANG) == 0 && kill(helper->pid, SIGKILL) == 0)
+		TEMP_FAILURE_RETRY(waitpid(helper->pid, NULL, 0));
 	helper->pid = 0;
 }
 

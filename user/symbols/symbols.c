@@ -175,7 +175,7 @@ json_t *symbols_stack(struct symbols *symbols, const struct raw_stack *stack)
 
 struct instrumentation symbols_instrumentation(struct symbols *symbols, int fd)
 {
-	/* Each is about the slowdown that the tool's makers give as typical. */
+	/* A typical slowdown with some room: too little would kill a healthy job. */
 	static const struct instrumentation known[RUNTIME_COUNT] = {
 		[RUNTIME_PLAIN] = { NULL, 1 },
 		[RUNTIME_ASAN] = { "AddressSanitizer", 3 },
