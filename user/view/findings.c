@@ -207,6 +207,7 @@ struct findings findings_of(const json_t *subject, size_t most)
 	find_breach(&findings, field(subject, "budget"));
 	find_hang(&findings, field(subject, "hang"));
 	find_leaks(&findings, field(subject, "leaks"));
+	find_soak(&findings, subject);
 	find_unmeasured(&findings, subject);
 	find_starvation(&findings, subject);
 	find_notes(&findings, subject);

@@ -53,4 +53,5 @@ void finding_put(FILE *out, const struct finding *finding, int indent);
 struct finding *findings_add(struct findings *findings, enum topic topic, char *title);
 void finding_add_detail(struct finding *finding, char *detail);
 void find_leaks(struct findings *findings, const json_t *leaks);
+void find_soak(struct findings *findings, const json_t *report);
 void find_starvation(struct findings *findings, const json_t *subject);

@@ -89,11 +89,22 @@ static void put_processes(FILE *out, const json_t *report)
 	fputs("\n\n", out);
 }
 
+/* Indented as a code block, which no name can end. */
+static void put_soak(FILE *out, const json_t *report)
+{
+	auto_free char *table = view_render(view_soak, report, NULL);
+	char *rest;
+
+	for (char *line = strtok_r(table, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+		fprintf(out, "  %s\n%s", line, *rest ? "" : "\n");
+}
+
 void view_markdown(FILE *out, const json_t *report)
 {
 	put_heading(out, "## bursar", report);
 	put_totals(out, report);
 	put_findings(out, report, FINDINGS_BRIEF);
+	put_soak(out, report);
 	put_processes(out, report);
 	put_failed_spans(out, field(report, "spans"));
 }

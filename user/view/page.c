@@ -180,6 +180,17 @@ static void put_footer(FILE *out, const json_t *report)
 	fputs("</footer>\n</body>\n</html>\n", out);
 }
 
+static void put_soak(FILE *out, const json_t *report)
+{
+	auto_free char *table = view_render(view_soak, report, NULL);
+
+	if (!*table)
+		return;
+	fputs("<h2>Growth, by scenario</h2>\n<pre>", out);
+	put_markup_lines(out, table);
+	fputs("</pre>\n", out);
+}
+
 void view_html(FILE *out, const json_t *report)
 {
 	auto_findings struct findings findings = findings_of(report, FINDINGS_FULL);
@@ -197,6 +208,7 @@ void view_html(FILE *out, const json_t *report)
 	put_topic(out, &findings, TOPIC_HANG, "What each thread was doing");
 	put_topic(out, &findings, TOPIC_LEAK, "Leaks, by stack");
 	put_topic(out, &findings, TOPIC_UNMEASURED, "Gaps");
+	put_soak(out, report);
 	page_timeline(out, report);
 	fputs("<div class=pair>", out);
 	page_causes(out, report);

@@ -111,6 +111,7 @@ void view_text(FILE *out, const json_t *report)
 			fputc('\n', out);
 		finding_put(out, finding, 2);
 	}
+	view_soak(out, report);
 	put_failed_spans(out, field(report, "spans"));
 	put_processes(out, report);
 }

@@ -14,6 +14,9 @@ view_fn view_problems;
 /* Workflow commands that annotate, on GitHub Actions, the source lines under `workspace`. */
 void view_annotations(FILE *out, const json_t *report, const char *workspace);
 
+/* As text, the table of each soak scenario. */
+view_fn view_soak;
+
 /* One frame a line, each after `indent` spaces. */
 void view_stack(FILE *out, const json_t *stack, int indent);
 

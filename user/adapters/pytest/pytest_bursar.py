@@ -1,0 +1,177 @@
+"""A bursar span for each test, when pytest runs under `bursar run`.
+
+A span covers the test and its function-scoped fixtures. Its options come from markers, the
+closest of which wins: `@pytest.mark.bursar(cpu="2s", ignore=["path=*.log"])`.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import socket
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Any
+from urllib.parse import quote, unquote
+
+import pytest
+
+Fields = list[tuple[str, object]]
+
+NO_RUN = "not under `bursar run`"
+
+
+class BursarError(Exception):
+    """bursar refused a request, or could not be reached."""
+
+
+class Link:
+    """One connection to bursar."""
+
+    def __init__(self, address: str) -> None:
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.settimeout(None)
+        try:
+            self._socket.connect("\0" + address[1:] if address[0] == "@" else address)
+        except OSError as error:
+            self._socket.close()
+            raise BursarError(
+                f"cannot reach bursar at {address} (has the run ended, or is this another "
+                f"network namespace?): {error}"
+            ) from None
+
+    def call(self, verb: str, fields: Iterable[tuple[str, object]] = ()) -> dict[str, str]:
+        words = [verb]
+        for key, value in fields:
+            text = quote(str(value), errors="backslashreplace")
+            words.append(key if value is True else f"{key}={text}")
+        try:
+            self._socket.sendall(" ".join(words).encode() + b"\n")
+        except BrokenPipeError:
+            pass  # A server that turned us away has left its reason to be read.
+        with self._socket.makefile("rb") as stream:
+            line = stream.readline().decode()
+        if not line.endswith("\n"):
+            raise BursarError("bursar closed the connection")
+        status, *pairs = line.split()
+        reply = {key: unquote(value) for key, _, value in (p.partition("=") for p in pairs)}
+        if status != "ok":
+            raise BursarError(reply["message"])
+        return reply
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+class Span:
+    """The running test's span: the value of the `bursar` fixture."""
+
+    def __init__(self, address: str, name: str, options: dict[str, Any]) -> None:
+        self.outcome: Fields = []
+        self._gauges = options.pop("gauges", {})
+        fields: Fields = [("name", name), ("enforce", "report")]
+        if not options.pop("process_wide", False):
+            fields.append(("thread", threading.get_native_id()))
+        for key, value in options.items():
+            values = value if isinstance(value, (list, tuple)) else [value]
+            fields += [(key.replace("_", "-"), one) for one in values if one is not False]
+        self.link = Link(address)
+        try:
+            self.link.call("begin", fields + self._measure())
+        except BaseException:
+            self.link.close()
+            raise
+
+    def _measure(self) -> Fields:
+        fields: Fields = []
+        for name, gauge in self._gauges.items():
+            read: Callable[[], int]
+            read, tolerance = gauge if isinstance(gauge, tuple) else (gauge, 0)
+            fields.append(("gauge", f"{name}:{read()}:{tolerance}"))
+        return fields
+
+    def counts(self) -> dict[str, int]:
+        """The `fds` and `threads` that this process holds now."""
+        return {key: int(value) for key, value in self.link.call("counts").items()}
+
+    def resident(self, pattern: str) -> int:
+        """Resident bytes in the mappings whose path contains the text; none is an error."""
+        return int(self.link.call("resident", [("pattern", pattern)])["bytes"])
+
+    def end(self) -> dict[str, str]:
+        try:
+            reply = self.link.call("end", self.outcome + self._measure())
+            if "again" in reply:
+                # What only a reference cycle holds is garbage, not a leak.
+                gc.collect()
+            while "again" in reply:
+                reply = self.link.call("end", self.outcome + self._measure())
+            return reply
+        finally:
+            self.link.close()
+
+
+class Plugin:
+    def __init__(self) -> None:
+        # Read once: tests may patch the environment.
+        self.address = os.environ.get("BURSAR_SOCKET", "")
+        self.required = os.environ.get("BURSAR_REQUIRE", "") not in ("", "0")
+        self.span: Span | None = None
+
+    @pytest.fixture(autouse=True)
+    def _bursar_span(self, request: pytest.FixtureRequest) -> Iterator[None]:
+        if not self.address:
+            if self.required:
+                pytest.fail(f"bursar: {NO_RUN}, and BURSAR_REQUIRE is set", pytrace=False)
+            yield
+            return
+        options: dict[str, Any] = {}
+        for marker in reversed(list(request.node.iter_markers("bursar"))):
+            if marker.args:
+                raise BursarError('the marker takes keywords only, as in bursar(cpu="2s")')
+            options.update(marker.kwargs)
+        span = self.span = Span(self.address, request.node.nodeid, options)
+        yield
+        self.span = None
+        reply = span.end()
+        if reply["verdict"] not in ("ok", "failed", "deferred"):
+            pytest.fail(reply["text"], pytrace=False)
+
+    @pytest.fixture
+    def bursar(self, _bursar_span: None) -> Span:
+        """This test's span, for counts() and resident(). Outside a run the test is skipped."""
+        if not self.span:
+            pytest.skip(f"bursar: {NO_RUN}")
+        return self.span
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
+        """A wider fixture that a test asks for on the fly outlives it, and is not its leak."""
+        span = self.span if fixturedef.scope != "function" else None
+        if span:
+            self.span = None
+            span.link.call("pause")
+        yield
+        if span:
+            span.link.call("resume")
+            self.span = span
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        """The traceback of a test that raised keeps its files open, so it is not checked."""
+        report = (yield).get_result()
+        if self.span and call.excinfo:
+            self.span.outcome = [("skipped", True) if report.skipped else ("status", 1)]
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if not self.address:
+            terminalreporter.write_line(
+                f"bursar: leak checks and budgets SKIPPED: {NO_RUN}", yellow=True
+            )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "bursar(**options): options of this test's span, such as cpu='2s'"
+    )
+    config.pluginmanager.register(Plugin(), "bursar-spans")

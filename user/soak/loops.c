@@ -1,0 +1,135 @@
+#include "soak/loops.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "soak/usage.h"
+#include "view/views.h"
+
+struct loop {
+	struct loop *next;
+	struct loops *loops;
+	struct client *client;
+	struct trial *trial;
+	int proc_dir;
+};
+
+/* Records and frees it. */
+static void release_loop(void *state)
+{
+	struct loop *loop = state, **link = &loop->loops->running;
+
+	if (!trial_verdict(loop->trial))
+		trial_stop(loop->trial, "incomplete", "the program left the loop before its end");
+	json_array_append_new(loop->loops->scenarios, trial_report(loop->trial));
+	progress_clear(&loop->loops->progress);
+	while (*link != loop)
+		link = &(*link)->next;
+	*link = loop->next;
+	client_keep(loop->client, release_loop, NULL);
+	trial_free(loop->trial);
+	close(loop->proc_dir);
+	free(loop);
+}
+
+void loops_abandon(struct loops *loops)
+{
+	for (struct loop *loop = loops->running, *next; loop; loop = next) {
+		next = loop->next;
+		client_close(loop->client);
+		release_loop(loop);
+	}
+}
+
+static void answer(struct loop *loop)
+{
+	auto_wire struct wire_line reply = wire_start("ok");
+	struct client *client = loop->client;
+
+	if (trial_verdict(loop->trial)) {
+		json_t *scenario = trial_report(loop->trial);
+		json_auto_t *report = must(json_pack("{s{s[o]}}", "soak", "scenarios", scenario));
+		auto_free char *table = view_render(view_soak, report, NULL);
+		auto_free char *problems = view_render(view_problems, report, NULL);
+		auto_free char *text = format_string("%s%s", problems, table);
+
+		wire_add(&reply, "verdict", trial_verdict(loop->trial));
+		wire_add_integer(&reply, "wall_ns",
+				 json_integer_value(json_object_get(scenario, "wall_ns")));
+		wire_add(&reply, "text", text);
+		release_loop(loop);
+	} else {
+		progress_draw(&loop->loops->progress, loop->trial, 0);
+		wire_add_integer(&reply, "run", (int64_t)trial_batch(loop->trial));
+	}
+	client_reply(client, &reply);
+}
+
+static int read_plan(struct soak_plan *plan, const struct wire_message *request)
+{
+	int error = 0;
+
+	wire_foreach(field, request)
+		if (!error && strcmp(field->key, "name") != 0)
+			error = soak_plan_set(plan, field->key, field->value ?: "");
+	return error;
+}
+
+int loops_start(struct loops *loops, struct client *client, int proc_dir,
+		const struct wire_message *request)
+{
+	auto_close int dir = proc_dir;
+	const char *name = wire_get(request, "name");
+	struct soak_plan plan = loops->defaults ? *loops->defaults : soak_plan_default();
+	int error = read_plan(&plan, request);
+
+	if (error)
+		return error;
+	if (!name || !*name || strlen(name) > 1024)
+		return fail(EINVAL, "a soak needs a name, of at most 1024 bytes");
+	if (client_state(client, release_loop))
+		return fail(EBUSY, "this connection is already soaking");
+	if (json_array_size(loops->scenarios) >= SCENARIOS_MAX)
+		return fail(E2BIG, "a report holds at most %d soak scenarios", SCENARIOS_MAX);
+	if (loops->only && strcmp(loops->only, name) != 0) {
+		auto_wire struct wire_line reply = wire_start("ok verdict=skipped");
+
+		client_reply(client, &reply);
+		return 0;
+	}
+
+	struct loop *loop = must(malloc(sizeof(*loop)));
+
+	*loop = (struct loop){ loops->running, loops, client, trial_new(name, &plan),
+			       take_fd(&dir) };
+	loops->running = loop;
+	client_keep(client, release_loop, loop);
+	answer(loop);
+	return 0;
+}
+
+int loops_sample(void *context, struct client *client, const struct wire_message *request)
+{
+	struct loop *loop = client_state(client, release_loop);
+	struct gauges gauges = { 0 };
+	struct usage usage = { 0 };
+	int error = 0;
+
+	(void)context;
+	if (!loop)
+		return fail(EINVAL, "no soak was started on this connection");
+	if (wire_get(request, "failed"))
+		trial_stop(loop->trial, "failed", "an iteration failed");
+	else
+		error = gauges_read(&gauges, request)
+				?: usage_add(&usage, loop->proc_dir)
+					   ?: trial_sample(loop->trial, &usage, &gauges);
+	if (error) {
+		trial_stop(loop->trial, "incomplete", failure());
+		release_loop(loop);
+		return error;
+	}
+	answer(loop);
+	return 0;
+}

@@ -1,0 +1,24 @@
+/* The verbs `soak` and `sample`, by which a program soaks a loop of its own. */
+#pragma once
+
+#include "server/server.h"
+#include "soak/progress.h"
+
+#define SCENARIOS_MAX 1000
+
+/* Where one client's loops are recorded. It must outlast them, or call loops_abandon(). */
+struct loops {
+	json_t *scenarios;		  /* the report's soak.scenarios */
+	const char *only;		  /* the one name to run, or NULL */
+	const struct soak_plan *defaults; /* or NULL */
+	struct progress progress;
+	struct loop *running;
+};
+
+/* The `soak` verb. `proc_dir` is the client's folder in /proc, and is taken over. */
+int loops_start(struct loops *loops, struct client *client, int proc_dir,
+		const struct wire_message *request);
+verb_fn loops_sample;
+
+/* Records the loops that are still running as incomplete, and drops their clients. */
+void loops_abandon(struct loops *loops);

@@ -1,0 +1,14 @@
+/* A progress bar on stderr, when that is a terminal. */
+#pragma once
+
+#include "soak/trial.h"
+
+struct progress {
+	bool shown;
+	uint64_t drawn_ns;
+};
+
+struct progress progress_new(bool quiet);
+/* `ahead` iterations have been run since the trial's last sample. */
+void progress_draw(struct progress *progress, const struct trial *trial, uint64_t ahead);
+void progress_clear(struct progress *progress);

@@ -1,0 +1,266 @@
+#include "soak/soak.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/call.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/procfs.h"
+#include "base/text.h"
+#include "soak/loops.h"
+#include "soak/usage.h"
+#include "soak/worker.h"
+
+#define READY_PAUSE (50 * MILLISECOND)
+
+struct session {
+	const struct soak *soak;
+	struct worker *worker;
+	struct loops loops;
+};
+
+static int await_ready(const struct soak *soak, struct worker *worker)
+{
+	uint64_t until_ns = now_ns() + soak->timeout_ns;
+	int error;
+
+	while ((error = worker_run(worker, soak->ready, NULL)) == -ECHILD && now_ns() < until_ns)
+		if ((error = worker_pause(worker, READY_PAUSE)))
+			break;
+	return error ? fail(-error, "--ready: %s", failure()) : 0;
+}
+
+/* Any line will do as an answer. One in the socket's syntax can carry gauges. */
+static int iterate(struct worker *worker, const struct named *scenario, struct gauges *gauges)
+{
+	struct wire_message message;
+	char *answer;
+
+	if (!scenario->is_line)
+		return worker_run(worker, scenario->text, NULL);
+
+	int error = worker_ask(worker, scenario->text, &answer);
+
+	if (error)
+		return error;
+	if (!strncasecmp(answer, "error", 5))
+		return fail(ECHILD, "the worker answered '%.200s'", answer);
+	if (!strstr(answer, "gauge="))
+		return 0;
+
+	const char *fault = wire_parse(answer, strlen(answer), &message);
+
+	if (fault || !wire_get(&message, "gauge"))
+		return fail(EPROTO, "an answer with gauges should read 'ok gauge=NAME:INTEGER'");
+	return gauges_read(gauges, &message);
+}
+
+static int read_gauge(struct worker *worker, const struct named *gauge, struct gauges *gauges)
+{
+	int64_t value;
+	char *output;
+	int error = worker_run(worker, gauge->text, &output);
+
+	if (error)
+		return fail(error == -ECHILD ? EPROTO : -error, "gauge %s: %s", gauge->name,
+			    failure());
+	for (size_t length = strlen(output); length && isspace((unsigned char)output[length - 1]);)
+		output[--length] = '\0';
+	if (wire_integer(output + strspn(output, " \t"), &value))
+		return fail(EPROTO, "gauge %s: its command printed '%.80s', not one integer",
+			    gauge->name, output);
+	return gauges_set(gauges, gauge->name, value, 0);
+}
+
+static int run_batch(struct session *session, const struct named *scenario, struct trial *trial)
+{
+	struct gauges gauges = { 0 };
+	struct usage usage;
+	int error = 0;
+
+	for (uint64_t i = 0; !error && i < trial_batch(trial); i++) {
+		progress_draw(&session->loops.progress, trial, i);
+		error = iterate(session->worker, scenario, &gauges);
+	}
+	vec_foreach(gauge, &session->soak->gauges.list)
+		error = error ?: read_gauge(session->worker, gauge, &gauges);
+	if (!error)
+		error = usage_of_tree(&usage, session->worker->proc_dir);
+	return worker_pause(session->worker, 0) ?: error ?: trial_sample(trial, &usage, &gauges);
+}
+
+/* Says whether the worker is fit for another scenario. */
+static bool run_scenario(struct session *session, const struct named *scenario)
+{
+	struct trial *trial = trial_new(scenario->name, &session->soak->plan);
+	int error = 0;
+
+	while (!error && !trial_verdict(trial))
+		error = run_batch(session, scenario, trial);
+	progress_clear(&session->loops.progress);
+	if (error) {
+		bool its_fault = error == -ECHILD || error == -ESRCH || error == -ETIMEDOUT;
+
+		trial_stop(trial, its_fault ? "failed" : "incomplete", failure());
+	}
+	json_array_append_new(session->loops.scenarios, trial_report(trial));
+	trial_free(trial);
+	return !error || error == -ECHILD;
+}
+
+static int drive(struct session *session)
+{
+	const struct soak *soak = session->soak;
+	bool takes_lines = false;
+
+	vec_foreach(scenario, &soak->scenarios.list)
+		takes_lines |= scenario->is_line;
+
+	int error = soak->pid ? worker_adopt(session->worker, soak->pid)
+			      : worker_start(session->worker, soak->command, takes_lines);
+
+	if (!error && soak->ready)
+		error = await_ready(soak, session->worker);
+	vec_foreach(scenario, &soak->scenarios.list)
+		if (!error && (!soak->only || !strcmp(soak->only, scenario->name)) &&
+		    !run_scenario(session, scenario))
+			break;
+	return error;
+}
+
+static int admit_family(void *context, const struct ucred *peer)
+{
+	const struct session *session = context;
+
+	if (peer->pid && getpgid(peer->pid) == session->worker->pid)
+		return 0;
+	return fail(EPERM, "only the process group that `bursar soak` started may use its socket");
+}
+
+static int on_soak(void *context, struct client *client, const struct wire_message *request)
+{
+	struct session *session = context;
+	int dir = procfs_open(client_peer(client)->pid);
+
+	if (dir < 0)
+		return fail(-dir, "cannot find the client in /proc");
+	return loops_start(&session->loops, client, dir, request);
+}
+
+static void on_ending(evutil_socket_t fd, short what, void *base)
+{
+	(void)fd, (void)what;
+	event_base_loopbreak(base);
+}
+
+static int host(struct session *session)
+{
+	static const struct verb verbs[] = { { "soak", on_soak },
+					     { "sample", loops_sample },
+					     { 0 } };
+	struct event_base *base = must(event_base_new());
+	struct server *server = server_new(base, NULL);
+	struct worker *worker = session->worker;
+	int error = server ? 0 : -EIO;
+
+	if (server) {
+		server_add_verbs(server, verbs, session);
+		server_set_gate(server, admit_family, session);
+		setenv(SOCKET_VARIABLE, server_address(server), 1);
+		error = worker_start(worker, session->soak->command, false);
+	}
+	if (!error) {
+		event_base_once(base, worker->pidfd, EV_READ, on_ending, base, NULL);
+		event_base_once(base, worker->signals, EV_READ, on_ending, base, NULL);
+		event_base_dispatch(base);
+		worker_pause(worker, 0);
+	}
+	server_free(server);
+	event_base_free(base);
+	return error;
+}
+
+static bool any_is(const json_t *scenarios, const char *verdict)
+{
+	const json_t *scenario;
+	size_t i;
+
+	json_array_foreach(scenarios, i, scenario)
+		if (!strcmp(json_string_value(json_object_get(scenario, "verdict")), verdict))
+			return true;
+	return false;
+}
+
+static int conclude(const struct session *session, json_t *report)
+{
+	const json_t *scenarios = session->loops.scenarios;
+	const struct worker *worker = session->worker;
+	int own_status = session->soak->scenarios.list.count ? 0 : worker->status;
+	const char *verdict = "ok";
+	int status = own_status;
+
+	if (!json_array_size(scenarios) && !own_status)
+		json_array_append_new(
+			json_object_get(report, "unmeasured"),
+			json_string("no scenario ran: give --scenario or --send, or a "
+				    "program that calls bursar_soak() by that name"));
+	if (worker->interrupted || any_is(scenarios, "incomplete") ||
+	    (!json_array_size(scenarios) && !own_status)) {
+		verdict = "incomplete";
+		status = worker->interrupted ? 128 + worker->interrupted : EXIT_OWN_ERROR;
+	} else if (any_is(scenarios, "leak") || any_is(scenarios, "failed") || own_status) {
+		verdict = any_is(scenarios, "leak") ? "leak" : "failed";
+		status = own_status ?: EXIT_CHECK_FAILED;
+	}
+	json_object_set_new(report, "verdict", json_string(verdict));
+	json_object_set_new(report, "exit_status", json_integer(status));
+	if (!session->soak->scenarios.list.count)
+		json_object_set_new(report, "command_exit", json_integer(own_status));
+	if (worker->interrupted)
+		json_object_set_new(report, "interrupted", json_integer(worker->interrupted));
+	json_object_set_new(report, "soak", json_pack("{sO}", "scenarios", scenarios));
+	return status;
+}
+
+static json_t *new_report(const struct soak *soak)
+{
+	auto_free char *name =
+		soak->pid ? format_string("pid %d", soak->pid) : must(strdup(soak->command[0]));
+
+	return must(json_pack("{si ss so sI sn sn s[]}", "schema", 1, "kind", "soak", "name",
+			      json_text(name), "started_unix_ns",
+			      (json_int_t)clock_ns(CLOCK_REALTIME), "command_exit", "interrupted",
+			      "unmeasured"));
+}
+
+int soak_run(const struct soak *soak, json_t **report)
+{
+	json_auto_t *scenarios = json_array();
+	struct session session = { .soak = soak,
+				   .worker = worker_new(soak->timeout_ns),
+				   .loops = { .scenarios = scenarios,
+					      .only = soak->only,
+					      .defaults = &soak->plan,
+					      .progress = progress_new(soak->quiet) } };
+	uint64_t began_ns = now_ns();
+
+	if (!session.worker)
+		return -EIO;
+
+	json_auto_t *made = new_report(soak);
+	int status = soak->scenarios.list.count ? drive(&session) : host(&session);
+
+	if (status && session.worker->status) {
+		warn_user("%s", failure());
+		status = session.worker->status;
+	} else if (!status) {
+		worker_stop(session.worker);
+		json_object_set_new(made, "wall_ns",
+				    json_integer((json_int_t)(now_ns() - began_ns)));
+		status = conclude(&session, made);
+		*report = take(made);
+	}
+	worker_free(session.worker);
+	return status;
+}

@@ -1,0 +1,91 @@
+/* What a soak found: its table, and its findings. */
+#include <math.h>
+
+#include "view/escape.h"
+#include "view/fields.h"
+#include "view/figures.h"
+#include "view/findings.h"
+#include "view/views.h"
+
+#define ROW "  %-12s %11s %11s %13s  %s"
+
+static const json_t *scenarios_of(const json_t *report)
+{
+	return field(field(report, "soak"), "scenarios");
+}
+
+static bool is_bytes(const json_t *measure)
+{
+	return text_is(measure, "name", "rss") || text_is(measure, "name", "malloc");
+}
+
+static struct quantity say_amount(const json_t *measure, const char *key, const char *plus)
+{
+	double amount = json_number_value(field(measure, key));
+	struct quantity figure;
+
+	snprintf(figure.text, sizeof(figure.text), "%s%.30s",
+		 amount < 0   ? "-"
+		 : amount > 0 ? plus
+			      : "",
+		 (is_bytes(measure) ? say_size : say_count)(fmin(fabs(amount), 0x1p63)).text);
+	return figure;
+}
+
+static struct quantity say_pace(const json_t *scenario, const json_t *measure)
+{
+	double pace = json_number_value(field(measure, "growth")) /
+		      fmax(1, number(scenario, "iterations"));
+	struct quantity figure;
+
+	snprintf(figure.text, sizeof(figure.text), "%.*g%s", fabs(pace) < 999 ? 3 : 9,
+		 fabs(pace) < 999 ? pace : round(pace), is_bytes(measure) ? " B" : "");
+	return figure;
+}
+
+void view_soak(FILE *out, const json_t *report)
+{
+	const json_t *scenario, *measure;
+	size_t i, j;
+
+	json_array_foreach(scenarios_of(report), i, scenario) {
+		fputc('\n', out);
+		put_line(out, "  Scenario %s: %s, %s after %s to warm up",
+			 text_or(scenario, "name", "?"), text_or(scenario, "verdict", "?"),
+			 say_many(number(scenario, "iterations"), "iteration").text,
+			 say_count(number(scenario, "warmup")).text);
+		json_array_foreach(field(scenario, "measures"), j, measure) {
+			if (!j)
+				put_line(out, "  " ROW, "", "baseline", "growth", "per iteration",
+					 "trend");
+			put_line(out, "  " ROW, text_or(measure, "name", "?"),
+				 say_amount(measure, "baseline", "").text,
+				 say_amount(measure, "growth", "+").text,
+				 say_pace(scenario, measure).text,
+				 text_or(measure, "trend", "undecided"));
+		}
+	}
+}
+
+void find_soak(struct findings *findings, const json_t *report)
+{
+	const json_t *scenario, *measure;
+	size_t i, j;
+
+	json_array_foreach(scenarios_of(report), i, scenario) {
+		const char *name = text_or(scenario, "name", "?");
+
+		json_array_foreach(field(scenario, "measures"), j, measure)
+			if (text_is(measure, "trend", "steady"))
+				findings_add(
+					findings, TOPIC_LEAK,
+					format_string("In scenario %s, %s grows steadily: %s an "
+						      "iteration.",
+						      name, text_or(measure, "name", "?"),
+						      say_pace(scenario, measure).text));
+		if (text_or(scenario, "note", NULL))
+			findings_add(findings, TOPIC_UNMEASURED,
+				     format_string("Scenario %s stopped: %s.", name,
+						   text_or(scenario, "note", NULL)));
+	}
+}
