@@ -73,8 +73,7 @@ measure() {
 	soak --send hang --timeout 200ms -- "$WORKLOADS/soaked"
 	expect_status 123
 	expect_text "$stderr" '--timeout'
-	soak --send clean -- ./missing
-	expect_status 127
+	run -127 "$BURSAR" soak --send clean -- ./missing
 }
 
 @test "a program soaks its own loops through the library" {

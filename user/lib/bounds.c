@@ -105,9 +105,11 @@ static int scale_limit(uint64_t *limit_ns)
 int bursar_within(uint64_t cpu_ns, void (*work)(void *context), void *context,
 		  struct bursar_result *result)
 {
-	int error = result ? clear_result(result) : refuse(EINVAL, "a result is needed");
+	int error = clear_result(result);
 	pthread_t thread;
 
+	if (!result)
+		return refuse(EINVAL, "a result is needed");
 	if (error || (error = scale_limit(&cpu_ns)))
 		return error;
 
