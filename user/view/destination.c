@@ -169,9 +169,9 @@ static int open_path(struct destination *to, bool append)
 	const char *slash = strrchr(to->path, '/');
 	int fd = inherited_fd(to->path);
 
+	to->name = slash ? slash + 1 : to->path;
 	if (fd >= 0)
 		return open_inherited(to, fd);
-	to->name = slash ? slash + 1 : to->path;
 	if (!*to->name)
 		return fail(EISDIR, "name a file");
 
@@ -194,9 +194,10 @@ static int open_destination(struct destination **destination, const char *path, 
 	int error = open_path(to, append);
 
 	if (error)
-		return fail(-error, "cannot write '%s': %s", path, failure());
-	*destination = take(to);
-	return 0;
+		set_failure("cannot write '%s': %s", path, failure());
+	else
+		*destination = take(to);
+	return error;
 }
 
 int destination_open(struct destination **destination, const char *path)

@@ -66,7 +66,7 @@ struct groups group_rows(const json_t *rows, const char *const *keys, const char
 
 		group->order = index;
 		group->weight += weight ? number(row, weight) : 1;
-		*vec_push(&group->rows) = row;
+		*vec_push(&group->rows) = row; // NOLINT(bugprone-sizeof-expression)
 	}
 	if (groups.list.count)
 		qsort(groups.list.items, groups.list.count, sizeof(struct group), heaviest_first);

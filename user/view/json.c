@@ -1,6 +1,6 @@
 /*
- * JSON with one row a line. jansson's own dump looks for cycles at every object and calls
- * snprintf() for every number, which takes too long over the frames of many thousand leaks.
+ * JSON with one row a line, so that grep and diff work on a report. jansson's own dump is either
+ * all one line or one value a line, and takes twice as long over the frames of many leaks.
  */
 #include <stdbool.h>
 #include <string.h>
@@ -12,7 +12,15 @@
 
 static void put_by_library(FILE *out, const json_t *value)
 {
-	json_dumpf(value, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+	auto_free char *text =
+		json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+
+	/* DEL is the one control character that JSON lets through. */
+	for (const char *at = text ? text : "null"; *at; at++)
+		if (*at == '\x7f')
+			fputs_unlocked("\\u007F", out);
+		else
+			putc_unlocked(*at, out);
 }
 
 static bool put_plain_string(FILE *out, const char *text, size_t length)

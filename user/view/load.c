@@ -8,6 +8,7 @@
 static int skip_byte_order_mark(FILE *in, const char *path)
 {
 	int first = getc(in);
+	char rest[3];
 
 	if (first == EOF)
 		return ferror(in) ? fail_errno("cannot read '%s'", path)
@@ -16,7 +17,7 @@ static int skip_byte_order_mark(FILE *in, const char *path)
 		return fail(EINVAL, "'%s' seems to be UTF-16; save it as UTF-8", path);
 	if (first != 0xef)
 		ungetc(first, in);
-	else if (getc(in) != 0xbb || getc(in) != 0xbf)
+	else if (!fgets(rest, sizeof(rest), in) || strcmp(rest, "\xbb\xbf"))
 		return fail(EINVAL, "'%s' is not JSON", path);
 	return 0;
 }

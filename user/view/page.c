@@ -147,11 +147,11 @@ static void put_spans(FILE *out, const json_t *spans)
 	if (!count)
 		return;
 
-	auto_free const json_t **sorted = must(calloc(count, sizeof(*sorted)));
+	auto_free const json_t **sorted = must(calloc(count, sizeof(void *)));
 
 	for (size_t i = 0; i < count; i++)
 		sorted[i] = json_array_get(spans, i);
-	qsort(sorted, count, sizeof(*sorted), failed_then_longest);
+	qsort(sorted, count, sizeof(void *), failed_then_longest);
 	fputs("<section><h2>Spans</h2><table><tr><th>name<th>verdict<th class=n>wall"
 	      "<th class=n>CPU<th class=n>waited<th class=n>window</tr>\n",
 	      out);
@@ -186,9 +186,9 @@ static void put_soak(FILE *out, const json_t *report)
 
 	if (!*table)
 		return;
-	fputs("<h2>Growth, by scenario</h2>\n<pre>", out);
+	fputs("<section><h2>Growth, by scenario</h2>\n<pre>", out);
 	put_markup_lines(out, table);
-	fputs("</pre>\n", out);
+	fputs("</pre></section>\n", out);
 }
 
 void view_html(FILE *out, const json_t *report)
@@ -204,12 +204,12 @@ void view_html(FILE *out, const json_t *report)
 		page_style);
 	put_header(out, report, &findings);
 	put_totals(out, report);
+	page_timeline(out, report);
 	put_topic(out, &findings, TOPIC_BUDGET, "Budget");
 	put_topic(out, &findings, TOPIC_HANG, "What each thread was doing");
 	put_topic(out, &findings, TOPIC_LEAK, "Leaks, by stack");
 	put_topic(out, &findings, TOPIC_UNMEASURED, "Gaps");
 	put_soak(out, report);
-	page_timeline(out, report);
 	fputs("<div class=pair>", out);
 	page_causes(out, report);
 	page_histogram(out, report);

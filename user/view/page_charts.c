@@ -71,7 +71,8 @@ static void put_series(FILE *out, const json_t *report, const struct series *ser
 		"preserveAspectRatio=none>",
 		series->label, series->say(peak).text, series->key, series->label, CHART_WIDTH,
 		CHART_HEIGHT);
-	put_steps(out, &steps, length, peak);
+	/* A tenth of a CPU should not look like a full chart. */
+	put_steps(out, &steps, length, fmax(peak, 1));
 	if (text_or(budget, "exceeded", NULL) && has_number(budget, "at_ns"))
 		fprintf(out, "<path class=breach d='M%.0f 0V%d'><title>over budget</title></path>",
 			CHART_WIDTH * share(number(budget, "at_ns"), length), CHART_HEIGHT);
@@ -189,7 +190,7 @@ void page_histogram(FILE *out, const json_t *report)
 	}
 	fprintf(out,
 		"</div><div class=axis><span>under %s</span><span>under %s</span></div>"
-		"<p class=aside>The tallest bar is %s. The longest wait was %s.</p></section>\n",
+		"<p class=aside>Tallest bar: %s. Longest wait: %s.</p></section>\n",
 		say_duration(number(first, "below_ns")).text,
 		say_duration(number(last, "below_ns")).text, say_many(most, "wait").text,
 		say_duration(number(starvation, "worst_ns")).text);

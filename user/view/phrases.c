@@ -121,9 +121,9 @@ static void put_cpu(FILE *out, const json_t *report)
 		return;
 	fprintf(out, "%s used", say_duration(number(report, "cpu_ns")).text);
 	if (limit > 0)
-		fprintf(out, " of %s", say_duration(limit).text);
+		fprintf(out, " (budget %s)", say_duration(limit).text);
 	if (has_number(report, "wait_ns"))
-		fprintf(out, ", %s waited for", say_duration(number(report, "wait_ns")).text);
+		fprintf(out, ", %s queued", say_duration(number(report, "wait_ns")).text);
 }
 
 static const struct counted {

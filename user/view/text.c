@@ -107,7 +107,7 @@ void view_text(FILE *out, const json_t *report)
 	put_totals(out, report);
 	vec_foreach(finding, &findings.list) {
 		if (finding == findings.list.items || finding[-1].topic != finding->topic ||
-		    frames_shown(finding[-1].stack))
+		    finding[-1].details.count || frames_shown(finding[-1].stack))
 			fputc('\n', out);
 		finding_put(out, finding, 2);
 	}
