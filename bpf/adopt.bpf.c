@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Taking in tasks that already run: by PID, by descent, or by cgroup. */
+#include "adopt.h"
+#include "cpu.h"
+#include "ledger.h"
+#include "memory.h"
+#include "names.h"
+#include "starvation.h"
+#include "tasks.h"
+
+#define MAX_ANCESTORS 256
+#define MAX_HIERARCHIES 32
+
+struct following {
+	__u64 id; /* tells a cgroup from a later one at the same address */
+	__u32 account;
+};
+
+/* By the cgroup's address. */
+MAP(followed, HASH, __u64, struct following, 1024, BPF_F_NO_PREALLOC);
+
+__noinline int cgroup_follow(__u32 directory_fd, __u32 account)
+{
+	__u64 files = (__u64)READ(AS(task_struct, bpf_get_current_task()), files);
+	struct kernfs_node *node = READ(AS(file, file_at(files, directory_fd)), f_inode, i_private);
+	struct following following = { READ(node, id), account };
+	__u64 cgroup = (__u64)READ(node, priv);
+
+	if (!account)
+		return !bpf_map_delete_elem(&followed, &cgroup);
+	return cgroup && !bpf_map_update_elem(&followed, &cgroup, &following, BPF_NOEXIST);
+}
+
+struct climb {
+	__u64 at, found;
+};
+
+static long climb_cgroups(__u64 depth, struct climb *climb)
+{
+	__u64 cgroup = climb->at;
+	struct following *following = bpf_map_lookup_elem(&followed, &cgroup);
+
+	if (following && following->id == READ(AS(cgroup, cgroup), kn, id))
+		climb->found = following->account;
+	climb->at = (__u64)READ(AS(cgroup, cgroup), self.parent);
+	return climb->found || !climb->at;
+}
+
+__noinline __u32 cgroup_account(__u64 cgroup)
+{
+	struct climb climb = { cgroup, opaque_zero() };
+
+	bpf_loop(CGROUP_DEPTH, climb_cgroups, &climb, 0);
+	return climb.found;
+}
+
+static long try_hierarchy(__u64 index, struct climb *climb)
+{
+	climb->at = (__u64)READ(AS(list_head, climb->at), next);
+	if (climb->at == climb->found)
+		return LOOP_DONE;
+
+	__u64 link = climb->at - bpf_core_field_offset(AS(cgrp_cset_link, 0)->cgrp_link);
+
+	if (cgroup_account((__u64)READ(AS(cgrp_cset_link, link), cgrp)) != shared.request.account)
+		return LOOP_ON;
+	climb->found = opaque_zero();
+	return LOOP_DONE;
+}
+
+static __always_inline bool in_followed_cgroup(struct task_struct *task)
+{
+	__u64 head = address_of(task->cgroups) + bpf_core_field_offset(AS(css_set, 0)->cgrp_links);
+	struct climb climb = { head, head };
+
+	bpf_loop(MAX_HIERARCHIES, try_hierarchy, &climb, 0);
+	return !climb.found;
+}
+
+/* Stops at the root, at a member of the account, or at bursar itself, whose helpers are not work. */
+static long climb_parents(__u64 depth, struct climb *climb)
+{
+	struct task_struct *task = READ(AS(task_struct, climb->at), group_leader);
+	struct thread *thread = member(task);
+	int tgid = READ(task, tgid);
+
+	if (!tgid || tgid == (int)shared.loader_tgid)
+		return LOOP_DONE;
+	climb->at = (__u64)READ(task, real_parent);
+	if (thread && !(shared.request.flags & ADOPT_RELEASE) && thread->account == shared.request.account)
+		climb->found = opaque_zero() + 1;
+	else if (visible_pid((__u64)READ(task, thread_pid)) == shared.request.pid)
+		climb->found = opaque_zero() + 1;
+	return climb->found != 0;
+}
+
+static __always_inline bool is_wanted(struct task_struct *task)
+{
+	struct climb climb = { address_of(task), opaque_zero() };
+
+	switch (shared.request.scope) {
+	case ADOPT_EVERYONE:
+		return true;
+	case ADOPT_CGROUPS:
+		return task->tgid != (int)shared.loader_tgid && in_followed_cgroup(task);
+	default:
+		bpf_loop(shared.request.scope == ADOPT_TREE ? MAX_ANCESTORS : 1, climb_parents, &climb, 0);
+		return climb.found;
+	}
+}
+
+static __always_inline void move_level(__u32 from, __u32 to, enum level_kind kind, __s64 count)
+{
+	/* In this order a limit above both is not passed for a moment. */
+	level_change(from, kind, -count, 0);
+	level_change(to, kind, count, 0);
+}
+
+__noinline int thread_move(struct thread *thread, __u32 from, __u32 to)
+{
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct fd_table *table = thread ? table_at(thread->table) : NULL;
+
+	if (!proc || !table || thread->account != from || thread->flags & THREAD_LEFT)
+		return false;
+	thread->account = to;
+
+	__u32 old = atomic_swap(&proc->account, to);
+
+	if (old != to) {
+		move_level(old, to, LEVEL_PROCS, 1);
+		move_level(old, to, LEVEL_THREADS, proc->threads);
+		rss_change(old, -proc->rss_pages, 0);
+		rss_change(to, proc->rss_pages, 0);
+	}
+	old = thread->table ? atomic_swap(&table->account, to) : to;
+	if (old != to) {
+		move_level(old, to, LEVEL_FDS, tally_live(table->tally));
+		fds_copied(old, -tally_live(table->tally));
+		fds_copied(to, tally_live(table->tally));
+	}
+	return true;
+}
+
+/* Its hooks have been live since it joined, and if one has set its state, that stands. */
+static __always_inline void settle_state(struct thread *thread, struct task_struct *task)
+{
+	__u32 state = task->__state;
+	enum run_state found = BPF_CORE_READ_BITFIELD(task, on_cpu) ? STATE_RUNNING :
+			       state == TASK_RUNNING		    ? STATE_WAITING :
+								      sleep_state(task, state);
+	struct posting posting = { .now = bpf_ktime_get_ns(), .states = state_unit(found) };
+
+	if (thread->state != STATE_UNKNOWN)
+		return;
+	thread->since = posting.now;
+	wait_begin(thread, task, task->thread_info.cpu);
+	if (atomic_claim(&thread->state, STATE_UNKNOWN, found))
+		post_times(thread->booked, &posting);
+}
+
+/* Returns whether it has joined. A leader that has exited joins too, for its threads' sake. */
+static __always_inline bool take_in(struct task_struct *task, __u32 account, __u32 flags)
+{
+	struct thread *leader = member(task->group_leader);
+
+	if (!task->signal->live.counter || (task->exit_signal < 0 && (!leader || task->flags & PF_EXITING)))
+		return false;
+	thread_join(address_of(task), account, leader, JOIN_ADOPTED | flags);
+
+	struct thread *thread = member(task);
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (!proc)
+		return false;
+	settle_state(thread, task);
+	rss_sample(thread, task);
+	if (flags & JOIN_COMMAND)
+		return true;
+	if (!thread->table)
+		thread_open_table(thread, leader);
+	if (account_flags(account) & (ACCOUNT_ORIGINS | ACCOUNT_EXECS) && task->mm && !leader) {
+		proc->exe = file_id(address_of(task->mm->exe_file), proc->pid);
+		send_proc(proc, EVENT_EXEC, false, false);
+	}
+	return true;
+}
+
+/* A member moves only along its line of accounts, so that it escapes none of their budgets. */
+static __always_inline bool adopt(struct task_struct *task, __u32 slot, __u32 flags)
+{
+	struct account *account = account_at(slot);
+	struct thread *thread = member(task);
+
+	if (!account)
+		return false;
+	if (flags & ADOPT_RELEASE)
+		return thread && thread_move(thread, slot, account->parent);
+	if (!thread)
+		return take_in(task, slot, flags & ADOPT_COMMAND ? JOIN_COMMAND : 0);
+
+	__u32 from = thread->account;
+
+	return from != slot && (!from || account_within(slot, from)) && thread_move(thread, from, slot);
+}
+
+SEC("iter/task")
+int adopt_tasks(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct request *request = &shared.request;
+
+	if (!task || !is_wanted(task) || !adopt(task, request->account, request->flags))
+		return 0;
+	request->done++;
+
+	struct thread *thread = member(task);
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (proc && proc->pid == request->pid)
+		__sync_fetch_and_or(&proc->flags, (request->flags & ADOPT_COMMAND ? PROC_COMMAND : 0) |
+							  (request->flags & ADOPT_SPARE_ROOT ? PROC_SPARED : 0));
+	return 0;
+}
+
+/* One task is all that can be reached from here; the loader then looks for its other threads. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(cgroup_entered, struct cgroup *cgroup, const char *path, struct task_struct *task)
+{
+	__u32 account = cgroup_account(address_of(cgroup));
+
+	if (!account || task->tgid == (int)shared.loader_tgid)
+		return 0;
+	adopt(task, account, 0);
+	if (task->signal->live.counter > 1)
+		wake_loader(EVENT_ENTERED, account);
+	return 0;
+}

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Postings that go to an account and all above it, and the slots of the shared arrays. */
+#include "books.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+const volatile struct load_settings settings;
+struct shared_state shared;
+
+struct free_slots {
+	__uint(type, BPF_MAP_TYPE_STACK);
+	__type(value, __u32);
+	__uint(max_entries, 1);
+} free_threads SEC(".maps"), free_procs SEC(".maps"), free_tables SEC(".maps");
+
+/* A plain store could undo a higher peak that another CPU wrote meanwhile. */
+static __always_inline void raise_peak(__s64 *peak, __s64 value)
+{
+	for (int tries = 0; tries < 2; tries++) {
+		__s64 seen = *(volatile __s64 *)peak;
+
+		if (value <= seen || atomic_claim(peak, seen, value))
+			return;
+	}
+}
+
+#define PAST_LIMIT 0x80000000U
+
+__noinline __u32 level_step(__u32 slot, enum level_kind kind, __s64 tally, __u32 discount)
+{
+	struct account *account = account_at(slot);
+	__u64 index = kind;
+
+	barrier_var(index);
+	if (!account || index >= LEVEL_COUNT)
+		return 0;
+
+	struct level *level = &account->levels[index];
+	__s64 live = tally_live(atomic_add(&level->tally, tally) + tally) - discount;
+
+	if (tally_live(tally) <= 0) {
+		if (index == LEVEL_PROCS && !live)
+			wake_loader(EVENT_EMPTY, slot);
+		return account->parent;
+	}
+	raise_peak(&level->peak, live);
+	return account->parent | (level->limit && live > level->limit ? PAST_LIMIT : 0);
+}
+
+__noinline int level_change(__u32 account, enum level_kind kind, __s64 tally, __u32 discount)
+{
+	__u32 past = 0;
+
+	for (int depth = 0; account && depth < MAX_DEPTH; depth++) {
+		account = level_step(account, kind, tally, discount);
+		past |= account;
+		account &= ~PAST_LIMIT;
+	}
+	return (int)(past / PAST_LIMIT);
+}
+
+__noinline __u32 copied_step(__u32 slot, __s64 count)
+{
+	struct account *account = account_at(slot);
+
+	if (!account)
+		return 0;
+	atomic_add(&account->fds_copied, count);
+	return account->parent;
+}
+
+__noinline int fds_copied(__u32 account, __s64 count)
+{
+	walk_up(account, copied_step, count);
+	return 0;
+}
+
+__noinline __u32 rss_step(__u32 slot, __s64 pages, __s64 peak_at_least)
+{
+	struct account *account = account_at(slot);
+
+	if (!account)
+		return 0;
+
+	__s64 total = atomic_add(&account->rss_pages, pages) + pages;
+
+	raise_peak(&account->rss_peak, max(total, peak_at_least));
+	if (account->rss_alarm && total > account->rss_alarm && atomic_swap(&account->rss_alarm, 0))
+		wake_loader(EVENT_RSS_ALARM, slot);
+	return account->parent;
+}
+
+__noinline int rss_change(__u32 account, __s64 pages, __s64 peak_at_least)
+{
+	walk_up(account, rss_step, pages, peak_at_least);
+	return 0;
+}
+
+/* The loader adds up the losses of nested accounts, which keeps this out of every caller's cost. */
+__noinline int lose(__u32 slot, enum loss loss)
+{
+	struct account *account = account_at(slot);
+
+	if (account)
+		atomic_add(&account->lost[loss % LOSS_COUNT], 1);
+	return 0;
+}
+
+__noinline int account_within(__u32 slot, __u32 ancestor)
+{
+	struct account *account = account_at(slot);
+
+	if (!account || !slot)
+		return 0;
+	for (int depth = 0; depth < MAX_DEPTH; depth++)
+		if (account->lineage[depth] == ancestor)
+			return 1;
+	return 0;
+}
+
+static __always_inline __u32 take_from(void *free_list, void *array, __u32 *used)
+{
+	__u32 slot;
+
+	if (!bpf_map_pop_elem(free_list, &slot))
+		return slot;
+	slot = atomic_add(used, 1) + 1;
+	if (bpf_map_lookup_elem(array, &slot))
+		return slot;
+	atomic_add(used, -1);
+	return 0;
+}
+
+__noinline __u32 slot_take(enum pool pool)
+{
+	if (pool == POOL_THREADS)
+		return take_from(&free_threads, &threads, &shared.used[POOL_THREADS]);
+	if (pool == POOL_PROCS)
+		return take_from(&free_procs, &procs, &shared.used[POOL_PROCS]);
+	return take_from(&free_tables, &tables, &shared.used[POOL_TABLES]);
+}
+
+__noinline int slot_give_back(enum pool pool, __u32 slot)
+{
+	if (pool == POOL_THREADS)
+		bpf_map_push_elem(&free_threads, &slot, 0);
+	else if (pool == POOL_PROCS)
+		bpf_map_push_elem(&free_procs, &slot, 0);
+	else
+		bpf_map_push_elem(&free_tables, &slot, 0);
+	return 0;
+}
+
+__noinline __u32 visible_pid(__u64 pid)
+{
+	struct upid *number = numbers_of(pid, shared.pid_level);
+
+	if (READ(AS(pid, pid), level) < shared.pid_level ||
+	    (__u64)READ(number, ns) != shared.pid_namespace)
+		return 0;
+	return READ(number, nr);
+}
+
+__noinline int send_proc(struct proc *proc, enum event_type type, __u32 requested, __u32 urgent)
+{
+	if (!proc)
+		return 0;
+
+	struct proc_event *event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
+
+	if (!event)
+		return lose(proc->account, type == EVENT_ZOMBIE ? LOST_LEAKS : LOST_DETAILS);
+	event->head = (struct event_head){ type, requested, proc->account };
+	bpf_probe_read_kernel(&event->proc, sizeof(*proc), proc);
+	bpf_ringbuf_submit(event, wakeup_flag(urgent));
+	return 0;
+}

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The maps that all programs share, and the functions of books.bpf.c that write in them. */
+#pragma once
+
+#include "kernel.h"
+
+#include "event_types.h"
+#include "types.h"
+
+/* A max_entries of 1 is replaced by the loader. */
+#define MAP(name, kind, key_type, value_type, entries, flags) \
+	struct {                                              \
+		__uint(type, BPF_MAP_TYPE_##kind);            \
+		__uint(key_size, sizeof(key_type));           \
+		__uint(value_size, sizeof(value_type));       \
+		__type(key, key_type);                        \
+		__type(value, value_type);                    \
+		__uint(max_entries, entries);                 \
+		__uint(map_flags, flags);                     \
+	} name __weak SEC(".maps")
+
+#define ARRAY_OF(type, name, accessor, flags)              \
+	MAP(name, ARRAY, __u32, struct type, 1, flags);    \
+	static __always_inline struct type *accessor(__u32 slot) \
+	{                                                  \
+		return bpf_map_lookup_elem(&name, &slot);  \
+	}
+
+ARRAY_OF(account, accounts, account_at, BPF_F_MMAPABLE)
+ARRAY_OF(thread, threads, thread_at, BPF_F_MMAPABLE)
+ARRAY_OF(proc, procs, proc_at, BPF_F_MMAPABLE)
+ARRAY_OF(fd_table, tables, table_at, BPF_F_MMAPABLE)
+
+/*
+ * From a task's address to its slot in `threads`. An address, unlike a tid, survives an exec from a
+ * second thread; and task storage can miss an entry that exists on 6.1.
+ */
+MAP(members, HASH, __u64, __u32, 1, BPF_F_NO_PREALLOC);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, PAGE_SIZE);
+} events __weak SEC(".maps");
+
+#define HISTORY 128
+
+/* One stretch for which a process held a CPU. It began where the one before it ended. */
+struct slice {
+	__u64 end;
+	__u64 cgroup;
+	__u32 tgid; /* 0 for the idle task */
+	__u32 pid;
+	__u32 account;
+	__u32 reserved;
+	__u64 comm[2];
+};
+
+struct cpu {
+	__u64 now; /* as of the last switch or tick: a clock that costs nothing to read */
+	__u64 runtime_seen; /* the running member's sum_exec_runtime at `now` */
+	__u32 last_slice;
+	__u32 ticking;
+	__u64 reserved[5];
+	struct slice slices[HISTORY];
+};
+
+ARRAY_OF(cpu, cpus, cpu_at, 0)
+
+static __always_inline struct cpu *this_cpu(void)
+{
+	return cpu_at(bpf_get_smp_processor_id());
+}
+
+extern const volatile struct load_settings settings;
+extern struct shared_state shared;
+
+/* The books of a task that is a member and can still run. */
+static __always_inline struct thread *member(const void *task)
+{
+	__u32 *slot = bpf_map_lookup_elem(&members, &task);
+	struct thread *thread = slot ? thread_at(*slot) : NULL;
+
+	return thread && !(thread->flags & THREAD_FINISHED) ? thread : NULL;
+}
+
+static __always_inline __u32 account_flags(__u32 slot)
+{
+	struct account *account = account_at(slot);
+
+	return account ? account->flags : 0;
+}
+
+/* `step` is a global function that returns the parent, so that the verifier reads it only once. */
+#define walk_up(first, step, ...)                                                       \
+	for (__u32 depth = 0, at = (first); at && depth < MAX_DEPTH; depth++) \
+	at = step(at, __VA_ARGS__)
+
+/* Returns whether the account or one above it is now past its limit on that level. */
+int level_change(__u32 account, enum level_kind kind, __s64 tally, __u32 discount);
+int fds_copied(__u32 account, __s64 count);
+int rss_change(__u32 account, __s64 pages, __s64 peak_at_least);
+int lose(__u32 account, enum loss loss);
+int account_within(__u32 account, __u32 ancestor);
+
+__u32 slot_take(enum pool pool);
+int slot_give_back(enum pool pool, __u32 slot);
+
+/* A `struct pid`'s number in the loader's PID namespace, or 0 if it has none there. */
+__u32 visible_pid(__u64 pid);
+
+static __always_inline __u64 wakeup_flag(bool urgent)
+{
+	if (urgent || bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 8)
+		return BPF_RB_FORCE_WAKEUP;
+	return BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline bool send(void *event, __u64 size, bool urgent)
+{
+	return !bpf_ringbuf_output(&events, event, size, wakeup_flag(urgent));
+}
+
+static __always_inline void wake_loader(enum event_type type, __u32 account)
+{
+	struct event_head head = { .type = type, .account = account };
+
+	send(&head, sizeof(head), true);
+}
+
+int send_proc(struct proc *proc, enum event_type type, __u32 requested, __u32 urgent);
+
+/*
+ * What a loop's callback changes must start as a value that the verifier cannot know. Given a
+ * constant, 6.1 would take the first round for all, and later kernels would follow every round.
+ */
+static __always_inline __u64 opaque_zero(void)
+{
+	return *(volatile __u64 *)&shared.zero;
+}
+
+static __always_inline __u32 next_serial(void)
+{
+	return atomic_add(&shared.serial, 1) + 1;
+}

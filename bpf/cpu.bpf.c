@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/*
+ * CPU time, from the scheduler's own sums, and the state of each member. The run-queue lock
+ * serialises the hooks of one thread, so its own books need no atomics.
+ */
+#include "cpu.h"
+#include "enforce.h"
+#include "memory.h"
+#include "starvation.h"
+#include "tasks.h"
+
+#define FINE_PERIOD_NS (150 * MICROSECOND)
+
+static __always_inline __u32 wait_bucket(__u64 ns)
+{
+	ns >>= 10;
+	for (int shift = 1; shift < 32; shift *= 2)
+		ns |= ns >> shift;
+	return count_bits(ns & 0x7fffffff) % WAIT_BUCKETS;
+}
+
+__noinline __u32 post_step(__u32 slot, const struct posting *posting)
+{
+	struct account *account = account_at(slot);
+
+	if (!account || !posting)
+		return 0;
+	if (posting->states) {
+		__u64 before = atomic_add(&account->states, posting->states);
+		__u64 from = account_state(before), to = account_state(before + posting->states);
+
+		if (from != to)
+			atomic_add(&account->edges[from][to], posting->now + EDGE_BIAS);
+	}
+	if (posting->cpu_ns) {
+		__s64 used = atomic_add(&account->cpu_ns, posting->cpu_ns) + posting->cpu_ns;
+
+		if (account->kill_at || (account->cpu_limit && !account->exceeded &&
+					 used + settings.cpus * ALERT_NS > account->cpu_limit))
+			stay_alert(posting->now);
+	}
+	if (posting->wait_ns) {
+		atomic_add(&account->wait_ns, posting->wait_ns);
+		atomic_add(&account->waits[wait_bucket(posting->wait_ns)], 1);
+		if (posting->wait_ns > account->worst_wait_ns)
+			account->worst_wait_ns = posting->wait_ns;
+	}
+	return account->parent;
+}
+
+__noinline int post_times(__u32 account, const struct posting *posting)
+{
+	walk_up(account, post_step, posting);
+	return 0;
+}
+
+/* Books `posting` where the thread has been, then moves it to the account that it now has. */
+__noinline int rebook(struct thread *thread, struct posting *posting)
+{
+	if (!thread || !posting)
+		return 0;
+
+	__u32 from = thread->booked, to = thread->account;
+	struct posting arrival = { .now = posting->now, .states = state_unit(thread->state) };
+
+	thread->booked = to;
+	post_times(to, &arrival);
+	posting->states -= arrival.states;
+	post_times(from, posting);
+	*posting = (struct posting){ .now = posting->now };
+	return 0;
+}
+
+/* Adds the change to `posting`, which is then due on thread->booked. */
+static __always_inline void change_state(struct thread *thread, enum run_state state, struct posting *posting)
+{
+	enum run_state old = thread->state;
+
+	if (old == STATE_UNKNOWN)
+		old = atomic_swap(&thread->state, state);
+	thread->state = state;
+	thread->since = posting->now;
+	posting->states += state_unit(state) - state_unit(old);
+	if (thread->booked != thread->account)
+		rebook(thread, posting);
+}
+
+static __always_inline void charge(struct thread *thread, __u64 runtime, struct posting *posting)
+{
+	posting->cpu_ns = (__s64)(runtime - thread->runtime);
+	thread->runtime = runtime;
+}
+
+static __always_inline void switch_out(struct thread *thread, struct task_struct *task, bool preempted,
+				       struct posting *posting)
+{
+	__u32 state = task->__state;
+	bool runnable = preempted || state == TASK_RUNNING;
+
+	charge(thread, task->se.sum_exec_runtime, posting);
+	change_state(thread, runnable ? STATE_WAITING : sleep_state(task, state), posting);
+	if (runnable)
+		wait_begin(thread, task, bpf_get_smp_processor_id());
+	rss_sample(thread, task);
+}
+
+static __always_inline void switch_in(struct thread *thread, struct cpu *cpu, struct posting *posting)
+{
+	__s64 wait = thread->state == STATE_WAITING ? (__s64)(posting->now - thread->since) : 0;
+
+	if (wait > 0) {
+		/* The usual case under a busy account: it waited for a fellow member, and only for that. */
+		__u32 last = cpu->last_slice;
+
+		if (cpu->slices[last % HISTORY].account != thread->booked ||
+		    cpu->slices[(last - 1) % HISTORY].end > thread->since ||
+		    thread->cpu != bpf_get_smp_processor_id() || wait > (__s64)MILLISECOND)
+			blame_wait(thread, wait, posting->now);
+		thread->wait_ns += wait;
+		posting->wait_ns = wait;
+	}
+	change_state(thread, STATE_RUNNING, posting);
+	cpu->runtime_seen = thread->runtime;
+}
+
+/* Returns the account on which `posting` is due. */
+static __always_inline __u32 leave_cpu(struct task_struct *task, bool preempted, struct cpu *cpu,
+				       struct posting *posting)
+{
+	struct thread *thread = task->tgid ? member(task) : NULL;
+
+	slice_end(cpu, task, thread ? thread->booked : 0);
+	if (!thread)
+		return 0;
+	switch_out(thread, task, preempted, posting);
+
+	__u32 account = thread->booked;
+
+	if (task->__state != TASK_DEAD)
+		return account;
+	post_times(account, posting);
+	*posting = (struct posting){ .now = posting->now };
+	/* A leader keeps its slot for as long as it may be a zombie. */
+	thread_finish(thread, task->exit_signal < 0 || task->exit_state == EXIT_DEAD);
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(cpu_switched, bool preempted, struct task_struct *prev, struct task_struct *next)
+{
+	struct posting posting = { .now = bpf_ktime_get_ns() };
+	struct cpu *cpu = this_cpu();
+
+	if (!cpu)
+		return 0;
+	cpu->now = posting.now;
+
+	__u32 account = leave_cpu(prev, preempted, cpu, &posting);
+	struct thread *thread = next->tgid ? member(next) : NULL;
+
+	/* Between two members of one account, one posting does for both. */
+	if (account && (!thread || thread->booked != account)) {
+		post_times(account, &posting);
+		posting = (struct posting){ .now = posting.now };
+	}
+	if (thread) {
+		switch_in(thread, cpu, &posting);
+		post_times(thread->booked, &posting);
+	}
+	return 0;
+}
+
+static __always_inline void wake(struct thread *thread, struct task_struct *task)
+{
+	if (!thread || thread->state == STATE_RUNNING || thread->state == STATE_WAITING)
+		return;
+	/* One that is being adopted may be woken without ever having left its CPU. */
+	if (thread->state == STATE_UNKNOWN && BPF_CORE_READ_BITFIELD(task, on_cpu))
+		return;
+
+	struct posting posting = { .now = bpf_ktime_get_ns() };
+
+	change_state(thread, STATE_WAITING, &posting);
+	wait_begin(thread, task, task->thread_info.cpu);
+	post_times(thread->booked, &posting);
+}
+
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(cpu_wanted, struct task_struct *task)
+{
+	wake(member(task), task);
+	return 0;
+}
+
+/* Runs in the creator, and unlike task_newtask can never be skipped: so it also makes up for that. */
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(cpu_first_wanted, struct task_struct *task)
+{
+	struct thread *creator = member(bpf_get_current_task_btf());
+
+	if (creator && creator->account && !member(task)) {
+		thread_join(address_of(task), creator->account, creator, 0);
+		lose(creator->account, LOST_FDS);
+	}
+	wake(member(task), task);
+	return 0;
+}
+
+struct fine_timer {
+	struct bpf_timer timer;
+};
+
+MAP(fine_timers, ARRAY, __u32, struct fine_timer, 1, 0);
+
+/* Its expiry is all that is needed: cpu_ticked() follows. Restarted from here, it keeps its CPU. */
+static int fine_timer_fired(void *map, const __u32 *index, struct fine_timer *fine)
+{
+	struct cpu *cpu = cpu_at(*index);
+
+	if (bpf_ktime_get_ns() < shared.alert_until)
+		bpf_timer_start(&fine->timer, FINE_PERIOD_NS, 0);
+	else if (cpu)
+		cpu->ticking = false;
+	return 0;
+}
+
+__noinline int fine_timer_start(__u64 now)
+{
+	__u32 index = bpf_get_smp_processor_id();
+	struct fine_timer *fine = bpf_map_lookup_elem(&fine_timers, &index);
+	struct cpu *cpu = cpu_at(index);
+
+	if (now >= shared.alert_until || !fine || !cpu || cpu->ticking || !atomic_claim(&cpu->ticking, false, true))
+		return 0;
+	bpf_timer_init(&fine->timer, &fine_timers, CLOCK_MONOTONIC);
+	bpf_timer_set_callback(&fine->timer, fine_timer_fired);
+	if (bpf_timer_start(&fine->timer, FINE_PERIOD_NS, 0))
+		cpu->ticking = false;
+	return 0;
+}
+
+/*
+ * After any high-resolution timer, of which the scheduler's tick is one. That needs no perf event,
+ * which Debian and Ubuntu deny to CAP_PERFMON, and comes outside the run-queue lock.
+ */
+SEC("tp_btf/hrtimer_expire_exit")
+int BPF_PROG(cpu_ticked)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct posting posting = { .now = bpf_ktime_get_ns() };
+	struct cpu *cpu = this_cpu();
+
+	if (!cpu)
+		return 0;
+
+	struct thread *thread = task->tgid ? member(task) : NULL;
+	__u64 passed = posting.now - cpu->now, runtime = task->se.sum_exec_runtime;
+
+	cpu->now = posting.now;
+	slice_end(cpu, task, thread ? thread->booked : 0);
+	if (thread && thread->state == STATE_RUNNING) {
+		/*
+		 * Between ticks the scheduler's sum stands still, and we go by the clock; but not
+		 * for long at a time, since the hypervisor may have had the CPU.
+		 */
+		if (runtime == cpu->runtime_seen)
+			charge(thread, thread->runtime + min(passed, 2 * FINE_PERIOD_NS), &posting);
+		else
+			charge(thread, cpu->runtime_seen = runtime, &posting);
+		change_state(thread, STATE_RUNNING, &posting);
+		post_times(thread->booked, &posting);
+		rss_sample(thread, task);
+		enforce(thread, BUDGET_CPU, 0, posting.now);
+	}
+	fine_timer_start(posting.now);
+	return 0;
+}

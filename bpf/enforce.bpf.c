@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Budgets. Only the current task can be signalled from here; the loader sweeps up the sleepers. */
+#include "enforce.h"
+#include "stacks.h"
+
+static __always_inline bool may_signal(const struct account *account, struct task_struct *task)
+{
+	return account->owner == ANY_OWNER || task->real_cred->uid.val == account->owner ||
+	       task->real_cred->suid.val == account->owner;
+}
+
+static __always_inline void signal_current(const struct account *account, struct proc *proc, __u64 now)
+{
+	if (proc->flags & PROC_SPARED || !may_signal(account, bpf_get_current_task_btf()))
+		return;
+	if (now >= account->kill_at) {
+		bpf_send_signal(SIGKILL);
+		return;
+	}
+	/* What a signal handler starts in order to clean up is left alone until the grace is over. */
+	if (proc->origin.time > account->signalled_from ||
+	    __sync_fetch_and_or(&proc->flags, PROC_SIGNALLED) & PROC_SIGNALLED)
+		return;
+	if (bpf_send_signal(account->first_signal))
+		__sync_fetch_and_and(&proc->flags, ~PROC_SIGNALLED);
+}
+
+/* Which budget is over, if any; account.breach.used then says by what. */
+static __always_inline enum budget over_budget(const struct account *account, enum budget budget,
+					       __u32 discount, __u64 now, __u64 *used)
+{
+	if (budget == BUDGET_CPU) {
+		*used = account->cpu_ns;
+		if (account->cpu_limit && account->cpu_ns > (__s64)account->cpu_limit)
+			return BUDGET_CPU;
+		*used = 0;
+		return account->stop_at && now >= account->stop_at ? account->stop_budget : BUDGET_NONE;
+	}
+
+	__u64 index = budget - BUDGET_FDS;
+
+	barrier_var(index);
+	if (index >= LEVEL_COUNT)
+		return BUDGET_NONE;
+
+	const struct level *level = &account->levels[index];
+
+	*used = tally_live(level->tally) - discount;
+	return level->limit && (__s64)*used > level->limit ? budget : BUDGET_NONE;
+}
+
+/* No CPU signals anything until the evidence is in. */
+__noinline int record_breach(struct account *account, struct thread *thread, __u64 used, __u64 now)
+{
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (!account || !proc)
+		return 0;
+	account->breach.used = used;
+	account->breach.pid = proc->pid;
+	account->breach.tid = thread->tid;
+	bpf_get_current_comm(account->breach.comm, COMM_SIZE);
+	account->breach.stack = stack_capture(thread);
+	stack_send(account->breach.stack, now);
+	account->signalled_from = now;
+	if (account->first_signal)
+		account->kill_at = now + account->grace_ns;
+	barrier();
+	account->breach.at = now;
+	wake_loader(EVENT_BREACH, account->lineage[0]);
+	return 0;
+}
+
+__noinline __u32 enforce_step(__u32 slot, struct thread *thread, enum budget budget, __u32 discount,
+			      __u64 now)
+{
+	struct account *account = account_at(slot);
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	__u64 used = 0;
+
+	if (!account || !proc)
+		return 0;
+	if (!account->exceeded) {
+		enum budget over = over_budget(account, budget, discount, now, &used);
+
+		if (over && atomic_claim(&account->exceeded, BUDGET_NONE, over))
+			record_breach(account, thread, used, now);
+	}
+	if (account->kill_at)
+		signal_current(account, proc, now);
+	if (account->sample_from && now >= account->sample_from && !thread->sample && budget == BUDGET_CPU)
+		stack_assign(&thread->sample, stack_capture(thread));
+	return account->parent;
+}
+
+__noinline int enforce(struct thread *thread, enum budget budget, __u32 discount, __u64 now)
+{
+	if (thread)
+		walk_up(thread->account, enforce_step, thread, budget, discount, now);
+	return 0;
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What goes through the ring buffer: nothing per open or per switch. */
+#pragma once
+
+#include "stack_types.h"
+#include "types.h"
+
+enum event_type {
+	EVENT_ANSWERED, /* these five are a bare head */
+	EVENT_BREACH,
+	EVENT_RSS_ALARM,
+	EVENT_EMPTY,
+	EVENT_ENTERED, /* a task came into a followed cgroup */
+	EVENT_EXEC, /* these three are a proc_event */
+	EVENT_FINISHED,
+	EVENT_ZOMBIE,
+	EVENT_FD, /* these three are a held_event */
+	EVENT_MAPPING,
+	EVENT_THREAD,
+	EVENT_EVIDENCE,
+	EVENT_FILE, /* these three name an id that other records use */
+	EVENT_CGROUP,
+	EVENT_STACK,
+};
+
+struct event_head {
+	__u16 type;
+	__u16 requested; /* an answer to an operation, not news of an exit */
+	__u32 account;
+};
+
+#define NAMES_SIZE 4096
+#define NAME_SIZE 256
+
+/* The components of a path, last first, each ending in a NUL. Sent only as far as `length`. */
+struct names {
+	__u32 length;
+	__u32 cut; /* the path's beginning did not fit */
+	char bytes[NAMES_SIZE + NAME_SIZE];
+};
+
+struct proc_event {
+	struct event_head head;
+	struct proc proc;
+};
+
+struct socket_facts {
+	__u16 family, type, state;
+	__u16 local_port, remote_port;
+	__u32 peer_pid;
+	__u8 local[16], remote[16];
+};
+
+struct held_event {
+	struct event_head head;
+	__u32 pid;
+	__u32 number; /* the fd, or the tid */
+	char comm[COMM_SIZE];
+	__u64 exe;
+	__u64 time;
+	struct origin origin;
+	__u64 inode;
+	__u32 magic, mode;
+	union {
+		struct socket_facts socket; /* a unix socket's address is in `names` */
+		struct {
+			__u64 start, end;
+		} mapping;
+	};
+	struct names names;
+};
+
+#define EVIDENCE_THREADS 256
+
+struct evidence_event {
+	struct event_head head;
+	__u32 thread; /* its slot */
+	__u32 pid, tid;
+	__u32 state;
+	char comm[COMM_SIZE];
+	__u64 stack;
+	__s64 syscall; /* by its 64-bit number; -1 for none, or for a 32-bit one */
+	__u64 args[4];
+};
+
+struct file_event {
+	struct event_head head;
+	__u64 id;
+	__u64 inode, size;
+	__u32 device; /* in the kernel's encoding */
+	__u32 pid; /* a process that has it mapped */
+	__u32 path_length; /* of `names`: its path; the rest is its path within its file system */
+	struct names names;
+};
+
+struct cgroup_event {
+	struct event_head head;
+	__u64 id;
+	struct names names;
+};
+
+struct stack_event {
+	struct event_head head;
+	__u64 id;
+	struct raw_stack raw;
+};
+
+/* A value of the `stacks` map. */
+struct stored_stack {
+	__s64 references;
+	__u64 sent_at;
+	struct stack_event event;
+};

@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* The two sources of fd events. The loader attaches either the syscall hook or the four fentries. */
+#include "enforce.h"
+#include "holdings.h"
+#include "ledger.h"
+#include "stacks.h"
+
+#define EBADF 9
+#define F_DUPFD 0
+#define F_DUPFD_CLOEXEC 1030
+#define SOL_SOCKET 1
+#define SCM_RIGHTS 1
+#define SCM_PIDFD 4
+#define SCM_MAX_FD 253
+#define MAX_CONTROL_MESSAGES 16
+
+static __always_inline enum syscall_class class_of(struct task_struct *task, struct pt_regs *regs)
+{
+	__u64 number = regs->orig_ax;
+
+	/* sigreturn leaves -1. */
+	if (number >= SYSCALL_COUNT)
+		return (__s64)number < 0 ? CALL_HARMLESS : CALL_UNKNOWN;
+	if (in_32_bit_syscall(task))
+		return settings.syscall_classes[1][number];
+	return settings.syscall_classes[0][number];
+}
+
+static __always_inline void describe_origin(struct origin *origin, struct thread *thread)
+{
+	struct account *account = account_at(thread->account);
+	struct cpu *cpu = this_cpu();
+
+	if (!account || !cpu)
+		return;
+	origin->time = cpu->now;
+	origin->made_in = account->serial;
+	if (settings.stacks && account->flags & ACCOUNT_STACKS)
+		origin->stack = stack_capture(thread);
+}
+
+/* A close whose event is still on its way, or was missed, must not cost anyone their life. */
+__noinline int too_many_fds(struct thread *thread, struct fd_table *table)
+{
+	table_rescan(table, 0);
+	return enforce(thread, BUDGET_FDS, 0, bpf_ktime_get_ns());
+}
+
+/* The current thread has been given this fd. */
+__noinline int fd_claim(struct thread *thread, struct fd_table *table, __u32 fd, __u32 by_dup2)
+{
+	struct origin origin = { 0 };
+
+	if (!thread || !table)
+		return 0;
+	if (table->epoch)
+		describe_origin(&origin, thread);
+	if (fd_arrived(table, fd, &origin, by_dup2))
+		too_many_fds(thread, table);
+	return 0;
+}
+
+/*
+ * For a syscall that we know nothing of. What has come is its work only if nobody else can have put
+ * it there.
+ */
+__noinline int fd_discover(struct thread *thread, struct fd_table *table, __u32 may_claim)
+{
+	struct scan scan = { 0 };
+
+	if (!thread || !table || !table_rescan(table, SCAN_DRY))
+		return 0;
+	if (may_claim && table->epoch && table->users == 1)
+		describe_origin(&scan.origin, thread);
+	if (table_scan(table, &scan))
+		too_many_fds(thread, table);
+	return 0;
+}
+
+/* Fds that a syscall has left in the caller's memory, which the caller could have changed since. */
+struct delivery {
+	__u64 at, count; /* an array of fds */
+	__u64 control, control_end; /* the control messages that are left */
+};
+
+struct delivering {
+	struct thread *thread;
+	struct fd_table *table;
+	struct delivery delivery;
+};
+
+static long deliver_step(__u64 round, struct delivering *delivering)
+{
+	struct delivery *delivery = &delivering->delivery;
+	struct {
+		__u64 length;
+		__u32 level, type;
+	} header;
+
+	if (delivery->count) {
+		if (bpf_probe_read_user(&header.type, sizeof(int), (void *)delivery->at))
+			return LOOP_DONE;
+		delivery->at += sizeof(int);
+		delivery->count--;
+		if (file_at(delivering->table->files, header.type))
+			fd_claim(delivering->thread, delivering->table, header.type, false);
+		return LOOP_ON;
+	}
+	if (delivery->control + sizeof(header) > delivery->control_end ||
+	    bpf_probe_read_user(&header, sizeof(header), (void *)delivery->control))
+		return LOOP_DONE;
+	if (header.level == SOL_SOCKET && (header.type == SCM_RIGHTS || header.type == SCM_PIDFD)) {
+		delivery->at = delivery->control + sizeof(header);
+		delivery->count = (header.length - sizeof(header)) / sizeof(int);
+	}
+	delivery->control += (header.length + 7) & ~7ULL;
+	return LOOP_ON;
+}
+
+static __always_inline __u64 user_word(__u64 address, int index)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (__u64 *)address + index);
+	return word;
+}
+
+/* Where a syscall leaves its fds. Returns false if it has given none. */
+static __always_inline bool find_delivery(struct delivery *delivery, enum syscall_class class,
+					  struct pt_regs *regs)
+{
+	__u64 zero = opaque_zero();
+
+	*delivery = (struct delivery){ zero, zero + 1, zero, zero };
+	switch (class) {
+	case CALL_PIPE:
+	case CALL_SOCKETPAIR:
+		delivery->at = regs->di;
+		barrier();
+		if (class == CALL_SOCKETPAIR)
+			delivery->at = regs->r10;
+		delivery->count++;
+		return true;
+	case CALL_CLONE:
+		delivery->at = regs->dx;
+		return regs->di & CLONE_PIDFD;
+	case CALL_CLONE3:
+		delivery->at = user_word(regs->di, 1);
+		return user_word(regs->di, 0) & CLONE_PIDFD;
+	default: /* struct msghdr */
+		delivery->count = zero;
+		delivery->control = user_word(regs->si, 4);
+		delivery->control_end = delivery->control + user_word(regs->si, 5);
+		return delivery->control_end > delivery->control;
+	}
+}
+
+static __always_inline bool is_of_no_concern(enum syscall_class class, struct pt_regs *regs, long result)
+{
+	switch (class) {
+	case CALL_HARMLESS:
+		return true;
+	case CALL_CLOSE:
+		return result == -EBADF;
+	case CALL_CLONE:
+	case CALL_CLONE3:
+		return result <= 0;
+	case CALL_FCNTL:
+		return result < 0 || ((__u32)regs->si != F_DUPFD && (__u32)regs->si != F_DUPFD_CLOEXEC);
+	case CALL_RESCAN:
+		return false;
+	default:
+		return result < 0;
+	}
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(fds_at_syscall, struct pt_regs *regs, long result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	enum syscall_class class = class_of(task, regs);
+	struct thread *thread = is_of_no_concern(class, regs, result) ? NULL : member(task);
+	struct fd_table *table = thread ? table_of(thread, task) : NULL;
+	struct delivering delivering = { thread, table, { 0 } };
+
+	if (!table)
+		return 0;
+	if (class == CALL_CLOSE) {
+		fd_left(table, regs->di);
+	} else if (class == CALL_RETURNS_FD || class == CALL_FCNTL) {
+		fd_claim(thread, table, result, false);
+	} else if (class == CALL_DUP_ONTO) {
+		if (result != (int)first_argument(task, regs))
+			fd_claim(thread, table, result, true);
+	} else if (class == CALL_MMAP) {
+		mapping_made(thread, result, regs->dx, regs->r10);
+	} else if (class == CALL_UNKNOWN || class == CALL_RESCAN) {
+		if (class == CALL_UNKNOWN && result > 2 && !ledger_has(table, result) &&
+		    file_at(table->files, result))
+			fd_claim(thread, table, result, false);
+		fd_discover(thread, table, class == CALL_UNKNOWN && !task->io_uring);
+	} else if (find_delivery(&delivering.delivery, class, regs)) {
+		bpf_loop(SCM_MAX_FD + MAX_CONTROL_MESSAGES, deliver_step, &delivering, 0);
+	}
+	return 0;
+}
+
+SEC("fexit/fd_install")
+int BPF_PROG(fd_installed, unsigned int fd)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = member(task);
+	struct fd_table *table = thread ? table_of(thread, task) : NULL;
+
+	if (!table)
+		return 0;
+
+	/* io_uring finishes its work in workers, and on the way out of any syscall. */
+	enum syscall_class class = class_of(task, user_registers(task));
+	struct origin unknown = { 0 };
+
+	if (!(thread->flags & THREAD_KERNEL_MADE) &&
+	    !(task->io_uring && (class == CALL_HARMLESS || class == CALL_RESCAN)))
+		fd_claim(thread, table, fd, false);
+	else if (fd_arrived(table, fd, &unknown, false))
+		too_many_fds(thread, table);
+	return 0;
+}
+
+SEC("fexit/do_dup2")
+int BPF_PROG(fd_duplicated, struct files_struct *files, struct file *file, unsigned int fd,
+	     unsigned int flags, int result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = result >= 0 ? member(task) : NULL;
+	struct fd_table *table = thread ? table_of(thread, task) : NULL;
+
+	if (table)
+		fd_claim(thread, table, fd, true);
+	return 0;
+}
+
+/* The loader points it at filp_flush() where there is one. Neither is told the fd's number. */
+SEC("fentry/filp_close")
+int BPF_PROG(fd_closed)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = member(task);
+	struct fd_table *table = thread ? table_of(thread, task) : NULL;
+
+	if (!table)
+		return 0;
+
+	struct pt_regs *regs = user_registers(task);
+	enum syscall_class class = class_of(task, regs);
+
+	if (class == CALL_CLOSE && !file_at(table->files, regs->di))
+		fd_left(table, regs->di);
+	else if (class != CALL_DUP_ONTO)
+		table_rescan(table, SCAN_DRY);
+	return 0;
+}
+
+SEC("fexit/ksys_mmap_pgoff")
+int BPF_PROG(memory_mapped, __u64 hint, __u64 length, __u64 protection, __u64 flags, __u64 fd,
+	     __u64 offset, long address)
+{
+	struct thread *thread = address >= 0 ? member(bpf_get_current_task_btf()) : NULL;
+
+	if (thread)
+		mapping_made(thread, address, protection, flags);
+	return 0;
+}

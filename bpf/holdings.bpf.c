@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "holdings.h"
+#include "ledger.h"
+#include "names.h"
+#include "regions.h"
+#include "stacks.h"
+
+#define SOCKFS_MAGIC 0x534f434b
+#define AF_UNIX 1
+#define AF_INET 2
+#define AF_INET6 10
+#define PROT_EXEC 4
+#define MAP_SHARED 1
+#define SYS_EXIT_GROUP 231
+#define MAPPING_NOTES 4096
+
+/* Direct-mapped by process and address: a collision costs a stack. */
+struct mapping_note {
+	__u64 key;
+	struct origin origin;
+};
+
+MAP(mapping_notes, ARRAY, __u32, struct mapping_note, MAPPING_NOTES, 0);
+
+static __always_inline struct mapping_note *mapping_note_at(__u64 key)
+{
+	__u32 index = key % MAPPING_NOTES;
+
+	return bpf_map_lookup_elem(&mapping_notes, &index);
+}
+
+__noinline int mapping_made(struct thread *thread, __u64 address, __u32 protection, __u32 flags)
+{
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (!proc)
+		return 0;
+	if (protection & PROT_EXEC)
+		proc->image = next_serial();
+
+	__u64 key = mix(proc->serial, address);
+	struct mapping_note *note = mapping_note_at(key);
+
+	if (note && flags & MAP_SHARED && account_flags(thread->account) & ACCOUNT_ORIGINS) {
+		note->key = key;
+		origin_stamp(&note->origin, thread, bpf_ktime_get_ns(), stack_if_wanted(thread));
+	}
+	return 0;
+}
+
+/* Fills in what all records of one process have in common. */
+static __always_inline struct scratch *begin_records(struct thread *thread, enum event_type type,
+						     __u32 requested)
+{
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct scratch *scratch = proc ? scratch_take() : NULL;
+
+	if (!scratch) {
+		if (proc)
+			lose(proc->account, LOST_LEAKS);
+		return NULL;
+	}
+
+	struct held_event *event = &scratch->held;
+
+	event->head = (struct event_head){ type, requested, proc->account };
+	event->pid = proc->pid;
+	event->exe = proc->exe;
+	event->time = bpf_ktime_get_ns();
+	event->names.length = 0;
+	read_comm(event->comm, AS(task_struct, proc->leader));
+	return scratch;
+}
+
+static __always_inline void send_record(struct held_event *event)
+{
+	stack_send(event->origin.stack, event->time);
+	if (!send_with_names(event, false))
+		lose(event->head.account, LOST_LEAKS);
+}
+
+/* A unix_address is a count, a length and a sockaddr_un. */
+static __always_inline void read_unix_address(struct held_event *event, struct sock *sock)
+{
+	void *address = READ(AS(unix_sock, sock), addr);
+	struct sock *peer = READ(AS(unix_sock, sock), peer);
+	__u32 length = 0;
+
+	if (!address)
+		address = READ(AS(unix_sock, peer), addr);
+	bpf_probe_read_kernel(&length, sizeof(length), address + 4);
+	length = length > 2 ? (length - 2) % 128 : 0;
+	bpf_probe_read_kernel(event->names.bytes, length % 128, address + 10);
+	event->names.length = length;
+}
+
+__noinline int describe_socket(struct held_event *event, __u64 file)
+{
+	struct socket *socket = READ(AS(file, file), private_data);
+	struct sock *sock = READ(socket, sk);
+	struct sock_common *common = &sock->__sk_common;
+
+	if (!event)
+		return 0;
+
+	struct socket_facts *facts = &event->socket;
+
+	facts->family = READ(common, skc_family);
+	facts->type = READ(sock, sk_type);
+	facts->state = READ(common, skc_state);
+	facts->local_port = READ(common, skc_num);
+	facts->remote_port = __builtin_bswap16(READ(common, skc_dport));
+	facts->peer_pid = visible_pid((__u64)READ(sock, sk_peer_pid));
+	if (facts->family == AF_UNIX) {
+		read_unix_address(event, sock);
+	} else if (facts->family == AF_INET6 && bpf_core_field_exists(common->skc_v6_daddr)) {
+		bpf_core_read(facts->local, 16, &common->skc_v6_rcv_saddr);
+		bpf_core_read(facts->remote, 16, &common->skc_v6_daddr);
+	} else {
+		bpf_core_read(facts->local, 4, &common->skc_rcv_saddr);
+		bpf_core_read(facts->remote, 4, &common->skc_daddr);
+	}
+	return 0;
+}
+
+__noinline int send_file(struct scratch *scratch, __u64 file)
+{
+	struct inode *inode = READ(AS(file, file), f_inode);
+
+	if (!scratch || !file)
+		return 0;
+
+	struct held_event *event = &scratch->held;
+
+	event->inode = READ(inode, i_ino);
+	event->mode = READ(inode, i_mode);
+	event->magic = READ(inode, i_sb, s_magic);
+	event->names.length = event->names.cut = 0;
+	if (event->magic == SOCKFS_MAGIC && event->head.type == EVENT_FD)
+		describe_socket(event, file);
+	else
+		path_of_file(scratch, &event->names, file);
+	send_record(event);
+	return 0;
+}
+
+struct listing {
+	struct scratch *scratch;
+	struct fd_table *table;
+	struct bit_walk walk;
+	__u64 from_epoch;
+};
+
+static long list_fd(__u64 round, struct listing *listing)
+{
+	struct held_event *event = &listing->scratch->held;
+	struct fd_table *table = listing->table;
+	struct bit_walk *walk = &listing->walk;
+
+	if (!walk->bits) {
+		__u64 word = walk->next;
+		struct fd_chunk *chunk = chunk_of(table, 64 * word);
+
+		walk->bits = chunk ? chunk->open[word % CHUNK_WORDS] : 0;
+		walk->next = word + 1;
+		return word >= table->words;
+	}
+
+	__u32 fd = take_lowest(walk);
+	struct fd_note *note = note_of(table->slot, fd);
+
+	if (!note || note->origin.epoch < listing->from_epoch || (fd <= 2 && !event->head.requested))
+		return LOOP_ON;
+	event->number = fd;
+	event->origin = note->origin;
+	send_file(listing->scratch, file_at(table->files, fd));
+	return LOOP_ON;
+}
+
+__noinline int send_fds(struct thread *thread, struct fd_table *table, __u32 from_epoch, __u32 requested)
+{
+	if (!table)
+		return 0;
+	table_rescan(table, SCAN_DEEP);
+
+	struct scratch *scratch = begin_records(thread, EVENT_FD, requested);
+	struct listing listing = { scratch, table, { opaque_zero(), opaque_zero() }, from_epoch };
+
+	if (!scratch)
+		return 0;
+	bpf_loop(LOOP_MAX, list_fd, &listing, 0);
+	scratch_give_back(scratch);
+	return 0;
+}
+
+struct survey {
+	struct scratch *scratch;
+	struct proc *proc;
+	__u64 mm, address, retries;
+};
+
+#define SURVEY_RETRIES 1000
+
+static long survey_region(__u64 round, struct survey *survey)
+{
+	struct scratch *scratch = survey->scratch;
+	struct held_event *event = &scratch->held;
+	struct region *region = &scratch->region;
+
+	if (!region_find(region, survey->mm, survey->address))
+		return ++survey->retries > SURVEY_RETRIES;
+	survey->address = region->last + 1;
+
+	struct vm_area_struct *vma = AS(vm_area_struct, region->vma);
+
+	if (!vma || !(READ(vma, vm_flags) & VM_MAYSHARE))
+		return !survey->address;
+
+	__u64 key = mix(survey->proc->serial, region->first);
+	struct mapping_note *note = mapping_note_at(key);
+
+	if (note && note->key == key)
+		event->origin = note->origin;
+	else if (event->head.requested || survey->proc->flags & PROC_EXECED)
+		event->origin = (struct origin){ 0 };
+	else
+		return LOOP_ON;
+	event->mapping.start = region->first;
+	event->mapping.end = region->last + 1;
+	send_file(scratch, (__u64)READ(vma, vm_file));
+	return LOOP_ON;
+}
+
+__noinline int send_mappings(struct thread *thread, __u32 requested)
+{
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	__u64 mm = proc ? (__u64)READ(AS(task_struct, thread->task), mm) : 0;
+	struct scratch *scratch = mm ? begin_records(thread, EVENT_MAPPING, requested) : NULL;
+	struct survey survey = { scratch, proc, mm, opaque_zero(), opaque_zero() };
+
+	if (!scratch || !proc)
+		return 0;
+	bpf_loop(LOOP_MAX, survey_region, &survey, 0);
+	if (survey.retries > SURVEY_RETRIES)
+		lose(proc->account, LOST_LEAKS);
+	scratch_give_back(scratch);
+	return 0;
+}
+
+/* Before 6.16 the address space is gone by sched_process_exit. Attached only for --leaks=maps. */
+SEC("tp_btf/sys_enter")
+int BPF_PROG(mappings_at_exit, struct pt_regs *regs, long number)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = number == SYS_EXIT_GROUP && !in_32_bit_syscall(task) ? member(task) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (proc && account_flags(proc->account) & LEAK_MAPS && !(proc->flags & PROC_BORROWS_MEMORY))
+		send_mappings(thread, false);
+	return 0;
+}
+
+__noinline int send_thread(struct thread *thread)
+{
+	struct scratch *scratch = begin_records(thread, EVENT_THREAD, false);
+
+	if (!scratch || !thread)
+		return 0;
+	scratch->held.number = thread->tid;
+	scratch->held.origin = thread->origin;
+	bpf_get_current_comm(scratch->held.comm, COMM_SIZE);
+	send_record(&scratch->held);
+	scratch_give_back(scratch);
+	return 0;
+}
+
+struct reaping {
+	__u64 account, parent, time;
+};
+
+static long find_zombie(__u64 slot, struct reaping *reaping)
+{
+	struct proc *proc = proc_at(slot + 1);
+
+	if (!proc || !(proc->flags & PROC_ENDED) || !account_within(proc->account, reaping->account))
+		return LOOP_ON;
+
+	struct task_struct *leader = AS(task_struct, proc->leader);
+
+	if (READ(leader, exit_state) != EXIT_ZOMBIE ||
+	    (reaping->parent && READ(leader, real_parent, tgid) != (int)reaping->parent))
+		return LOOP_ON;
+	stack_send(proc->origin.stack, reaping->time);
+	send_proc(proc, EVENT_ZOMBIE, !reaping->parent, false);
+	return LOOP_ON;
+}
+
+__noinline int send_zombies(__u32 account, __u32 parent)
+{
+	struct reaping reaping = { account, parent, bpf_ktime_get_ns() };
+
+	bpf_loop(shared.used[POOL_PROCS], find_zombie, &reaping, 0);
+	return 0;
+}

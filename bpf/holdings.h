@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Telling the loader what a process holds, read from the kernel's own tables. */
+#pragma once
+
+#include "books.h"
+
+/* `requested` is false at an exit, when fds 0 to 2 and inherited mappings are left out. */
+int send_fds(struct thread *thread, struct fd_table *table, __u32 from_epoch, __u32 requested);
+int send_mappings(struct thread *thread, __u32 requested);
+int send_thread(struct thread *thread);
+/* The zombies in an account; with a `parent`, only the children of that tgid. */
+int send_zombies(__u32 account, __u32 parent);
+
+/* The current thread has called mmap(). */
+int mapping_made(struct thread *thread, __u64 address, __u32 protection, __u32 flags);

@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The kernel's constants, and every difference between kernels, behind accessors. */
+#pragma once
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#define TASK_RUNNING 0x0
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED 0x4
+#define TASK_DEAD 0x80
+#define TASK_WAKEKILL 0x100
+#define TASK_NOLOAD 0x400
+#define TASK_FROZEN 0x8000
+#define EXIT_DEAD 0x10
+#define EXIT_ZOMBIE 0x20
+
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_SIGNALED 0x400
+#define PF_KTHREAD 0x200000
+#define SIGNAL_GROUP_EXIT 0x4
+#define TS_COMPAT 0x2
+#define USER_CS_64 0x33
+#define SIGKILL 9
+#define EEXIST 17
+
+#define CLONE_PIDFD 0x1000
+#define CLONE_INTO_CGROUP 0x200000000ULL
+
+#define PAGE_SIZE 4096
+#define VM_EXEC 0x4
+#define VM_MAYSHARE 0x80
+#define MNT_NS_INTERNAL (-22ULL)
+#define CLOCK_MONOTONIC 1
+#define CGROUP_DEPTH 64
+
+#define MICROSECOND 1000ULL
+#define MILLISECOND 1000000ULL
+
+#define min(a, b) ((a) < (b) ? (a) : (b))
+#define max(a, b) ((a) > (b) ? (a) : (b))
+#define atomic_add(pointer, value) __sync_fetch_and_add(pointer, value)
+#define atomic_swap(pointer, value) __sync_lock_test_and_set(pointer, value)
+#define atomic_claim(pointer, old, value) (__sync_val_compare_and_swap(pointer, old, value) == (old))
+
+/* Returned by the callbacks of bpf_loop(). */
+enum { LOOP_ON, LOOP_DONE };
+
+#define LOOP_MAX (1 << 23)
+
+/* Global functions take kernel addresses as numbers, which are then read with probes. */
+#define AS(type, address) ((struct type *)(address))
+
+/* BPF_CORE_READ() would also try to relocate those of our own structs that `from` mentions. */
+#define READ(from, ...)                                 \
+	({                                              \
+		__auto_type read_from = (from);         \
+		BPF_CORE_READ(read_from, __VA_ARGS__);  \
+	})
+
+static __always_inline void read_comm(char to[16], struct task_struct *task)
+{
+	bpf_core_read(to, 16, &task->comm);
+}
+
+static __always_inline __u64 read_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/* The verifier does not let a typed pointer be used as a number; a copy of it may be. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+	return read_word((__u64)&pointer);
+}
+
+static __always_inline __u64 count_bits(__u64 word)
+{
+	word -= word >> 1 & 0x5555555555555555;
+	word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333);
+	return ((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 32;
+}
+
+static __always_inline struct pt_regs *user_registers(struct task_struct *task)
+{
+	return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+static __always_inline bool in_32_bit_syscall(struct task_struct *task)
+{
+	return task->thread_info.status & TS_COMPAT;
+}
+
+static __always_inline __u64 first_argument(struct task_struct *task, struct pt_regs *regs)
+{
+	__u64 di = regs->di, bx = regs->bx;
+
+	barrier_var(di);
+	return in_32_bit_syscall(task) ? bx : di;
+}
+
+/* The number that a `struct pid` has in the PID namespace at that depth. */
+static __always_inline struct upid *numbers_of(__u64 pid, __u32 level)
+{
+	return AS(upid, pid + bpf_core_field_offset(AS(pid, 0)->numbers) +
+				level * (__u64)bpf_core_type_size(struct upid));
+}
+
+struct resident {
+	__s64 file, anonymous, swapped, shared;
+};
+
+static __always_inline struct resident resident_pages(struct mm_struct *mm)
+{
+	struct mm_struct___before_6_2 *old = (void *)mm;
+	struct resident pages;
+
+	if (!bpf_core_field_exists(old->rss_stat))
+		return (struct resident){ mm->rss_stat[0].count, mm->rss_stat[1].count, 0, mm->rss_stat[3].count };
+	bpf_core_read(&pages, sizeof(pages), &old->rss_stat);
+	return pages;
+}
+
+/* Where a CPU's run queue sums the time for which a quota held it back; 0 without quotas. */
+static __always_inline __u32 throttled_time_offset(void)
+{
+	struct cfs_rq *queue = NULL;
+
+	if (bpf_core_field_exists(queue->throttled_clock_self_time))
+		return bpf_core_field_offset(queue->throttled_clock_self_time);
+	if (bpf_core_field_exists(queue->throttled_clock_pelt_time))
+		return bpf_core_field_offset(queue->throttled_clock_pelt_time);
+	return 0;
+}
+
+static __always_inline __u64 throttled_time(struct cfs_rq *queue)
+{
+	if (bpf_core_field_exists(queue->throttled_clock_self_time))
+		return queue->throttled_clock_self_time;
+	if (bpf_core_field_exists(queue->throttled_clock_pelt_time))
+		return queue->throttled_clock_pelt_time;
+	return 0;
+}
+
+static __always_inline __u64 modified_nanoseconds(struct inode *inode)
+{
+	if (bpf_core_field_exists(inode->i_mtime_nsec))
+		return READ(inode, i_mtime_nsec);
+	if (bpf_core_field_exists(AS(inode___before_6_11, inode)->__i_mtime))
+		return READ(AS(inode___before_6_11, inode), __i_mtime.tv_nsec);
+	return READ(AS(inode___before_6_7, inode), i_mtime.tv_nsec);
+}
+
+static __always_inline struct mount *mount_of(struct path *path)
+{
+	return AS(mount, (__u64)READ(path, mnt) - bpf_core_field_offset(AS(mount, 0)->mnt));
+}
+
+/*
+ * From 6.7, a file mapped through overlayfs has the path of the layer below, in a mount that
+ * belongs to no namespace; the path that was opened lies behind it.
+ */
+static __always_inline struct path *path_as_opened(struct file *file)
+{
+	struct dentry *dentry = READ(file, f_path.dentry);
+
+	if (bpf_core_field_exists(AS(backing_file, 0)->user_path) &&
+	    (__u64)READ(mount_of(&file->f_path), mnt_ns) == MNT_NS_INTERNAL &&
+	    READ(dentry, d_parent) != dentry)
+		return &AS(backing_file, file)->user_path;
+	return &file->f_path;
+}
+
+/* The file in a slot of an fd table. A slot that a blocked accept() has reserved is still empty. */
+static __always_inline __u64 file_at(__u64 files, __u32 fd)
+{
+	struct fdtable *table = READ(AS(files_struct, files), fdt);
+
+	if (fd >= READ(table, max_fds))
+		return 0;
+	return read_word((__u64)READ(table, fd) + fd * sizeof(void *));
+}
+
+static __always_inline void copy_comm(__u64 to[2], struct task_struct *task)
+{
+	const __u64 *comm = (const __u64 *)task->comm;
+
+	to[0] = comm[0];
+	to[1] = comm[1];
+}
+
+/* The task's cgroup in the unified hierarchy; or, if that is the root, under the CPU controller. */
+static __always_inline struct cgroup *cpu_cgroup(struct task_struct *task)
+{
+	struct cgroup *unified = task->cgroups->dfl_cgrp;
+
+	if (unified->level || !bpf_core_field_exists(task->sched_task_group))
+		return unified;
+
+	/* An autogroup has none. */
+	struct cgroup *controlled = task->sched_task_group->css.cgroup;
+
+	return controlled ?: unified;
+}

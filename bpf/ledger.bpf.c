@@ -1,0 +1,321 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/*
+ * Both sources tell of an fd after the fact, so with threads the news can come out of order. Every
+ * change is one atomic on one bit, and whoever clears a bit looks at the real table again.
+ */
+#include "ledger.h"
+#include "stacks.h"
+
+static const struct fd_chunk empty_chunk;
+static const struct fd_note empty_note;
+
+static __always_inline bool is_shared(const struct fd_table *table)
+{
+	return table->users > 1;
+}
+
+/* A file's address alone is soon reused. */
+static __always_inline __u64 identity_of(__u64 file)
+{
+	return file ^ (__u64)READ(AS(file, file), f_inode) << 20;
+}
+
+static __always_inline int post(struct fd_table *table, __s64 tally)
+{
+	__s64 live = tally_live(atomic_add(&table->tally, tally) + tally);
+
+	if (live > table->peak)
+		table->peak = live;
+	return level_change(table->account, LEVEL_FDS, tally, 0);
+}
+
+/* Makes sure of the fd's chunk and, where notes are kept, of its note. */
+__noinline int make_room(struct fd_table *table, __u32 fd)
+{
+	if (!table)
+		return false;
+
+	__u64 key = ledger_key(table->slot, fd / CHUNK_FDS);
+
+	if (!chunk_of(table, fd))
+		bpf_map_update_elem(&fd_chunks, &key, &empty_chunk, BPF_NOEXIST);
+
+	struct fd_chunk *chunk = chunk_of(table, fd);
+
+	if (!chunk)
+		return lose(table->account, LOST_FDS);
+	for (int tries = 0; tries < 2 && table->words <= fd / 64; tries++)
+		__sync_val_compare_and_swap(&table->words, table->words, fd / 64 + 1);
+	if (!table->epoch)
+		return true;
+	key = ledger_key(table->slot, fd);
+	if (bpf_map_update_elem(&fd_notes, &key, &empty_note, BPF_NOEXIST) && !note_of(table->slot, fd))
+		lose(table->account, LOST_FDS);
+	else
+		__sync_fetch_and_or(&chunk->noted[WORD_OF(fd)], BIT_OF(fd));
+	return true;
+}
+
+static __always_inline struct fd_chunk *chunk_with_room(struct fd_table *table, __u32 fd)
+{
+	struct fd_chunk *chunk = chunk_of(table, fd);
+
+	if (chunk && fd / 64 < table->words && (!table->epoch || chunk->noted[WORD_OF(fd)] & BIT_OF(fd)))
+		return chunk;
+	return make_room(table, fd) ? chunk_of(table, fd) : NULL;
+}
+
+/* These two return whether the bit changed. */
+static __always_inline bool set_bit(__u64 words[CHUNK_WORDS], __u32 fd)
+{
+	return !(__sync_fetch_and_or(&words[WORD_OF(fd)], BIT_OF(fd)) & BIT_OF(fd));
+}
+
+static __always_inline bool clear_bit(__u64 words[CHUNK_WORDS], __u32 fd)
+{
+	return words[WORD_OF(fd)] & BIT_OF(fd) &&
+	       __sync_fetch_and_and(&words[WORD_OF(fd)], ~BIT_OF(fd)) & BIT_OF(fd);
+}
+
+static __always_inline void write_note(struct fd_note *note, __u64 identity,
+				       const struct origin *origin, __u32 epoch)
+{
+	note->identity = identity;
+	note->origin.time = origin->time;
+	note->origin.made_in = origin->made_in;
+	note->origin.epoch = epoch;
+	stack_assign(&note->origin.stack, origin->stack);
+}
+
+__noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin *origin, __u32 by_dup2)
+{
+	struct fd_chunk *chunk = table && origin ? chunk_with_room(table, fd) : NULL;
+
+	if (!chunk)
+		return false;
+
+	__u64 file = table->epoch || is_shared(table) ? file_at(table->files, fd) : ~0ULL;
+
+	/* Another thread has closed it already. */
+	if (!file)
+		return post(table, TALLY_MADE);
+
+	/* A bit that is set stands for the fd that this one replaces, or for a scan that came first. */
+	__s64 tally = set_bit(chunk->open, fd) ? TALLY_MADE + 1 : TALLY_MADE;
+	struct fd_note *note = table->epoch ? note_of(table->slot, fd) : NULL;
+
+	if (clear_bit(chunk->unclaimed, fd) && !by_dup2)
+		tally -= TALLY_MADE;
+	if (note) {
+		__u64 identity = identity_of(file);
+		bool restored = by_dup2 && identity == note->identity_before;
+
+		write_note(note, identity, origin, restored ? note->epoch_before : table->epoch);
+	}
+	return post(table, tally);
+}
+
+__noinline int fd_left(struct fd_table *table, __u32 fd)
+{
+	struct fd_chunk *chunk = table ? chunk_of(table, fd) : NULL;
+
+	if (!chunk || !clear_bit(chunk->open, fd))
+		return 0;
+	clear_bit(chunk->unclaimed, fd);
+	/* The number may be in use again, and that news may have come before this. */
+	if (is_shared(table) && file_at(table->files, fd) && set_bit(chunk->open, fd))
+		return 0;
+	return post(table, -1);
+}
+
+/* Returns whether the fd is new to the ledger. */
+__noinline int scan_fd(struct fd_table *table, const struct scan *scan, __u32 fd, __u64 file)
+{
+	struct fd_chunk *chunk = table && scan ? chunk_with_room(table, fd) : NULL;
+
+	if (!chunk)
+		return false;
+
+	__u32 flags = scan->flags;
+	bool is_new = !(chunk->open[WORD_OF(fd)] & BIT_OF(fd)) && set_bit(chunk->open, fd);
+	struct fd_note *note = note_of(table->slot, fd);
+
+	if (is_new && is_shared(table))
+		set_bit(chunk->unclaimed, fd);
+	if (!note)
+		return is_new;
+
+	__u64 identity = identity_of(file);
+	struct fd_note *original = note_of(scan->notes_from, fd);
+
+	if (flags & SCAN_INHERIT)
+		write_note(note, identity, &empty_note.origin, 0);
+	else if (original && original->identity == identity)
+		write_note(note, identity, &original->origin, original->origin.epoch);
+	else if (is_new || note->identity != identity)
+		write_note(note, identity, &scan->origin, table->epoch);
+	if (flags & (SCAN_INHERIT | SCAN_MARK)) {
+		note->identity_before = identity;
+		note->epoch_before = note->origin.epoch;
+	}
+	return is_new;
+}
+
+struct scanning {
+	struct fd_table *table;
+	const struct scan *scan;
+	struct bit_walk walk;
+	__u64 words, open_fds, files, found;
+};
+
+static long scan_step(__u64 round, struct scanning *scanning)
+{
+	struct fd_table *table = scanning->table;
+	struct bit_walk *walk = &scanning->walk;
+	__u32 flags = scanning->scan->flags;
+
+	if (!walk->bits) {
+		__u64 word = walk->next;
+
+		if (word >= scanning->words)
+			return LOOP_DONE;
+
+		struct fd_chunk *chunk = word < table->words ? chunk_of(table, 64 * word) : NULL;
+		__u64 real = read_word(scanning->open_fds + 8 * word);
+		__u64 ours = chunk ? chunk->open[word % CHUNK_WORDS] : 0;
+
+		walk->bits = flags & SCAN_DEEP && table->epoch ? real | ours : real ^ ours;
+		walk->next = word + 1;
+		return LOOP_ON;
+	}
+
+	__u32 fd = take_lowest(walk);
+	__u64 file = read_word(scanning->files + 8ULL * fd);
+
+	if (!file)
+		fd_left(table, fd);
+	else if (flags & SCAN_DRY)
+		scanning->found++;
+	else
+		scanning->found += scan_fd(table, scanning->scan, fd, file);
+	return LOOP_ON;
+}
+
+__noinline int table_scan(struct fd_table *table, const struct scan *scan)
+{
+	if (!table || !scan)
+		return false;
+
+	struct fdtable *real = READ(AS(files_struct, table->files), fdt);
+	struct scanning scanning = {
+		.table = table,
+		.scan = scan,
+		.walk = { .bits = opaque_zero(), .next = opaque_zero() },
+		.found = opaque_zero(),
+		.words = READ(real, max_fds) / 64,
+		.open_fds = (__u64)READ(real, open_fds),
+		.files = (__u64)READ(real, fd),
+	};
+
+	if (bpf_loop(LOOP_MAX, scan_step, &scanning, 0) == LOOP_MAX)
+		lose(table->account, LOST_FDS);
+
+	__s64 found = scanning.found;
+
+	if (!found || scan->flags & SCAN_DRY)
+		return found > 0;
+	if (scan->flags & SCAN_COPIES)
+		fds_copied(table->account, found);
+	return post(table, scan->flags & SCAN_COPIES ? found : found * (TALLY_MADE + 1));
+}
+
+struct forgetting {
+	struct fd_table *table;
+	struct bit_walk walk;
+};
+
+static long forget_step(__u64 round, struct forgetting *forgetting)
+{
+	struct fd_table *table = forgetting->table;
+	struct bit_walk *walk = &forgetting->walk;
+	__u64 key;
+
+	if (walk->bits) {
+		key = ledger_key(table->slot, take_lowest(walk));
+
+		struct fd_note *note = bpf_map_lookup_elem(&fd_notes, &key);
+
+		if (note)
+			stack_assign(&note->origin.stack, 0);
+		bpf_map_delete_elem(&fd_notes, &key);
+		return LOOP_ON;
+	}
+
+	__u64 word = walk->next;
+
+	if (word >= table->words)
+		return LOOP_DONE;
+
+	struct fd_chunk *chunk = chunk_of(table, 64 * word);
+
+	walk->bits = chunk ? chunk->noted[word % CHUNK_WORDS] : 0;
+	walk->next = word + 1;
+	key = ledger_key(table->slot, word / CHUNK_WORDS);
+	if (word >= CHUNK_WORDS && (word % CHUNK_WORDS == CHUNK_WORDS - 1 || word + 1 == table->words))
+		bpf_map_delete_elem(&fd_chunks, &key);
+	return LOOP_ON;
+}
+
+__noinline int table_close(struct fd_table *table)
+{
+	if (!table)
+		return 0;
+
+	struct forgetting forgetting = { table, { opaque_zero(), opaque_zero() } };
+	__s64 live = tally_live(table->tally);
+
+	level_change(table->account, LEVEL_FDS, -live, 0);
+	fds_copied(table->account, -live);
+	bpf_loop(LOOP_MAX, forget_step, &forgetting, 0);
+	table->files = 0;
+	return slot_give_back(POOL_TABLES, table->slot);
+}
+
+__noinline int table_leave(struct thread *thread)
+{
+	__u32 slot = thread ? thread->table : 0;
+	struct fd_table *table = table_at(slot);
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (!slot || !table || !proc)
+		return false;
+	thread->table = 0;
+	proc->fds_peak = max(proc->fds_peak, table->peak);
+	return atomic_add(&table->users, -1) == 1;
+}
+
+__noinline int table_open(struct thread *thread, __u64 files, __u32 flags)
+{
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (!proc)
+		return false;
+
+	struct scan scan = { .flags = flags, .notes_from = thread->table };
+	struct fd_table *old = table_at(thread->table);
+	__u32 slot = slot_take(POOL_TABLES);
+	struct fd_table *table = table_at(slot);
+	bool was_last = table_leave(thread), past_limit = false;
+
+	if (slot && table && old) {
+		*table = (struct fd_table){ .files = files, .account = proc->account, .users = 1, .slot = slot };
+		table->epoch = old->epoch ?: !!(account_flags(proc->account) & ACCOUNT_ORIGINS);
+		thread->table = slot;
+		past_limit = table_scan(table, &scan);
+	} else {
+		lose(proc->account, LOST_FDS);
+	}
+	if (was_last)
+		table_close(old);
+	return past_limit;
+}

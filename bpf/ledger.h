@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The ledger: our copy of each fd table. Events keep it current; scans put it right. */
+#pragma once
+
+#include "books.h"
+
+#define CHUNK_FDS (64 * CHUNK_WORDS)
+
+/* Outlives its fd, since the number will likely be used again. */
+struct fd_note {
+	__u64 identity;
+	struct origin origin;
+	__u64 identity_before; /* as of the last fork, exec or baseline: dup2() may put it back */
+	__u32 epoch_before;
+};
+
+/* Both by table and index; see ledger_key(). */
+MAP(fd_chunks, HASH, __u64, struct fd_chunk, 16384, BPF_F_NO_PREALLOC);
+MAP(fd_notes, HASH, __u64, struct fd_note, 1, BPF_F_NO_PREALLOC);
+
+static __always_inline __u64 ledger_key(__u32 table, __u32 index)
+{
+	return (__u64)table << 32 | index;
+}
+
+static __always_inline struct fd_chunk *chunk_of(struct fd_table *table, __u32 fd)
+{
+	__u64 key = ledger_key(table->slot, fd / CHUNK_FDS);
+
+	return fd < CHUNK_FDS ? &table->first : bpf_map_lookup_elem(&fd_chunks, &key);
+}
+
+static __always_inline struct fd_note *note_of(__u32 table, __u32 fd)
+{
+	__u64 key = ledger_key(table, fd);
+
+	return bpf_map_lookup_elem(&fd_notes, &key);
+}
+
+#define WORD_OF(fd) ((fd) / 64 % CHUNK_WORDS)
+#define BIT_OF(fd) (1ULL << (fd) % 64)
+
+static __always_inline bool ledger_has(struct fd_table *table, __u32 fd)
+{
+	struct fd_chunk *chunk = chunk_of(table, fd);
+
+	return chunk && chunk->open[WORD_OF(fd)] & BIT_OF(fd);
+}
+
+/* A walk over the set bits of a sequence of words, one step a round of bpf_loop(). */
+struct bit_walk {
+	__u64 bits; /* what is left of the word before `next` */
+	__u64 next;
+};
+
+static __always_inline __u32 take_lowest(struct bit_walk *walk)
+{
+	__u64 bits = walk->bits;
+
+	walk->bits = bits & (bits - 1);
+	return 64 * (walk->next - 1) + count_bits((bits & -bits) - 1);
+}
+
+enum scan_flag {
+	SCAN_DRY = 1 << 0, /* only tell whether an fd has come */
+	SCAN_DEEP = 1 << 1, /* also look for an fd that is another file than its note says */
+	SCAN_COPIES = 1 << 2, /* what has come was copied, not opened */
+	SCAN_INHERIT = 1 << 3, /* all that is open is from before epoch 1 */
+	SCAN_MARK = 1 << 4, /* remember what each fd is now */
+};
+
+struct scan {
+	__u32 flags;
+	__u32 notes_from; /* the table that this one is a copy of */
+	struct origin origin; /* of what has come */
+};
+
+/* These two return whether an account is past its limit on fds. */
+int fd_arrived(struct fd_table *table, __u32 fd, const struct origin *origin, __u32 by_dup2);
+int table_scan(struct fd_table *table, const struct scan *scan);
+int fd_left(struct fd_table *table, __u32 fd);
+
+static __always_inline int table_rescan(struct fd_table *table, __u32 flags)
+{
+	struct scan scan = { .flags = flags };
+
+	return table_scan(table, &scan);
+}
+
+/* Gives a thread a ledger of its own for `files`, in place of the one that it had. */
+int table_open(struct thread *thread, __u64 files, __u32 flags);
+/* Returns whether the thread was the last user; table_close() is then due. */
+int table_leave(struct thread *thread);
+int table_close(struct fd_table *table);
+
+/* The current thread's ledger. A table can be unshared without any event. */
+static __always_inline struct fd_table *table_of(struct thread *thread, struct task_struct *task)
+{
+	struct fd_table *table = table_at(thread->table);
+
+	if (!table || !thread->table)
+		return NULL;
+	if (table->files == (__u64)task->files)
+		return table;
+	table_open(thread, address_of(task->files), SCAN_COPIES);
+	return thread->table ? table_at(thread->table) : NULL;
+}

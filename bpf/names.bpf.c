@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Paths of files and cgroups, read while they still exist. bpf_d_path() is not open to our hooks. */
+#include "names.h"
+
+#define MAX_COMPONENTS 512
+
+/* The loader deletes an id when it forgets the name. */
+MAP(announced, HASH, __u64, __u8, 8192, BPF_F_NO_PREALLOC);
+
+__noinline int scratch_try(__u32 index)
+{
+	struct scratch *scratch = scratch_at(index);
+
+	return scratch && atomic_claim(&scratch->busy, 0, 1);
+}
+
+__noinline int scratch_claim(void)
+{
+	__u32 first = 2 * bpf_get_smp_processor_id();
+
+	for (__u32 i = 0; i < SCRATCH_TRIES; i++)
+		if (scratch_try(first + i))
+			return (int)(first + i);
+	return -1;
+}
+
+struct naming {
+	struct path_walk *walk;
+	struct names *names;
+};
+
+static __always_inline long append_name(struct names *names, const void *name)
+{
+	__u64 at = names->length;
+
+	barrier_var(at);
+	if (at >= NAMES_SIZE) {
+		names->cut = true;
+		return LOOP_DONE;
+	}
+
+	long length = bpf_probe_read_kernel_str(&names->bytes[at], NAME_SIZE, name);
+
+	if (length <= 0)
+		return LOOP_DONE;
+	names->length = at + length;
+	return LOOP_ON;
+}
+
+static long name_dentry(__u64 index, struct naming *naming)
+{
+	struct path_walk *walk = naming->walk;
+	struct dentry *dentry = AS(dentry, walk->node), *parent = READ(dentry, d_parent);
+	struct mount *mount = AS(mount, walk->mount);
+
+	if (mount && dentry == READ(mount, mnt.mnt_root)) {
+		walk->node = (__u64)READ(mount, mnt_mountpoint);
+		walk->mount = (__u64)READ(mount, mnt_parent);
+		return walk->mount == (__u64)mount ? LOOP_DONE : LOOP_ON;
+	}
+	/* Pipes, memfds and the like are their own parents, and have just this one name. */
+	if (parent == dentry && walk->started)
+		return LOOP_DONE;
+	walk->node = (__u64)parent;
+	walk->started = true;
+	return append_name(naming->names, READ(dentry, d_name.name));
+}
+
+__noinline int path_walk(struct path_walk *walk, struct names *names)
+{
+	struct naming naming = { walk, names };
+
+	if (!walk || !names)
+		return 0;
+	walk->started = false;
+	if (bpf_loop(MAX_COMPONENTS, name_dentry, &naming, 0) == MAX_COMPONENTS)
+		names->cut = true;
+	return 0;
+}
+
+__noinline int path_of_file(struct scratch *scratch, struct names *names, __u64 file)
+{
+	struct path *path = path_as_opened(AS(file, file));
+
+	if (!scratch)
+		return 0;
+	scratch->walk.node = (__u64)READ(path, dentry);
+	scratch->walk.mount = (__u64)mount_of(path);
+	return path_walk(&scratch->walk, names);
+}
+
+static __always_inline void remember(__u64 id)
+{
+	__u8 yes = true;
+
+	bpf_map_update_elem(&announced, &id, &yes, BPF_ANY);
+}
+
+__noinline __u64 file_id(__u64 file, __u32 pid)
+{
+	struct inode *inode = READ(AS(file, file), f_inode);
+	__u64 number = READ(inode, i_ino), size = READ(inode, i_size);
+	__u32 device = READ(inode, i_sb, s_dev);
+	__u64 id = mix(mix(mix(device, number), size),
+		       modified_nanoseconds(inode) << 32 | READ(inode, i_generation));
+
+	if (!file)
+		return 0;
+	if (bpf_map_lookup_elem(&announced, &id))
+		return id;
+
+	struct scratch *scratch = scratch_take();
+
+	if (!scratch)
+		return id;
+
+	struct file_event *event = &scratch->file;
+
+	event->head = (struct event_head){ .type = EVENT_FILE };
+	event->id = id;
+	event->inode = number;
+	event->size = size;
+	event->device = device;
+	event->pid = pid;
+	event->names.length = event->names.cut = 0;
+	path_of_file(scratch, &event->names, file);
+	event->path_length = event->names.length;
+	scratch->walk.node = (__u64)READ(AS(file, file), f_path.dentry);
+	scratch->walk.mount = 0;
+	path_walk(&scratch->walk, &event->names);
+	/* Urgent, so that the loader can open it before it is deleted. */
+	if (send_with_names(event, true))
+		remember(id);
+	scratch_give_back(scratch);
+	return id;
+}
+
+static long name_cgroup(__u64 index, struct naming *naming)
+{
+	struct cgroup *cgroup = AS(cgroup, naming->walk->node);
+
+	naming->walk->node = (__u64)READ(cgroup, self.parent);
+	if (!naming->walk->node)
+		return LOOP_DONE;
+	return append_name(naming->names, READ(cgroup, kn, name));
+}
+
+__noinline __u64 cgroup_id(__u64 cgroup)
+{
+	/* Each hierarchy of cgroup v1 numbers its own. */
+	__u64 id = mix(cgroup, READ(AS(cgroup, cgroup), kn, id));
+
+	if (bpf_map_lookup_elem(&announced, &id))
+		return id;
+
+	struct scratch *scratch = scratch_take();
+
+	if (!scratch)
+		return id;
+
+	struct cgroup_event *event = &scratch->cgroup;
+	struct naming naming = { &scratch->walk, &event->names };
+
+	event->head = (struct event_head){ .type = EVENT_CGROUP };
+	event->id = id;
+	event->names.length = event->names.cut = 0;
+	scratch->walk.node = cgroup;
+	bpf_loop(MAX_COMPONENTS, name_cgroup, &naming, 0);
+	if (send_with_names(event, false))
+		remember(id);
+	scratch_give_back(scratch);
+	return id;
+}

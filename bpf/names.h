@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#include "scratch.h"
+
+/* Appends the path of a file to `names`, as its mount namespace has it. */
+int path_of_file(struct scratch *scratch, struct names *names, __u64 file);
+
+/* The ids of a mapped file and of a cgroup. The loader is told of each when it is first seen. */
+__u64 file_id(__u64 file, __u32 pid);
+__u64 cgroup_id(__u64 cgroup);
+
+#define send_with_names(event, urgent)                                                           \
+	send(event,                                                                              \
+	     offsetof(__typeof__(*(event)), names.bytes) + bounded_length(&(event)->names), urgent)
+
+static __always_inline __u64 bounded_length(const struct names *names)
+{
+	__u64 length = names->length;
+
+	barrier_var(length);
+	return min(length, sizeof(names->bytes));
+}

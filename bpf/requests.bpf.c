@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Programs that the loader runs itself, to ask something. */
+#include "adopt.h"
+#include "holdings.h"
+#include "ledger.h"
+#include "stacks.h"
+
+struct operands {
+	__u64 operation, first, second;
+};
+
+static __always_inline struct fd_table *live_table(struct thread *thread)
+{
+	struct fd_table *table = table_at(thread->table);
+
+	if (!table || !thread->table ||
+	    table->files != (__u64)READ(AS(task_struct, thread->task), files))
+		return NULL;
+	return table;
+}
+
+/* A table that kept no notes starts to, with all that it has from before epoch 1. */
+static __always_inline __u32 new_epoch(struct fd_table *table)
+{
+	bool first = atomic_claim(&table->epoch, 0, 1);
+
+	table_rescan(table, SCAN_DEEP | (first ? SCAN_INHERIT : SCAN_MARK));
+	return atomic_add(&table->epoch, 1) + 1;
+}
+
+/* Returns 0 for failure. */
+SEC("raw_tp")
+int operate(struct operands *operands)
+{
+	__u64 operation = operands->operation, first = operands->first, second = operands->second;
+	struct thread *thread = thread_at(first);
+	struct event_head end = { EVENT_ANSWERED, true, 0 };
+
+	if (operation == OP_END_ANSWERS)
+		return send(&end, sizeof(end), false);
+	if (operation == OP_FOLLOW_CGROUP)
+		return cgroup_follow(first, second);
+	if (operation == OP_ZOMBIES)
+		return !send_zombies(first, 0);
+	if (!thread || !thread->task || thread->flags & THREAD_LEFT)
+		return 0;
+
+	struct fd_table *table = live_table(thread);
+
+	send_mappings(thread, true);
+	if (!table)
+		return 0;
+
+	__u32 epoch = operation == OP_BASELINE || !table->epoch ? new_epoch(table) : table->epoch;
+
+	if (operation == OP_HOLDINGS)
+		send_fds(thread, table, second, true);
+	return (int)epoch;
+}
+
+/* Learns which PID namespace is the loader's. */
+SEC("raw_tp")
+int introduce(void *context)
+{
+	struct task_struct *task = AS(task_struct, bpf_get_current_task());
+	__u64 pid = (__u64)READ(task, thread_pid);
+
+	shared.pid_level = READ(AS(pid, pid), level);
+	shared.pid_namespace = (__u64)READ(numbers_of(pid, shared.pid_level), ns);
+	shared.loader_tgid = READ(task, tgid);
+	return 1;
+}
+
+/* Unlike process_vm_readv(), this needs no right to trace. */
+static __always_inline __u64 stack_of(struct task_struct *task, __u32 pid)
+{
+	struct scratch *scratch = scratch_take();
+	__u64 stack = 0;
+
+	if (!scratch)
+		return 0;
+	if (stack_measure(scratch, address_of(task->mm), address_of(user_registers(task)))) {
+		__u64 bytes = scratch->stack.bytes;
+
+		barrier_var(bytes);
+		if (bytes <= STACK_BYTES &&
+		    !bpf_copy_from_user_task(scratch->stack.words, bytes,
+					     (void *)scratch->stack.stored.event.raw.sp, task, 0))
+			stack = stack_digest(scratch, pid);
+	}
+	scratch_give_back(scratch);
+	return stack;
+}
+
+/* Sends the state and the stack of each thread of an account, up to EVIDENCE_THREADS. */
+SEC("iter.s/task")
+int gather_evidence(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	__u32 *slot = task ? bpf_map_lookup_elem(&members, &task) : NULL;
+	struct thread *thread = slot ? thread_at(*slot) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (!proc || thread->flags & THREAD_LEFT || !account_within(thread->account, shared.request.account) ||
+	    shared.request.done++ >= EVIDENCE_THREADS)
+		return 0;
+
+	struct pt_regs *regs = user_registers(task);
+	struct evidence_event event = {
+		.head = { EVENT_EVIDENCE, true, thread->account },
+		.thread = *slot,
+		.pid = proc->pid,
+		.tid = thread->tid,
+		.state = thread->state,
+		.stack = thread->sample,
+		.syscall = in_32_bit_syscall(task) ? -1 : (__s64)regs->orig_ax,
+		.args = { regs->di, regs->si, regs->dx, regs->r10 },
+	};
+	__u64 fresh = 0, runtime = task->se.sum_exec_runtime;
+
+	read_comm(event.comm, task);
+	/* The registers of a thread that runs are stale, and its stack changes under the copy. */
+	if (event.state != STATE_RUNNING && !(thread->flags & THREAD_KERNEL_MADE))
+		stack_assign(&fresh, stack_of(task, proc->pid));
+	if (fresh && thread->state != STATE_RUNNING && runtime == task->se.sum_exec_runtime)
+		event.stack = fresh;
+	stack_send(event.stack, shared.request.time);
+	stack_assign(&fresh, 0);
+	send(&event, sizeof(event), false);
+	return 0;
+}

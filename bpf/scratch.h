@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Room for what does not fit on the BPF stack. A per-CPU buffer would not do, since programs can
+ * be preempted or interrupted by others, so each user claims a buffer of its own.
+ */
+#pragma once
+
+#include "books.h"
+
+#define PIVOTS 15
+
+/* The state of a search in an address space, and what it found: a mapping or a gap. */
+struct region {
+	__u64 pivots[PIVOTS];
+	__u64 address;
+	__u64 first, last;
+	__u64 vma;
+};
+
+struct path_walk {
+	__u64 mount; /* 0 to stay within the file system */
+	__u64 node; /* a dentry or a cgroup */
+	__u64 started;
+};
+
+struct scratch {
+	__u32 busy;
+	struct region region;
+	struct path_walk walk;
+	union {
+		struct held_event held;
+		struct file_event file;
+		struct cgroup_event cgroup;
+		struct {
+			__u64 words[(STACK_BYTES + PAGE_SIZE) / 8]; /* copied in whole pages */
+			struct stored_stack stored;
+			__u64 mm, bytes, hash;
+			__u64 code[2], data[2][2]; /* the last regions seen, as first and last */
+		} stack;
+	};
+};
+
+ARRAY_OF(scratch, scratches, scratch_at, 0)
+
+int scratch_claim(void);
+
+static __always_inline struct scratch *scratch_take(void)
+{
+	return scratch_at(scratch_claim());
+}
+
+static __always_inline void scratch_give_back(struct scratch *scratch)
+{
+	barrier();
+	scratch->busy = 0;
+}

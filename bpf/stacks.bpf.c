@@ -1,0 +1,314 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/*
+ * User stacks, kept raw and once each. An unwinder starts from the registers and reads only return
+ * addresses and saved stack pointers. So a stack whose registers match a stored one, and which has
+ * the same words wherever the stored one had such a word, unwinds to the very same frames.
+ */
+#include "names.h"
+#include "regions.h"
+#include "stacks.h"
+
+#define LOWEST_ADDRESS 0x10000
+#define HIGHEST_ADDRESS (1ULL << 47)
+#define WORD_MASK (STACK_BYTES / 8 - 1)
+#define CACHE_SETS 256
+#define CACHE_WAYS 4
+
+/* By a hash of the contents. An entry goes with its last reference. */
+MAP(stacks, HASH, __u64, struct stored_stack, 16384, BPF_F_NO_PREALLOC);
+
+/* The stacks last seen with given registers. Different callers can leave the same registers. */
+struct cache_set {
+	__u64 keys[CACHE_WAYS];
+	__u64 stacks[CACHE_WAYS];
+	__u32 next;
+};
+
+MAP(stack_cache, ARRAY, __u32, struct cache_set, CACHE_SETS, 0);
+
+__noinline int stack_reference(__u64 stack, __s64 change)
+{
+	struct stored_stack *stored = stack ? bpf_map_lookup_elem(&stacks, &stack) : NULL;
+
+	if (stored && atomic_add(&stored->references, change) + change <= 0)
+		bpf_map_delete_elem(&stacks, &stack);
+	return 0;
+}
+
+__noinline int stack_send(__u64 stack, __u64 time)
+{
+	struct stored_stack *stored = settings.stacks ? bpf_map_lookup_elem(&stacks, &stack) : NULL;
+
+	if (stored && stored->sent_at != time && send(&stored->event, sizeof(stored->event), false))
+		stored->sent_at = time;
+	return 0;
+}
+
+static __always_inline __u64 if_on_stack(__u64 value, __u64 sp, __u64 bytes)
+{
+	return value - sp < bytes ? value : 0;
+}
+
+/* Go keeps the running goroutine in r14, and it begins with the bounds of its stack. */
+static __always_inline __u64 goroutine_stack_end(__u64 r14, __u64 sp)
+{
+	__u64 bounds[2], size;
+
+	bpf_probe_read_user(bounds, sizeof(bounds), (void *)r14);
+	size = bounds[1] - bounds[0];
+	return sp - bounds[0] < size && size >= 2048 && !(size & (size - 1)) ? bounds[1] : ~0ULL;
+}
+
+__noinline int stack_measure(struct scratch *scratch, __u64 mm, __u64 registers)
+{
+	if (!settings.stacks || !scratch)
+		return false;
+
+	struct raw_stack *raw = &scratch->stack.stored.event.raw;
+	struct pt_regs *regs = (struct pt_regs *)scratch->stack.words;
+	__u64 start = READ(AS(mm_struct, mm), start_stack);
+
+	bpf_probe_read_kernel(regs, sizeof(*regs), (void *)registers);
+	if (!mm || regs->cs != USER_CS_64 || !region_find(&scratch->region, mm, regs->sp))
+		return false;
+
+	/* A copy that crosses the end of the mapping would fail whole. */
+	__u64 sp = regs->sp, bytes = min(scratch->region.last + 1 - sp, STACK_BYTES);
+
+	bytes = min(bytes, start - sp);
+	if (mm == (__u64)READ(AS(task_struct, bpf_get_current_task()), mm))
+		bytes = min(bytes, goroutine_stack_end(regs->r14, sp) - sp);
+	scratch->stack.mm = mm;
+	scratch->stack.bytes = bytes;
+	raw->ip = regs->ip;
+	raw->sp = sp;
+	raw->bp = if_on_stack(regs->bp, sp, STACK_BYTES);
+	raw->bx = if_on_stack(regs->bx, sp, STACK_BYTES);
+	return true;
+}
+
+static __always_inline bool within(const __u64 range[2], __u64 address)
+{
+	return address >= range[0] && address <= range[1];
+}
+
+/* Notes the mapping that region_find() has found. Its file gets an id later, off this deep path. */
+__noinline int module_add(struct scratch *scratch)
+{
+	if (!settings.stacks || !scratch)
+		return 0;
+
+	struct raw_stack *raw = &scratch->stack.stored.event.raw;
+	struct vm_area_struct *vma = AS(vm_area_struct, scratch->region.vma);
+	__u64 count = raw->module_count, file = (__u64)READ(vma, vm_file);
+
+	if (!file || count >= STACK_MODULES)
+		return 0;
+#pragma unroll
+	for (int i = 0; i < STACK_MODULES; i++)
+		if (raw->modules[i].start == scratch->region.first)
+			return 0;
+	raw->modules[count] = (struct stack_module){
+		.file = file,
+		.start = scratch->region.first,
+		.length = scratch->region.last + 1 - scratch->region.first,
+		.page_offset = READ(vma, vm_pgoff),
+	};
+	raw->module_count = count + 1;
+	return 0;
+}
+
+__noinline int is_code(struct scratch *scratch, __u64 address)
+{
+	if (!settings.stacks || !scratch)
+		return false;
+	if (within(scratch->stack.code, address))
+		return true;
+	if (within(scratch->stack.data[0], address) || within(scratch->stack.data[1], address))
+		return false;
+
+	struct region *region = &scratch->region;
+
+	/* When in doubt keep the word: dropping a return address could match another's stack. */
+	if (!region_find(region, scratch->stack.mm, address))
+		return true;
+	if (READ(AS(vm_area_struct, region->vma), vm_flags) & VM_EXEC) {
+		scratch->stack.code[0] = region->first;
+		scratch->stack.code[1] = region->last;
+		module_add(scratch);
+		return true;
+	}
+	__builtin_memcpy(scratch->stack.data[1], scratch->stack.data[0], sizeof(__u64[2]));
+	scratch->stack.data[0][0] = region->first;
+	scratch->stack.data[0][1] = region->last;
+	return false;
+}
+
+static long digest_word(__u64 index, struct scratch **context)
+{
+	struct scratch *scratch = *context;
+	struct raw_stack *raw = &scratch->stack.stored.event.raw;
+	__u64 word = scratch->stack.words[index & WORD_MASK], above = word - raw->sp;
+
+	if (word - LOWEST_ADDRESS >= HIGHEST_ADDRESS)
+		return LOOP_ON;
+	if (above < scratch->stack.bytes ? above <= 8 * index || word % 8 : !is_code(scratch, word))
+		return LOOP_ON;
+
+	__u64 count = raw->word_count;
+
+	if (count >= STACK_WORDS)
+		return LOOP_DONE;
+	raw->positions[count] = index;
+	raw->words[count] = word;
+	raw->word_count = count + 1;
+	scratch->stack.hash = mix(scratch->stack.hash, word ^ index << 48);
+	return LOOP_ON;
+}
+
+struct identifying {
+	struct scratch *scratch;
+	__u64 pid;
+};
+
+static long identify_module(__u64 index, struct identifying *context)
+{
+	struct scratch *scratch = context->scratch;
+
+	if (index >= STACK_MODULES)
+		return LOOP_DONE;
+
+	struct stack_module *module = &scratch->stack.stored.event.raw.modules[index];
+
+	module->file = file_id(module->file, context->pid);
+	scratch->stack.hash = mix(scratch->stack.hash, module->file ^ module->start);
+	return LOOP_ON;
+}
+
+__noinline __u64 stack_digest(struct scratch *scratch, __u32 pid)
+{
+	if (!settings.stacks || !scratch)
+		return 0;
+
+	struct stored_stack *stored = &scratch->stack.stored;
+	struct raw_stack *raw = &stored->event.raw;
+	struct identifying identifying = { scratch, pid };
+
+	raw->word_count = raw->module_count = 0;
+	for (int i = 0; i < STACK_MODULES; i++)
+		raw->modules[i].start = 0;
+	scratch->stack.code[1] = scratch->stack.data[0][1] = scratch->stack.data[1][1] = 0;
+	scratch->stack.hash = mix(mix(mix(raw->ip, raw->sp), raw->bp), raw->bx);
+	is_code(scratch, raw->ip);
+	bpf_loop(scratch->stack.bytes / 8, digest_word, &identifying, 0);
+	bpf_loop(raw->module_count, identify_module, &identifying, 0);
+
+	__u64 id = scratch->stack.hash | 1;
+
+	stored->references = 0;
+	stored->sent_at = 0;
+	stored->event.head = (struct event_head){ .type = EVENT_STACK };
+	stored->event.id = id;
+	if (!bpf_map_lookup_elem(&stacks, &id))
+		bpf_map_update_elem(&stacks, &id, stored, BPF_NOEXIST);
+	return id;
+}
+
+struct comparison {
+	const struct raw_stack *raw;
+	const __u64 *words;
+};
+
+static long compare_word(__u64 index, struct comparison *comparison)
+{
+	const struct raw_stack *raw = comparison->raw;
+
+	if (index >= STACK_WORDS || index >= raw->word_count)
+		return LOOP_DONE;
+	return comparison->words[raw->positions[index] & WORD_MASK] != raw->words[index];
+}
+
+__noinline int stack_matches(struct scratch *scratch, __u64 stack)
+{
+	struct stored_stack *stored = settings.stacks ? bpf_map_lookup_elem(&stacks, &stack) : NULL;
+
+	if (!stored || !scratch)
+		return false;
+
+	const struct raw_stack *raw = &stored->event.raw;
+	struct comparison comparison = { raw, scratch->stack.words };
+	__u64 last = raw->word_count - 1;
+
+	if (last >= STACK_WORDS ||
+	    bpf_probe_read_user(scratch->stack.words, 8 * ((raw->positions[last] & WORD_MASK) + 1),
+				(void *)raw->sp))
+		return false;
+	/* The loop gets one round past the last word only if none differed. */
+	return bpf_loop(STACK_WORDS + 1, compare_word, &comparison, 0) == (long)last + 2;
+}
+
+/* A page of a large frame that was never touched cannot be read; what lies above it can. */
+static long copy_page(__u64 index, struct scratch **context)
+{
+	struct scratch *scratch = *context;
+	__u64 sp = scratch->stack.stored.event.raw.sp, lead = sp % PAGE_SIZE;
+	__u64 from = index ? index * PAGE_SIZE - lead : 0, size = PAGE_SIZE - (index ? 0 : lead);
+
+	barrier_var(from);
+	if (from >= scratch->stack.bytes || from >= STACK_BYTES)
+		return LOOP_DONE;
+	bpf_probe_read_user((char *)scratch->stack.words + from, size, (void *)(sp + from));
+	return LOOP_ON;
+}
+
+__noinline __u64 stack_read(struct scratch *scratch, __u32 pid)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!settings.stacks || !scratch ||
+	    !stack_measure(scratch, address_of(task->mm), address_of(user_registers(task))))
+		return 0;
+
+	struct scratch *context = scratch;
+
+	bpf_loop(STACK_BYTES / PAGE_SIZE + 1, copy_page, &context, 0);
+	return stack_digest(scratch, pid);
+}
+
+__noinline __u64 stack_capture(struct thread *thread)
+{
+	if (!settings.stacks || !thread || thread->flags & THREAD_KERNEL_MADE)
+		return 0;
+
+	struct pt_regs *regs = user_registers(bpf_get_current_task_btf());
+	struct proc *proc = proc_at(thread->proc);
+
+	if (!proc)
+		return 0;
+
+	__u64 sp = regs->sp, stack = 0;
+	__u64 key = mix(mix(mix(regs->ip ^ (__u64)proc->image << 32, sp), if_on_stack(regs->bp, sp, STACK_BYTES)),
+			if_on_stack(regs->bx, sp, STACK_BYTES));
+	__u32 index = key % CACHE_SETS;
+	struct cache_set *set = bpf_map_lookup_elem(&stack_cache, &index);
+	struct scratch *scratch = set ? scratch_take() : NULL;
+
+	if (!scratch)
+		return 0;
+	for (int way = 0; way < CACHE_WAYS; way++) {
+		stack = set->stacks[way];
+		if (set->keys[way] == key && stack_matches(scratch, stack)) {
+			scratch_give_back(scratch);
+			return stack;
+		}
+	}
+	stack = stack_read(scratch, proc->pid);
+	scratch_give_back(scratch);
+
+	__u32 way = set->next++ % CACHE_WAYS;
+
+	set->keys[way] = 0;
+	stack_assign(&set->stacks[way], stack);
+	set->keys[way] = key;
+	return stack;
+}

@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* A member's life: it joins, may exec, leaves when it exits, and is finished after its last switch. */
+#include "cpu.h"
+#include "enforce.h"
+#include "holdings.h"
+#include "ledger.h"
+#include "memory.h"
+#include "names.h"
+#include "stacks.h"
+#include "tasks.h"
+
+static __always_inline __u32 visible_tgid(struct task_struct *task)
+{
+	return visible_pid((__u64)READ(task, group_leader, thread_pid));
+}
+
+static __always_inline void read_ids(struct thread *thread)
+{
+	__u64 pid = (__u64)READ(AS(task_struct, thread->task), thread_pid);
+	struct upid *innermost = numbers_of(pid, READ(AS(pid, pid), level));
+
+	thread->tid = visible_pid(pid);
+	thread->inner_tid = READ(innermost, nr);
+}
+
+/* Returns its slot. `parent` is the slot of the process that made it, or 0. */
+__noinline __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
+{
+	struct task_struct *task = AS(task_struct, address);
+	__u32 slot = slot_take(POOL_PROCS);
+	struct proc *proc = proc_at(slot), *parent = proc_at(parent_slot);
+
+	if (!slot || !proc || !parent)
+		return 0;
+	*proc = (struct proc){
+		.account = account,
+		.pid = visible_tgid(task),
+		.ppid = visible_tgid(READ(task, real_parent)),
+		.serial = next_serial(),
+		.uid = READ(task, real_cred, uid.val),
+		.exe = parent->exe,
+		.origin.time = bpf_ktime_get_ns(),
+	};
+	proc->image = parent->image ?: proc->serial;
+	if (READ(task, mm) == READ(task, real_parent, mm))
+		proc->flags = PROC_BORROWS_MEMORY;
+	read_comm(proc->comm, task);
+	return slot;
+}
+
+/*
+ * Before 6.16 pthread_join() can return before the thread's exit hook has run. Such threads are no
+ * longer in the kernel's own count, and must not add to a peak or break a limit.
+ */
+static __always_inline __u32 threads_on_their_way_out(struct proc *proc, __u64 task)
+{
+	__s32 excess = (__s32)proc->threads - READ(AS(task_struct, task), signal, live.counter);
+
+	return max(excess, 0);
+}
+
+static __always_inline int count_in(struct thread *thread, struct proc *proc, bool is_process, bool made)
+{
+	__s64 tally = made ? TALLY_MADE + 1 : 1;
+
+	atomic_add(&proc->slots, 1);
+	atomic_add(&proc->unfinished, 1);
+	atomic_add(&proc->threads, 1);
+
+	__u32 discount = threads_on_their_way_out(proc, thread->task);
+	int past = level_change(proc->account, LEVEL_THREADS, is_process ? 1 : tally, discount);
+
+	proc->threads_peak = max(proc->threads_peak, proc->threads - discount);
+	if (!is_process)
+		return past;
+	proc->leader = thread->task;
+	return past | level_change(proc->account, LEVEL_PROCS, tally, 0);
+}
+
+__noinline int thread_join(__u64 address, __u32 account, struct thread *relative, __u32 flags)
+{
+	struct task_struct *task = AS(task_struct, address);
+	bool is_process = READ(task, group_leader) == task;
+	__u32 proc_slot = relative ? relative->proc : 0;
+	__u32 slot = slot_take(POOL_THREADS);
+	struct thread *thread = thread_at(slot);
+
+	if (!slot || !thread)
+		return lose(account, LOST_TASKS);
+	if (is_process)
+		proc_slot = proc_open(address, account, proc_slot);
+
+	struct proc *proc = proc_at(proc_slot);
+
+	*thread = (struct thread){
+		.account = account,
+		.booked = account,
+		.proc = proc_slot,
+		.state = STATE_UNKNOWN,
+		.flags = READ(task, flags) & PF_IO_WORKER ? THREAD_KERNEL_MADE : 0,
+		.origin.time = bpf_ktime_get_ns(),
+	};
+	if (flags & JOIN_COMMAND)
+		thread->flags = THREAD_BEFORE_EXEC;
+	else if (flags & JOIN_ADOPTED)
+		thread->runtime = thread->runtime_before = READ(task, se.sum_exec_runtime);
+
+	/* An adoption and a fork can race for one task; the map decides. */
+	long error = proc_slot ? bpf_map_update_elem(&members, &address, &slot, BPF_NOEXIST) : -1;
+
+	if (error || !proc) {
+		if (is_process && proc_slot)
+			slot_give_back(POOL_PROCS, proc_slot);
+		slot_give_back(POOL_THREADS, slot);
+		return error == -EEXIST ? false : lose(account, LOST_TASKS);
+	}
+	thread->task = address;
+	read_ids(thread);
+	return count_in(thread, proc, is_process, !(flags & JOIN_ADOPTED));
+}
+
+__noinline int thread_open_table(struct thread *thread, struct thread *relative)
+{
+	if (!thread || !(account_flags(thread->account) & ACCOUNT_FDS))
+		return false;
+
+	__u64 files = (__u64)READ(AS(task_struct, thread->task), files);
+	struct fd_table *table = table_at(relative ? relative->table : 0);
+
+	if (!files || !table)
+		return false;
+	if (table->files != files)
+		return table_open(thread, files, SCAN_COPIES | SCAN_INHERIT);
+	atomic_add(&table->users, 1);
+	thread->table = table->slot;
+	return false;
+}
+
+__noinline int thread_leave(struct thread *thread, __u32 status)
+{
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (!proc || __sync_fetch_and_or(&thread->flags, THREAD_LEFT) & THREAD_LEFT)
+		return 0;
+	level_change(proc->account, LEVEL_THREADS, -1, 0);
+	if (atomic_add(&proc->threads, -1) != 1)
+		return 0;
+	proc->status = status;
+	proc->ended = bpf_ktime_get_ns();
+	read_comm(proc->comm, AS(task_struct, proc->leader));
+	__sync_fetch_and_or(&proc->flags, PROC_ENDED);
+	rss_set(proc, 0);
+	return level_change(proc->account, LEVEL_PROCS, -1, 0);
+}
+
+static __always_inline void thread_release(struct thread *thread, struct proc *proc)
+{
+	__u64 task = thread->task;
+	__u32 *entry = bpf_map_lookup_elem(&members, &task), slot = entry ? *entry : 0;
+	__u32 proc_slot = thread->proc;
+
+	if (!slot || bpf_map_delete_elem(&members, &task))
+		return;
+	stack_assign(&thread->origin.stack, 0);
+	stack_assign(&thread->sample, 0);
+	thread->task = 0;
+	slot_give_back(POOL_THREADS, slot);
+	if (atomic_add(&proc->slots, -1) != 1)
+		return;
+	stack_assign(&proc->origin.stack, 0);
+	proc->leader = 0;
+	slot_give_back(POOL_PROCS, proc_slot);
+}
+
+__noinline int thread_finish(struct thread *thread, __u32 release)
+{
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (!proc)
+		return 0;
+	if (!(thread->flags & THREAD_FINISHED)) {
+		/* Its exit was missed, and with it the last look at its fds. */
+		if (thread->table)
+			lose(proc->account, LOST_FDS);
+		thread_leave(thread, 0);
+		atomic_add(&proc->cpu_ns, thread->runtime - thread->runtime_before);
+		atomic_add(&proc->wait_ns, thread->wait_ns);
+		__sync_fetch_and_or(&thread->flags, THREAD_FINISHED);
+		if (atomic_add(&proc->unfinished, -1) == 1) {
+			if (proc->cpu_ns >= shared.list_floor_ns)
+				send_proc(proc, EVENT_FINISHED, false, false);
+			__sync_fetch_and_or(&proc->flags, PROC_FINISHED);
+		}
+	}
+	if (release)
+		thread_release(thread, proc);
+	return 0;
+}
+
+/* What a new thread or process has of its creator besides the account. */
+static __always_inline void stamp(struct thread *thread, struct proc *proc, struct thread *creator)
+{
+	__u64 stack = thread->flags & THREAD_KERNEL_MADE ? 0 : stack_if_wanted(creator);
+
+	origin_stamp(&thread->origin, creator, thread->origin.time, stack);
+	if (proc->leader == thread->task)
+		origin_stamp(&proc->origin, creator, thread->origin.time, stack);
+}
+
+SEC("tp_btf/task_newtask")
+int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct thread *creator = member(current);
+	__u32 account = creator ? creator->account : 0;
+
+	if (!account && shared.cgroups_followed && clone_flags & CLONE_INTO_CGROUP &&
+	    current->tgid != (int)shared.loader_tgid)
+		account = cgroup_account(address_of(task->cgroups->dfl_cgrp));
+	if (!account)
+		return 0;
+
+	bool too_many_tasks = thread_join(address_of(task), account, creator, 0);
+	struct thread *thread = member(task);
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (creator)
+		table_of(creator, current);
+
+	bool too_many_fds = proc && thread_open_table(thread, creator);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!creator)
+		return 0;
+	if (proc)
+		stamp(thread, proc, creator);
+	if (too_many_tasks && proc) {
+		enforce(creator, BUDGET_PROCS, 0, now);
+		enforce(creator, BUDGET_THREADS, threads_on_their_way_out(proc, thread->task), now);
+	}
+	enforce(creator, too_many_fds ? BUDGET_FDS : BUDGET_NONE, 0, now);
+	fine_timer_start(now);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(task_execed, struct task_struct *task)
+{
+	struct thread *thread = member(task);
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (!proc)
+		return 0;
+
+	__u32 flags = account_flags(proc->account);
+	__u64 now = bpf_ktime_get_ns();
+
+	/* An exec from a second thread makes that one the leader, with the leader's id. */
+	read_ids(thread);
+	proc->leader = thread->task;
+	proc->image = next_serial();
+	proc->uid = task->real_cred->uid.val;
+	__sync_fetch_and_or(&proc->flags, PROC_EXECED);
+	__sync_fetch_and_and(&proc->flags, ~PROC_BORROWS_MEMORY);
+	__sync_fetch_and_and(&thread->flags, ~THREAD_BEFORE_EXEC);
+	bpf_get_current_comm(proc->comm, COMM_SIZE);
+	rss_sample(thread, task);
+	if (flags & (ACCOUNT_ORIGINS | ACCOUNT_EXECS))
+		proc->exe = file_id(address_of(task->mm->exe_file), proc->pid);
+	if (flags & ACCOUNT_EXECS)
+		send_proc(proc, EVENT_EXEC, false, flags & ACCOUNT_EXECS_AT_ONCE);
+
+	bool past_limit = thread->table ? table_rescan(table_of(thread, task), SCAN_DEEP | SCAN_INHERIT) :
+					  thread_open_table(thread, NULL);
+
+	enforce(thread, past_limit ? BUDGET_FDS : BUDGET_NONE, 0, now);
+	fine_timer_start(now);
+	return 0;
+}
+
+/* A process too brief for any sample still leaves its high-water mark. */
+static __always_inline void note_peak_rss(struct proc *proc, struct task_struct *task)
+{
+	__s64 peak = (__s64)task->signal->maxrss;
+
+	if (!(proc->flags & PROC_BORROWS_MEMORY))
+		proc->rss_peak = max(proc->rss_peak, peak);
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(task_exiting, struct task_struct *task)
+{
+	struct thread *thread = member(task);
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (!proc)
+		return 0;
+
+	/* Threads that exit_group() takes along get the group's status, and PF_SIGNALED. */
+	bool group_exit = task->signal->flags & SIGNAL_GROUP_EXIT;
+	bool by_itself = (group_exit || !task->signal->live.counter) && !(task->exit_code & 0x7f);
+	__u32 leaks = by_itself ? account_flags(proc->account) : 0;
+	struct fd_table *table = table_of(thread, task);
+
+	if (leaks & LEAK_THREADS && task->flags & PF_SIGNALED && thread->origin.made_in &&
+	    thread->task != proc->leader && !(thread->flags & THREAD_KERNEL_MADE))
+		send_thread(thread);
+	if (table && table_leave(thread)) {
+		if (leaks & LEAK_FDS)
+			send_fds(thread, table, 1, false);
+		else
+			table_rescan(table, 0);
+		table_close(table);
+	}
+	if (proc->flags & PROC_COMMAND && by_itself && proc->threads == 1)
+		send_zombies(proc->account, task->tgid);
+	note_peak_rss(proc, task);
+	thread_leave(thread, task->exit_code);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_free")
+int BPF_PROG(task_freed, struct task_struct *task)
+{
+	__u32 *slot = bpf_map_lookup_elem(&members, &task);
+
+	if (slot)
+		thread_finish(thread_at(*slot), true);
+	return 0;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#include "books.h"
+
+enum join_flag {
+	JOIN_ADOPTED = 1 << 0, /* it is already running: what it did before does not count */
+	JOIN_COMMAND = 1 << 1,
+};
+
+/*
+ * Makes a task a member, with no ledger yet. `relative` is its creator, or for an adopted thread
+ * its leader; it may be NULL for a process. Returns whether an account is now past a limit.
+ */
+int thread_join(__u64 task, __u32 account, struct thread *relative, __u32 flags);
+
+/* After its last switch. With `release` its slot is freed too. */
+int thread_finish(struct thread *thread, __u32 release);
+
+/* Gives a new member its relative's ledger if they share a table, or else one of its own. */
+int thread_open_table(struct thread *thread, struct thread *relative);
+
+/* The account that follows this cgroup or the nearest above it, or 0. */
+__u32 cgroup_account(__u64 cgroup);

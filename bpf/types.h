@@ -1,0 +1,315 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The books. Accounts, threads, processes and fd tables live in arrays that the loader maps into
+ * its memory. They refer to each other by slot, and slot 0 means none.
+ */
+#pragma once
+
+#ifndef __bpf__
+#include <linux/types.h>
+#endif
+
+#include "budget_types.h"
+
+#define COMM_SIZE 16
+#define MAX_DEPTH 8 /* of nested accounts */
+#define ANY_OWNER 0xffffffffU
+
+/* In rising order of precedence after ASLEEP: an account is in the highest state of any member. */
+enum run_state {
+	STATE_ASLEEP,
+	STATE_STOPPED,
+	STATE_IO,
+	STATE_WAITING,
+	STATE_RUNNING,
+	STATE_COUNT,
+	STATE_UNKNOWN = STATE_COUNT, /* a thread that is being adopted */
+};
+
+/* account.states holds the number of members in each state, so that one atomic add moves one. */
+#define STATES_STOPPED_SHIFT 0
+#define STATES_IO_SHIFT 16
+#define STATES_WAITING_SHIFT 32
+#define STATES_RUNNING_SHIFT 51
+
+static inline enum run_state account_state(__u64 states)
+{
+	if (states >> STATES_RUNNING_SHIFT)
+		return STATE_RUNNING;
+	if (states >> STATES_WAITING_SHIFT)
+		return STATE_WAITING;
+	if (states >> STATES_IO_SHIFT)
+		return STATE_IO;
+	return states ? STATE_STOPPED : STATE_ASLEEP;
+}
+
+/*
+ * Each change of an account's state adds its time to account.edges[from][to]; the time spent in a
+ * state is then its exits less its entries, with no lock. The bias makes a reading that fell
+ * between the two atomics so absurd that the reader can tell.
+ */
+#define EDGE_BIAS (1ULL << 56)
+
+enum level_kind {
+	LEVEL_FDS,
+	LEVEL_THREADS,
+	LEVEL_PROCS,
+	LEVEL_COUNT,
+};
+
+/* A tally is how many were ever made and how many there are now, changed by one atomic add. */
+#define TALLY_MADE (1LL << 24)
+
+static inline __s64 tally_live(__u64 tally)
+{
+	return (__s64)(tally << 40) >> 40;
+}
+
+static inline __u64 tally_made(__u64 tally)
+{
+	return (tally - tally_live(tally)) / TALLY_MADE;
+}
+
+struct level {
+	__u64 tally;
+	__s64 peak;
+	__s64 limit;
+};
+
+enum loss {
+	LOST_TASKS, /* a member could not be followed */
+	LOST_FDS, /* the ledger had no room */
+	LOST_LEAKS, /* a leak could not be sent */
+	LOST_DETAILS, /* a row or an exec could not be sent */
+	LOSS_COUNT,
+};
+
+/* An account has its parent's flags as well as its own, so no hook walks up to find them. */
+enum account_flag {
+	/* The low bits are enum leak_kind: what to report when a member exits. */
+	ACCOUNT_FDS = 1 << 4, /* keep fd ledgers */
+	ACCOUNT_ORIGINS = 1 << 5, /* and note who made each fd */
+	ACCOUNT_STACKS = 1 << 6, /* and from where */
+	ACCOUNT_EXECS = 1 << 7, /* tell the loader of each exec */
+	ACCOUNT_EXECS_AT_ONCE = 1 << 8,
+};
+
+#define CULPRITS_BY_PID 64
+#define CULPRITS_BY_NAME 32
+#define CULPRITS (CULPRITS_BY_PID + CULPRITS_BY_NAME)
+#define WAIT_BUCKETS 32 /* bucket N counts waits below 2^(N + 10) ns */
+
+struct culprit {
+	__u32 key;
+	__u32 pid; /* 0 for several processes of one name, or one that we cannot see */
+	__u64 ns;
+	__u64 cgroup;
+	char comm[COMM_SIZE];
+};
+
+struct breach {
+	__u64 at; /* written last */
+	__u64 used;
+	__u64 stack;
+	__u32 pid, tid;
+	char comm[COMM_SIZE];
+};
+
+struct account {
+	/* Set by the loader. Times are on the monotonic clock; 0 is never, or no limit. */
+	__u32 parent;
+	__u32 serial; /* never reused, unlike the slot */
+	__u32 flags;
+	__u32 owner; /* signal only what this uid could, or ANY_OWNER */
+	__u32 first_signal; /* 0 to record a breach and signal nothing */
+	__u32 stop_budget; /* the budget that stop_at stands for */
+	__u64 grace_ns;
+	__u64 cpu_limit;
+	__u64 sample_from; /* from then on, keep a stack of each running thread for the hang report */
+	__u64 stop_at;
+	__u64 kill_at; /* set once members are to be signalled: KILL from then on */
+
+	/* Written on every switch. */
+	__u64 states;
+	__s64 cpu_ns;
+	__u64 wait_ns;
+	__u64 worst_wait_ns;
+	__u64 edges[STATE_COUNT][STATE_COUNT];
+	__u64 waits[WAIT_BUCKETS];
+
+	struct level levels[LEVEL_COUNT];
+	__s64 fds_copied; /* came by fork or adoption, less those that went by exit */
+	__s64 rss_pages, rss_peak;
+	__s64 rss_alarm; /* wake the loader above this many pages; cleared when it rings */
+
+	__u32 lineage[MAX_DEPTH]; /* its own slot and those above it, then zeros */
+	__u64 signalled_from; /* processes born later are spared the first signal */
+	__u32 exceeded; /* enum budget */
+	__u32 lost[LOSS_COUNT];
+	struct breach breach;
+
+	__u64 blamed_ns, throttled_ns, idle_ns;
+	__u64 throttled_by; /* a cgroup */
+	struct culprit culprits[CULPRITS];
+};
+
+/* Who made something, when and from where. */
+struct origin {
+	__u64 time;
+	__u64 stack;
+	__u32 made_in; /* the serial of the maker's account; 0 if the event was not seen */
+	__u32 epoch; /* of an fd: see fd_table.epoch */
+};
+
+enum thread_flag {
+	THREAD_LEFT = 1 << 0, /* it is exiting, and no longer counted */
+	THREAD_FINISHED = 1 << 1, /* it will never run again */
+	THREAD_KERNEL_MADE = 1 << 2, /* an io_uring worker */
+	THREAD_BEFORE_EXEC = 1 << 3, /* its fds are still those of whoever launched it */
+};
+
+struct thread {
+	__u64 task; /* a kernel address, never shown; 0 in a free slot */
+	__u32 account; /* the loader may change it at any time */
+	__u32 booked; /* the account that counts its state; follows `account` at its next hook */
+	__u32 proc, table;
+	__u32 state, flags;
+	__u64 since; /* when it entered its state */
+	__u64 runtime; /* the scheduler's sum, as far as it is booked */
+	__u64 runtime_before; /* the sum when it joined */
+	__u64 wait_ns;
+	__u64 queue, throttle_mark; /* its run queue and that queue's throttled time, at `since` */
+	__u32 cpu;
+	__u32 tid, inner_tid; /* in the loader's PID namespace, and in its own */
+	__u64 sample; /* a stack, see account.sample_from */
+	struct origin origin;
+};
+
+enum proc_flag {
+	PROC_ENDED = 1 << 0, /* its PID may be reused from now on */
+	PROC_FINISHED = 1 << 1, /* its totals are final */
+	PROC_SPARED = 1 << 2,
+	PROC_SIGNALLED = 1 << 3, /* it has had the first signal */
+	PROC_BORROWS_MEMORY = 1 << 4, /* after vfork: its parent counts the pages */
+	PROC_COMMAND = 1 << 5, /* its zombies are reported when it exits */
+	PROC_EXECED = 1 << 6,
+};
+
+struct proc {
+	__u64 leader; /* a kernel address, never shown; 0 in a free slot */
+	__u32 account;
+	__u32 flags;
+	__u32 pid, ppid;
+	__u32 serial;
+	__u32 image; /* changes whenever its executable mappings do */
+	__u32 threads, unfinished, slots; /* threads that have not left; not finished; not been freed */
+	__u32 threads_peak, fds_peak;
+	__u32 status; /* as wait(2) gives it */
+	__u32 uid;
+	__u64 exe;
+	__u64 ended;
+	__u64 cpu_ns, wait_ns; /* of its finished threads */
+	__s64 rss_pages, rss_peak, anon_pages;
+	char comm[COMM_SIZE];
+	struct origin origin;
+};
+
+#define CHUNK_WORDS 8
+
+/* The ledger of 512 consecutive fds. */
+struct fd_chunk {
+	__u64 open[CHUNK_WORDS];
+	__u64 unclaimed[CHUNK_WORDS]; /* found by a scan, perhaps before their own event */
+	__u64 noted[CHUNK_WORDS]; /* have an entry in fd_notes, open or not */
+};
+
+struct fd_table {
+	__u64 files; /* a kernel address, never shown; 0 in a free slot */
+	__u32 account;
+	__u32 users;
+	__u64 tally;
+	__u32 peak;
+	__u32 words; /* how many 64-fd words have ever had an entry */
+	__u32 epoch; /* 0 without notes; else 1 at fork or exec, and one more at each baseline */
+	__u32 slot;
+	struct fd_chunk first;
+};
+
+/* How a syscall may change the fd table. */
+enum syscall_class {
+	CALL_UNKNOWN, /* in any way */
+	CALL_HARMLESS,
+	CALL_RETURNS_FD,
+	CALL_DUP_ONTO,
+	CALL_CLOSE,
+	CALL_RESCAN, /* in any way, but is the origin of nothing */
+	CALL_FCNTL,
+	CALL_PIPE,
+	CALL_SOCKETPAIR,
+	CALL_RECVMSG,
+	CALL_CLONE,
+	CALL_CLONE3,
+	CALL_MMAP,
+};
+
+#define SYSCALL_COUNT 512
+#define SCRATCH_TRIES 8 /* from a CPU's own two buffers on */
+
+/* Fixed before the load, so that the verifier drops what is not wanted. */
+struct load_settings {
+	__u32 cpus;
+	__u32 ring_bytes;
+	__u8 stacks;
+	__u8 syscall_classes[2][SYSCALL_COUNT]; /* 64-bit entry, then 32-bit */
+};
+
+enum pool {
+	POOL_THREADS,
+	POOL_PROCS,
+	POOL_TABLES,
+	POOL_COUNT,
+};
+
+enum adopt_scope {
+	ADOPT_PROCESS,
+	ADOPT_TREE,
+	ADOPT_CGROUPS, /* whatever is in a cgroup that the account follows */
+	ADOPT_EVERYONE,
+};
+
+enum adopt_flag {
+	ADOPT_COMMAND = 1 << 0, /* it was forked for this, and has yet to exec */
+	ADOPT_SPARE_ROOT = 1 << 1,
+	ADOPT_RELEASE = 1 << 2, /* move members out, to the account's parent */
+};
+
+/* What the loader wants of the next run of an iterator. */
+struct request {
+	__u32 account;
+	__u32 scope, flags;
+	__u32 pid;
+	__u32 done; /* how many tasks were affected */
+	__u64 time;
+};
+
+struct shared_state {
+	__u64 zero; /* see opaque_zero() */
+	__u64 pid_namespace; /* the loader's */
+	__u32 pid_level;
+	__u32 loader_tgid;
+	__u32 used[POOL_COUNT]; /* the highest slot handed out */
+	__u32 serial;
+	__u32 cgroups_followed;
+	__u64 list_floor_ns; /* a process that used less CPU ends without a record */
+	__u64 alert_until; /* some account is close to a limit: keep the fine timers going */
+	struct request request;
+};
+
+/* The operations of the `operate` program: its first argument. */
+enum operation {
+	OP_FOLLOW_CGROUP, /* (directory fd, account) */
+	OP_BASELINE, /* (thread): send its shared mappings; returns a new epoch */
+	OP_HOLDINGS, /* (thread, epoch): send its shared mappings, and fds made from then on */
+	OP_ZOMBIES, /* (account) */
+	OP_END_ANSWERS,
+};

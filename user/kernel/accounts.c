@@ -1,0 +1,290 @@
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/vfs.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "kernel/internal.h"
+#include "kernel/members.h"
+
+#define READ_TRIES 100000
+
+struct account *account_at(struct engine *engine, uint32_t slot)
+{
+	return &engine->accounts[slot];
+}
+
+bool account_within(const struct engine *engine, uint32_t slot, uint32_t ancestor)
+{
+	for (; slot; slot = engine->accounts[slot].parent)
+		if (slot == ancestor)
+			return true;
+	return false;
+}
+
+static uint32_t nearest_open(const struct engine *engine, uint32_t slot)
+{
+	while (slot && engine->slots[slot].use != SLOT_OPEN)
+		slot = engine->accounts[slot].parent;
+	return slot;
+}
+
+/* What is counted below is counted above too, so no count moves. */
+static void pass_up(struct engine *engine, __u32 *account, uint64_t now)
+{
+	uint32_t old = *account;
+
+	if (engine->slots[old].use != SLOT_RETIRED)
+		return;
+	__sync_val_compare_and_swap(account, old, nearest_open(engine, old));
+	engine->slots[old].retired_at = now;
+}
+
+/* Takes all that refers to retired accounts out of them. */
+static void vacate(struct engine *engine, uint64_t now)
+{
+	for_each_thread(thread, engine)
+		pass_up(engine, &thread->account, now);
+	for_each_proc(proc, engine)
+		pass_up(engine, &proc->account, now);
+	for (uint32_t i = pool_used(engine, POOL_TABLES); i > 0; i--)
+		if (engine->tables[i].files)
+			pass_up(engine, &engine->tables[i].account, now);
+}
+
+/*
+ * A hook may have read a slot's number just before it was retired, and may even have passed it to a
+ * child. So a slot is free only after a second sweep has found nothing in it.
+ */
+static void reclaim(struct engine *engine)
+{
+	uint64_t now = now_ns();
+
+	engine_drain(engine);
+	vacate(engine, now);
+	for (uint32_t i = 1; i <= engine->slots_used; i++) {
+		struct slot *slot = &engine->slots[i];
+
+		if (slot->use != SLOT_RETIRED || slot->retired_at == now || slot->children ||
+		    engine->accounts[i].states)
+			continue;
+		slot->use = SLOT_FREE;
+		engine->slots[engine->accounts[i].parent].children--;
+	}
+}
+
+/* Goes round the slots, so that each rests for as long as can be. */
+static uint32_t find_free_slot(struct engine *engine)
+{
+	uint32_t count = engine->setup.accounts;
+
+	for (uint32_t tried = 0; tried < 2 * count; tried++) {
+		uint32_t slot = engine->next_slot++ % count + 1;
+
+		if (tried == count)
+			reclaim(engine);
+		if (engine->slots[slot].use == SLOT_FREE)
+			return slot;
+	}
+	return 0;
+}
+
+static void drop_hooks(struct engine *engine, struct slot *slot)
+{
+	for (int set = 0; set < HOOK_SET_COUNT; set++)
+		if (slot->hook_sets & 1U << set)
+			hooks_drop(engine, set);
+	slot->hook_sets = 0;
+}
+
+static int hold_hooks(struct engine *engine, struct slot *slot, enum hook_set set)
+{
+	int error = slot->hook_sets & 1U << set ? 0 : hooks_hold(engine, set);
+
+	if (!error)
+		slot->hook_sets |= 1U << set;
+	return error;
+}
+
+static void update_list_floor(struct engine *engine)
+{
+	uint64_t floor = UINT64_MAX;
+
+	for (uint32_t i = 1; i <= engine->slots_used; i++)
+		if (engine->slots[i].use == SLOT_OPEN && engine->slots[i].list_floor_ns < floor)
+			floor = engine->slots[i].list_floor_ns;
+	engine->shared->list_floor_ns = floor;
+}
+
+void account_set_list_floor(struct engine *engine, uint32_t slot, uint64_t cpu_ns)
+{
+	engine->slots[slot].list_floor_ns = cpu_ns;
+	update_list_floor(engine);
+}
+
+int account_open(struct engine *engine, const struct account_setup *setup)
+{
+	const struct account *parent = &engine->accounts[setup->parent];
+	uint32_t flags = setup->flags | parent->flags;
+
+	if (parent->lineage[MAX_DEPTH - 1])
+		return fail(E2BIG, "accounts and spans nest at most %d deep", MAX_DEPTH);
+
+	uint32_t index = find_free_slot(engine);
+	struct slot slot = {
+		.use = SLOT_OPEN,
+		.list_floor_ns = UINT64_MAX,
+		.listener = setup->listener,
+		.context = setup->context,
+	};
+
+	if (!index)
+		return fail(ENOSPC, "at most %u accounts and spans can be open at once", engine->setup.accounts);
+
+	int error = flags & ACCOUNT_FDS ? hold_hooks(engine, &slot, HOOKS_FDS) : 0;
+
+	if (!error && flags & LEAK_MAPS)
+		error = hold_hooks(engine, &slot, HOOKS_EXIT_MAPPINGS);
+	if (error) {
+		drop_hooks(engine, &slot);
+		return error;
+	}
+
+	struct account *account = &engine->accounts[index];
+
+	*account = (struct account){
+		.parent = setup->parent,
+		.serial = ++engine->last_serial,
+		.flags = flags,
+		.owner = setup->owner,
+		.lineage = { index },
+	};
+	memcpy(&account->lineage[1], parent->lineage, sizeof(parent->lineage[0]) * (MAX_DEPTH - 1));
+	slot.opened_at = now_ns();
+	engine->slots[index] = slot;
+	engine->slots[setup->parent].children++;
+	if (index > engine->slots_used)
+		engine->slots_used = index;
+	return (int)index;
+}
+
+void account_close(struct engine *engine, uint32_t index)
+{
+	struct account *account = &engine->accounts[index];
+	struct slot *slot = &engine->slots[index];
+
+	account->cpu_limit = account->stop_at = account->kill_at = account->sample_from = 0;
+	account->first_signal = 0;
+	account->rss_alarm = 0;
+	for (int kind = 0; kind < LEVEL_COUNT; kind++)
+		account->levels[kind].limit = 0;
+	for (int kind = 0; kind < LOSS_COUNT && account->parent; kind++)
+		__sync_fetch_and_add(&engine->accounts[account->parent].lost[kind],
+				     __sync_lock_test_and_set(&account->lost[kind], 0));
+	vec_foreach(fd, &slot->cgroup_fds) {
+		engine_operate(engine, OP_FOLLOW_CGROUP, *fd, 0);
+		engine->shared->cgroups_followed--;
+		close(*fd);
+	}
+	vec_free(&slot->cgroup_fds);
+	drop_hooks(engine, slot);
+	slot->use = SLOT_RETIRED;
+	slot->listener = NULL;
+	slot->retired_at = now_ns();
+	if (slot->list_floor_ns != UINT64_MAX)
+		update_list_floor(engine);
+	vacate(engine, slot->retired_at);
+}
+
+int account_follow_cgroup(struct engine *engine, uint32_t index, const char *path)
+{
+	struct slot *slot = &engine->slots[index];
+	auto_close int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct statfs filesystem;
+
+	if (fd < 0 || fstatfs(fd, &filesystem))
+		return fail_errno("cannot open the cgroup %s", path);
+	if (filesystem.f_type != CGROUP_SUPER_MAGIC && filesystem.f_type != CGROUP2_SUPER_MAGIC)
+		return fail(EINVAL, "%s is not a cgroup; give a folder below /sys/fs/cgroup", path);
+
+	int error = hold_hooks(engine, slot, HOOKS_CGROUPS);
+
+	if (error)
+		return error;
+	if (!engine_operate(engine, OP_FOLLOW_CGROUP, fd, index))
+		return fail(EBUSY, "the cgroup %s is followed already", path);
+	*vec_push(&slot->cgroup_fds) = take_fd(&fd);
+	engine->shared->cgroups_followed++;
+	return members_adopt(engine, index, ADOPT_CGROUPS, 0, 0);
+}
+
+/* Returns false if a change of state was half written. */
+static bool read_states(const volatile struct account *account, uint64_t opened_at, struct books *books)
+{
+	uint64_t spent[STATE_COUNT] = { [STATE_ASLEEP] = -(opened_at + EDGE_BIAS) };
+
+	books->state = account_state(account->states);
+	for (int from = 0; from < STATE_COUNT; from++) {
+		for (int to = 0; to < STATE_COUNT; to++) {
+			uint64_t edge = account->edges[from][to];
+
+			spent[from] += edge;
+			spent[to] -= edge;
+		}
+	}
+	books->now = now_ns();
+	books->wall_ns = books->now - opened_at;
+	spent[books->state] += books->now + EDGE_BIAS;
+
+	/* Two CPUs can book changes in the other order than they read the clock. */
+	uint64_t total = 0;
+	int largest = 0;
+
+	for (int state = 0; state < STATE_COUNT; state++) {
+		if (spent[state] + EDGE_BIAS / 2 > EDGE_BIAS)
+			return false;
+		books->state_ns[state] = (int64_t)spent[state] < 0 ? 0 : spent[state];
+		total += books->state_ns[state];
+		if (books->state_ns[state] > books->state_ns[largest])
+			largest = state;
+	}
+	books->state_ns[largest] -= total - books->wall_ns;
+	return true;
+}
+
+static uint64_t at_least_zero(int64_t value)
+{
+	return value < 0 ? 0 : value;
+}
+
+struct books account_books(const struct engine *engine, uint32_t slot)
+{
+	const struct account *account = &engine->accounts[slot];
+	uint64_t page = sysconf(_SC_PAGESIZE);
+	struct books books = { 0 };
+
+	for (int i = 0; i < READ_TRIES && !read_states(account, engine->slots[slot].opened_at, &books); i++)
+		sched_yield();
+	books.cpu_ns = at_least_zero(account->cpu_ns);
+	books.wait_ns = account->wait_ns;
+	for (int kind = 0; kind < LEVEL_COUNT; kind++) {
+		uint64_t tally = account->levels[kind].tally;
+
+		books.levels[kind] = (struct tally){ tally_made(tally), at_least_zero(tally_live(tally)),
+						     account->levels[kind].peak };
+	}
+	books.fds_closed = at_least_zero((int64_t)(books.levels[LEVEL_FDS].made + account->fds_copied -
+						   books.levels[LEVEL_FDS].live));
+	books.rss_bytes = at_least_zero(account->rss_pages) * page;
+	books.rss_peak_bytes = account->rss_peak * page;
+
+	bool alone = !engine->slots[slot].children;
+
+	for (uint32_t i = alone ? slot : 1; i <= (alone ? slot : engine->slots_used); i++)
+		if (engine->slots[i].use != SLOT_FREE && account_within(engine, i, slot))
+			for (int kind = 0; kind < LOSS_COUNT; kind++)
+				books.lost[kind] += engine->accounts[i].lost[kind];
+	return books;
+}

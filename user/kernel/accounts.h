@@ -1,0 +1,54 @@
+/* Accounts in the kernel's books. One is known by its slot; 0 is none. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "kernel/engine.h"
+
+/*
+ * Hears of events in the account and in all below it; `event` is the head of the record of its type
+ * and lasts only for the call. A listener must not open or close accounts, or ask the kernel
+ * anything: it notes what happened, and acts from the event loop.
+ */
+typedef void account_listener_fn(void *context, const struct event_head *event);
+
+struct account_setup {
+	uint32_t parent;
+	uint32_t flags; /* enum account_flag and enum leak_kind */
+	uid_t owner; /* or ANY_OWNER */
+	account_listener_fn *listener;
+	void *context;
+};
+
+/* Returns its slot, or a negative errno. */
+int account_open(struct engine *engine, const struct account_setup *setup);
+/* Whoever is still in it passes to its parent. Accounts below it stay open. */
+void account_close(struct engine *engine, uint32_t slot);
+
+/* The live record, for setting limits and reading the breach. */
+struct account *account_at(struct engine *engine, uint32_t slot);
+bool account_within(const struct engine *engine, uint32_t slot, uint32_t ancestor);
+
+/* Processes that used less CPU than this need not be announced when they finish. */
+void account_set_list_floor(struct engine *engine, uint32_t slot, uint64_t cpu_ns);
+
+/* Whatever is in that cgroup or below it joins, now and from now on. Returns how many tasks did. */
+int account_follow_cgroup(struct engine *engine, uint32_t slot, const char *path);
+
+struct tally {
+	uint64_t made, live, peak;
+};
+
+/* A consistent reading of an account. */
+struct books {
+	uint64_t now; /* when it was taken */
+	uint64_t wall_ns, state_ns[STATE_COUNT];
+	enum run_state state;
+	uint64_t cpu_ns, wait_ns;
+	struct tally levels[LEVEL_COUNT];
+	uint64_t fds_closed;
+	uint64_t rss_bytes, rss_peak_bytes;
+	uint64_t lost[LOSS_COUNT];
+};
+
+struct books account_books(const struct engine *engine, uint32_t slot);

@@ -1,0 +1,270 @@
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/procfs.h"
+#include "kernel/internal.h"
+#include "kernel/probe.h"
+
+#define MIB (1024 * 1024)
+#define FD_NOTES_PER_THREAD 8
+
+struct engine_setup engine_setup_for(const struct options *options)
+{
+	return (struct engine_setup){
+		.fd_source = options->fd_source,
+		.capacity = options->capacity,
+		.cpu_only = options->cpu_only,
+		.stacks = options->leaks || options_have_budget(options),
+		.leaks = options->leaks,
+		.mappings_at_exit = options->leaks & LEAK_MAPS,
+		.cgroups = options->cgroup || options->also_cgroups.list.count,
+	};
+}
+
+static void size_maps(struct engine *engine)
+{
+	struct bursar_bpf *bpf = engine->bpf;
+	struct load_settings *settings = (struct load_settings *)&bpf->rodata->settings;
+	uint32_t capacity = engine->setup.capacity, cpus = libbpf_num_possible_cpus();
+
+	settings->cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	settings->ring_bytes = engine->setup.leaks ? 8 * MIB : MIB;
+	settings->stacks = engine->setup.stacks;
+	syscall_classes_fill(settings->syscall_classes);
+
+	/* Slot 0 is never used. */
+	bpf_map__set_max_entries(bpf->maps.accounts, engine->setup.accounts + 1);
+	bpf_map__set_max_entries(bpf->maps.threads, capacity + 1);
+	bpf_map__set_max_entries(bpf->maps.procs, capacity / 2 + 1);
+	bpf_map__set_max_entries(bpf->maps.tables, capacity / 2 + 1);
+	bpf_map__set_max_entries(bpf->maps.free_threads, capacity);
+	bpf_map__set_max_entries(bpf->maps.free_procs, capacity / 2);
+	bpf_map__set_max_entries(bpf->maps.free_tables, capacity / 2);
+	bpf_map__set_max_entries(bpf->maps.members, capacity);
+	bpf_map__set_max_entries(bpf->maps.fd_notes, capacity * (engine->setup.leaks ? FD_NOTES_PER_THREAD : 2));
+	bpf_map__set_max_entries(bpf->maps.cpus, cpus);
+	bpf_map__set_max_entries(bpf->maps.fine_timers, cpus);
+	bpf_map__set_max_entries(bpf->maps.scratches, 2 * cpus + SCRATCH_TRIES);
+	bpf_map__set_max_entries(bpf->maps.events, settings->ring_bytes);
+}
+
+static size_t bytes_of(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+}
+
+static void *map_in(const struct bpf_map *map)
+{
+	void *items = mmap(NULL, bytes_of(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	if (items == MAP_FAILED)
+		return NULL;
+	madvise(items, bytes_of(map), MADV_DONTFORK);
+	return items;
+}
+
+static void map_out(void *items, const struct bpf_map *map)
+{
+	if (items)
+		munmap(items, bytes_of(map));
+}
+
+static int dispatch(void *context, void *data, size_t size)
+{
+	struct engine *engine = context;
+	const struct event_head *event = data;
+
+	(void)size;
+	if (catalog_learn(engine->catalog, event))
+		return 0;
+	if (event->requested) {
+		if (event->type == EVENT_ANSWERED)
+			engine->answered = true;
+		else if (engine->asker)
+			engine->asker(engine->asker_context, event);
+		return 0;
+	}
+	for (uint32_t at = event->account; at; at = engine->accounts[at].parent)
+		if (engine->slots[at].listener)
+			engine->slots[at].listener(engine->slots[at].context, event);
+	return 0;
+}
+
+static int load(struct engine *engine)
+{
+	struct bursar_bpf *bpf = engine->bpf = bursar_bpf__open();
+
+	if (!bpf)
+		return fail_errno("cannot open the BPF programs");
+	size_maps(engine);
+	hooks_choose(engine);
+	if (bursar_bpf__load(bpf))
+		return fail(errno,
+			    "the kernel refused the BPF programs (%s). They need Linux 6.1, and "
+			    "capabilities in the initial user namespace; BURSAR_DEBUG=1 shows the details",
+			    strerror(errno));
+	engine->shared = &bpf->bss->shared;
+	engine->accounts = map_in(bpf->maps.accounts);
+	engine->threads = map_in(bpf->maps.threads);
+	engine->procs = map_in(bpf->maps.procs);
+	engine->tables = map_in(bpf->maps.tables);
+	engine->ring = ring_buffer__new(bpf_map__fd(bpf->maps.events), dispatch, engine, NULL);
+	if (!engine->accounts || !engine->threads || !engine->procs || !engine->tables || !engine->ring)
+		return fail_errno("cannot map the books into memory");
+
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.introduce), &run))
+		return fail_errno("cannot run a BPF program");
+	return hooks_hold(engine, HOOKS_ALWAYS);
+}
+
+static int open_with(struct engine **result, struct engine_setup setup)
+{
+	struct engine *engine = must(calloc(1, sizeof(*engine)));
+
+	setup.capacity = setup.capacity ?: DEFAULT_CAPACITY;
+	setup.accounts = setup.accounts ?: DEFAULT_ACCOUNTS;
+	engine->setup = setup;
+	engine->slots = must(calloc(setup.accounts + 1, sizeof(*engine->slots)));
+	engine->catalog = catalog_new(engine);
+
+	int error = load(engine);
+
+	if (error)
+		engine_close(engine);
+	else
+		*result = engine;
+	return error;
+}
+
+int engine_open(struct engine **engine, const struct engine_setup *wanted)
+{
+	struct engine_setup setup = *wanted;
+	int error = probe_capabilities() ?: probe_btf();
+
+	if (error)
+		return error;
+	probe_route_messages();
+	if (!setup.cpu_only && setup.fd_source != FD_SOURCE_SYSCALL) {
+		setup.fd_source = FD_SOURCE_FENTRY;
+		/* A kernel that allows fentry may still have inlined or renamed one of the functions. */
+		error = probe_fentry() ?: open_with(engine, setup);
+		if (error && wanted->fd_source == FD_SOURCE_FENTRY)
+			return fail(-error, "%s; use --fd-source syscall", failure());
+		if (!error)
+			return 0;
+	}
+	setup.fd_source = FD_SOURCE_SYSCALL;
+	return open_with(engine, setup);
+}
+
+void engine_close(struct engine *engine)
+{
+	if (!engine)
+		return;
+	for (int set = 0; set < HOOK_SET_COUNT; set++)
+		while (engine->hooks[set].users)
+			hooks_drop(engine, set);
+	ring_buffer__free(engine->ring);
+	catalog_free(engine->catalog);
+	if (engine->bpf) {
+		map_out(engine->accounts, engine->bpf->maps.accounts);
+		map_out(engine->threads, engine->bpf->maps.threads);
+		map_out(engine->procs, engine->bpf->maps.procs);
+		map_out(engine->tables, engine->bpf->maps.tables);
+	}
+	bursar_bpf__destroy(engine->bpf);
+	free(engine->slots);
+	free(engine);
+}
+
+int engine_fd(const struct engine *engine)
+{
+	return ring_buffer__epoll_fd(engine->ring);
+}
+
+void engine_drain(struct engine *engine)
+{
+	if (engine->draining)
+		return;
+	engine->draining = true;
+	ring_buffer__consume(engine->ring);
+	engine->draining = false;
+	catalog_trim(engine->catalog);
+}
+
+void engine_answers_begin(struct engine *engine, account_listener_fn *listener, void *context)
+{
+	engine_drain(engine);
+	engine->asker = listener;
+	engine->asker_context = context;
+}
+
+void engine_answers_end(struct engine *engine)
+{
+	/* A record that another CPU is still writing holds back all that come after it. */
+	uint64_t give_up = now_ns() + SECOND;
+
+	engine->answered = false;
+	if (engine_operate(engine, OP_END_ANSWERS, 0, 0))
+		for (engine_drain(engine); !engine->answered && now_ns() < give_up; engine_drain(engine))
+			sched_yield();
+	else
+		engine_drain(engine);
+	engine->asker = NULL;
+}
+
+uint32_t engine_operate(struct engine *engine, enum operation operation, uint64_t first, uint64_t second)
+{
+	uint64_t operands[] = { operation, first, second };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = operands, .ctx_size_in = sizeof(operands));
+
+	return bpf_prog_test_run_opts(bpf_program__fd(engine->bpf->progs.operate), &run) ? 0 : run.retval;
+}
+
+int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid, struct request request)
+{
+	union bpf_iter_link_info only = { .task.pid = pid };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &only, .iter_info_len = sizeof(only));
+	auto_close int link = bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, &options);
+	auto_close int iterator = link < 0 ? -1 : bpf_iter_create(link);
+	char nothing;
+
+	request.time = now_ns();
+	engine->shared->request = request;
+	if (iterator < 0 || read(iterator, &nothing, 1) < 0)
+		return fail_errno("cannot go through the tasks");
+	return (int)engine->shared->request.done;
+}
+
+const char *engine_fd_source(const struct engine *engine)
+{
+	if (engine->setup.cpu_only)
+		return NULL;
+	return engine->setup.fd_source == FD_SOURCE_FENTRY ? "fentry" : "syscall";
+}
+
+bool engine_has_stacks(const struct engine *engine)
+{
+	return engine->setup.stacks;
+}
+
+uint64_t engine_memory(const struct engine *engine)
+{
+	struct bpf_map *map;
+	uint64_t bytes = 0;
+
+	bpf_object__for_each_map(map, engine->bpf->obj) {
+		auto_free char *name = format_string("/proc/self/fdinfo/%d", bpf_map__fd(map));
+		auto_free char *info = procfs_read(AT_FDCWD, name, NULL);
+		int64_t locked = procfs_field(info, "memlock:");
+
+		bytes += locked > 0 ? locked : 0;
+	}
+	return bytes;
+}

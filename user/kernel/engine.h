@@ -1,0 +1,48 @@
+/* One load of the BPF programs. It serves many accounts. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "bpf/event_types.h"
+#include "config/options.h"
+
+#define DEFAULT_CAPACITY 32768
+#define DEFAULT_ACCOUNTS 256
+
+struct engine_setup {
+	enum fd_source fd_source;
+	uint32_t capacity; /* live threads; half as many processes. 0 for the default */
+	uint32_t accounts; /* 0 for the default */
+	bool cpu_only; /* load nothing for fds */
+	bool stacks; /* load what captures user stacks */
+	bool leaks; /* make room for many leaks at once */
+	bool mappings_at_exit;
+	bool cgroups;
+};
+
+/* What the one job of `run` or `attach` needs. */
+struct engine_setup engine_setup_for(const struct options *options);
+
+struct engine;
+
+int engine_open(struct engine **engine, const struct engine_setup *setup);
+void engine_close(struct engine *engine);
+
+/* Readable when there is urgent news. engine_drain() hands all news to the accounts' listeners. */
+int engine_fd(const struct engine *engine);
+void engine_drain(struct engine *engine);
+
+/* "fentry" or "syscall"; NULL if fds are not followed. */
+const char *engine_fd_source(const struct engine *engine);
+bool engine_has_stacks(const struct engine *engine);
+
+/* Events that the kernel skipped since the load, because their program was already running. */
+struct misses {
+	uint64_t fds, tasks;
+};
+
+struct misses engine_misses(const struct engine *engine);
+
+/* The memory of all its maps, as the kernel reports it. */
+uint64_t engine_memory(const struct engine *engine);

@@ -1,0 +1,91 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "base/memory.h"
+#include "kernel/accounts.h"
+#include "kernel/engine.h"
+
+#include "bursar.skel.h"
+
+/* Programs that are attached together, and only while an account needs them. */
+enum hook_set {
+	HOOKS_ALWAYS,
+	HOOKS_FDS,
+	HOOKS_EXIT_MAPPINGS,
+	HOOKS_CGROUPS,
+	HOOK_SET_COUNT,
+};
+
+#define HOOKS_PER_SET 8
+
+struct hooks {
+	struct bpf_program *programs[HOOKS_PER_SET];
+	struct bpf_link *links[HOOKS_PER_SET];
+	unsigned users;
+};
+
+enum slot_use {
+	SLOT_FREE,
+	SLOT_OPEN,
+	SLOT_RETIRED, /* closed, but the kernel may still refer to it */
+};
+
+/* Our side of an account. */
+struct slot {
+	enum slot_use use;
+	unsigned hook_sets; /* a bit for each that it holds */
+	unsigned children; /* that are not free */
+	uint64_t opened_at, retired_at;
+	uint64_t list_floor_ns;
+	account_listener_fn *listener;
+	void *context;
+	VEC(int) cgroup_fds;
+};
+
+struct catalog;
+
+struct engine {
+	struct engine_setup setup;
+	struct bursar_bpf *bpf;
+	struct shared_state *shared;
+	struct ring_buffer *ring;
+	struct hooks hooks[HOOK_SET_COUNT];
+	struct account *accounts;
+	struct thread *threads;
+	struct proc *procs;
+	struct fd_table *tables;
+	struct slot *slots;
+	uint32_t next_slot, slots_used, last_serial;
+	struct catalog *catalog;
+	bool draining;
+
+	/* Gets the answers to the request under way. */
+	account_listener_fn *asker;
+	void *asker_context;
+	bool answered;
+};
+
+uint32_t pool_used(const struct engine *engine, enum pool pool);
+
+void hooks_choose(struct engine *engine);
+int hooks_hold(struct engine *engine, enum hook_set set);
+void hooks_drop(struct engine *engine, enum hook_set set);
+
+void syscall_classes_fill(uint8_t classes[2][SYSCALL_COUNT]);
+
+struct catalog *catalog_new(struct engine *engine);
+void catalog_free(struct catalog *catalog);
+/* Returns whether the event was one of those that give an id its meaning. */
+bool catalog_learn(struct catalog *catalog, const struct event_head *event);
+void catalog_trim(struct catalog *catalog);
+
+/* Runs the `operate` program. Returns its result, which is 0 for failure. */
+uint32_t engine_operate(struct engine *engine, enum operation operation, uint64_t first, uint64_t second);
+/* Runs an iterator over the threads of one process, or for 0 over all. Returns request.done. */
+int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid, struct request request);
+/* From here to engine_answers_end(), answers go to `listener`. */
+void engine_answers_begin(struct engine *engine, account_listener_fn *listener, void *context);
+void engine_answers_end(struct engine *engine);

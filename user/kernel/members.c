@@ -1,0 +1,183 @@
+#include "kernel/members.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/pidfd.h>
+
+#include "base/error.h"
+#include "base/procfs.h"
+#include "kernel/internal.h"
+
+#define ADOPT_PASSES 64
+
+uint32_t pool_used(const struct engine *engine, enum pool pool)
+{
+	uint32_t used = *(volatile uint32_t *)&engine->shared->used[pool];
+	uint32_t room = pool == POOL_THREADS ? engine->setup.capacity : engine->setup.capacity / 2;
+
+	return used < room ? used : room;
+}
+
+struct thread *thread_next(struct engine *engine, struct thread *previous)
+{
+	struct thread *last = engine->threads + pool_used(engine, POOL_THREADS);
+
+	for (struct thread *at = (previous ?: engine->threads) + 1; at <= last; at++)
+		if (at->task)
+			return at;
+	return NULL;
+}
+
+struct proc *proc_next(struct engine *engine, struct proc *previous)
+{
+	struct proc *last = engine->procs + pool_used(engine, POOL_PROCS);
+
+	for (struct proc *at = (previous ?: engine->procs) + 1; at <= last; at++)
+		if (at->leader)
+			return at;
+	return NULL;
+}
+
+struct thread *thread_at(struct engine *engine, uint32_t slot)
+{
+	return &engine->threads[slot];
+}
+
+struct proc *proc_of(struct engine *engine, const struct thread *thread)
+{
+	return &engine->procs[thread->proc];
+}
+
+const struct fd_table *table_of(struct engine *engine, const struct thread *thread)
+{
+	uint32_t slot = thread->table;
+
+	return slot ? &engine->tables[slot] : NULL;
+}
+
+bool proc_is_member(const struct engine *engine, const struct proc *proc, uint32_t account)
+{
+	return proc->leader && !(proc->flags & PROC_ENDED) && account_within(engine, proc->account, account);
+}
+
+struct proc *proc_find(struct engine *engine, pid_t pid)
+{
+	for_each_proc(proc, engine)
+		if (pid > 0 && proc->pid == (uint32_t)pid && !(proc->flags & PROC_ENDED))
+			return proc;
+	return NULL;
+}
+
+struct thread *thread_find(struct engine *engine, const struct proc *proc, pid_t inner_tid)
+{
+	for_each_thread(thread, engine)
+		if (proc_of(engine, thread) == proc && thread_is_alive(thread) &&
+		    (!inner_tid || thread->inner_tid == (uint32_t)inner_tid))
+			return thread;
+	return NULL;
+}
+
+int members_adopt(struct engine *engine, uint32_t account, enum adopt_scope scope, pid_t pid, unsigned flags)
+{
+	struct request request = { .account = account, .scope = scope, .flags = flags, .pid = pid };
+	int total = 0, came = 1;
+
+	/* Members' children join by themselves, so each pass has less to find. */
+	for (int pass = 0; pass < (flags & ADOPT_COMMAND ? 1 : ADOPT_PASSES) && came; pass++) {
+		came = engine_iterate(engine, engine->bpf->progs.adopt_tasks, scope == ADOPT_PROCESS ? pid : 0, request);
+		if (came < 0)
+			return came;
+		total += came;
+	}
+	return total;
+}
+
+bool proc_belongs_to(const struct proc *proc, uid_t owner)
+{
+	if (owner == ANY_OWNER)
+		return true;
+
+	auto_close int dir = procfs_open((pid_t)proc->pid);
+	auto_free char *status = dir < 0 ? NULL : procfs_read(dir, "status", NULL);
+	char *uids = status ? strstr(status, "\nUid:") : NULL;
+
+	if (!uids)
+		return proc->uid == owner;
+
+	unsigned long real = strtoul(uids + strlen("\nUid:"), &uids, 10);
+
+	strtoul(uids, &uids, 10); /* the effective one does not count */
+	return real == owner || strtoul(uids, NULL, 10) == owner;
+}
+
+/* Returns whether it is one that may be signalled. */
+static bool signal_member(const struct account *account, volatile struct proc *proc, uint32_t serial, int signal)
+{
+	auto_close int pidfd = pidfd_open((pid_t)proc->pid, 0);
+
+	/* Its exit is in the books before its PID is free: if it is not there now, the pidfd is its own. */
+	if (pidfd < 0 || !proc_belongs_to((struct proc *)proc, account->owner) || proc->flags & PROC_ENDED ||
+	    proc->serial != serial)
+		return false;
+	if (signal == SIGKILL)
+		return !pidfd_send_signal(pidfd, SIGKILL, NULL, 0);
+	if (proc->origin.time <= account->signalled_from &&
+	    !(__sync_fetch_and_or(&proc->flags, PROC_SIGNALLED) & PROC_SIGNALLED)) {
+		pidfd_send_signal(pidfd, signal, NULL, 0);
+		/* A stopped process would never get to handle it. */
+		pidfd_send_signal(pidfd, SIGCONT, NULL, 0);
+	}
+	return true;
+}
+
+unsigned members_signal(struct engine *engine, uint32_t account, int signal)
+{
+	unsigned count = 0;
+
+	for_each_proc(proc, engine) {
+		uint32_t serial = __atomic_load_n(&proc->serial, __ATOMIC_ACQUIRE);
+
+		if (proc_is_member(engine, proc, account) && !(proc->flags & PROC_SPARED))
+			count += signal_member(&engine->accounts[account], proc, serial, signal);
+	}
+	return count;
+}
+
+uint32_t ask_baseline(struct engine *engine, const struct thread *thread, account_listener_fn *listener,
+		      void *context)
+{
+	engine_answers_begin(engine, listener, context);
+
+	uint32_t epoch = engine_operate(engine, OP_BASELINE, thread - engine->threads, 0);
+
+	engine_answers_end(engine);
+	return epoch;
+}
+
+bool ask_holdings(struct engine *engine, const struct thread *thread, uint32_t epoch,
+		  account_listener_fn *listener, void *context)
+{
+	engine_answers_begin(engine, listener, context);
+
+	bool found = engine_operate(engine, OP_HOLDINGS, thread - engine->threads, epoch);
+
+	engine_answers_end(engine);
+	return found;
+}
+
+void ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener, void *context)
+{
+	engine_answers_begin(engine, listener, context);
+	engine_operate(engine, OP_ZOMBIES, account, 0);
+	engine_answers_end(engine);
+}
+
+int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *listener, void *context)
+{
+	engine_answers_begin(engine, listener, context);
+
+	int threads = engine_iterate(engine, engine->bpf->progs.gather_evidence, 0, (struct request){ .account = account });
+
+	engine_answers_end(engine);
+	return threads;
+}

@@ -1,0 +1,66 @@
+/*
+ * The threads and processes in the books. The records are live: the kernel changes them at any
+ * time, and reuses one once its task is gone. A proc's `serial`, and a thread's `origin.time`, tell
+ * it from a later one in the same place.
+ */
+#pragma once
+
+#include "kernel/accounts.h"
+
+/* Each gives the record in use that follows `previous`, or for NULL the first. */
+struct thread *thread_next(struct engine *engine, struct thread *previous);
+struct proc *proc_next(struct engine *engine, struct proc *previous);
+
+#define for_each_thread(name, engine) \
+	for (struct thread *name = thread_next(engine, NULL); name; (name) = thread_next(engine, name))
+#define for_each_proc(name, engine) \
+	for (struct proc *name = proc_next(engine, NULL); name; (name) = proc_next(engine, name))
+
+struct thread *thread_at(struct engine *engine, uint32_t slot);
+struct proc *proc_of(struct engine *engine, const struct thread *thread);
+/* NULL if its fds are not followed. */
+const struct fd_table *table_of(struct engine *engine, const struct thread *thread);
+
+static inline bool thread_is_alive(const struct thread *thread)
+{
+	return thread->task && !(thread->flags & THREAD_LEFT);
+}
+
+/* Alive, and in that account or below it. */
+bool proc_is_member(const struct engine *engine, const struct proc *proc, uint32_t account);
+
+/* The live process with that PID, or NULL. */
+struct proc *proc_find(struct engine *engine, pid_t pid);
+/* Its live thread with that id in its own PID namespace, or for 0 any; or NULL. */
+struct thread *thread_find(struct engine *engine, const struct proc *proc, pid_t inner_tid);
+
+/*
+ * Takes running tasks into an account (enum adopt_flag), until a pass finds no more. A member of
+ * another account comes only from one above this. Returns how many threads came.
+ */
+int members_adopt(struct engine *engine, uint32_t account, enum adopt_scope scope, pid_t pid, unsigned flags);
+
+/* Whether kill(2) would let that user signal the process; ANY_OWNER may signal all. */
+bool proc_belongs_to(const struct proc *proc, uid_t owner);
+
+/*
+ * Sends a signal to each live member that is not spared and that the account's owner could signal.
+ * Any but KILL goes only once to a process, and only to those from before account.signalled_from.
+ * Returns how many such members there are.
+ */
+unsigned members_signal(struct engine *engine, uint32_t account, int signal);
+
+/*
+ * Each of these asks the kernel, and gives the answers to `listener` before it returns.
+ *
+ * A baseline sends the shared mappings of the thread's process, and returns the epoch that its fds
+ * get from now on; 0 if the thread is gone or its fds are not followed. Holdings sends the shared
+ * mappings and the open fds of that epoch or later (0 for all), and returns false in the same cases.
+ */
+uint32_t ask_baseline(struct engine *engine, const struct thread *thread, account_listener_fn *listener,
+		      void *context);
+bool ask_holdings(struct engine *engine, const struct thread *thread, uint32_t epoch,
+		  account_listener_fn *listener, void *context);
+void ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener, void *context);
+/* Returns how many threads the account has; only the first EVIDENCE_THREADS are sent. */
+int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *listener, void *context);

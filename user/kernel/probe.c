@@ -1,0 +1,82 @@
+#include "kernel/probe.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <string.h>
+#include <sys/capability.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+
+int probe_btf(void)
+{
+	if (!access(BTF_PATH, R_OK))
+		return 0;
+	return fail(errno,
+		    "no BTF: cannot read " BTF_PATH " (%s). Use a kernel built with "
+		    "CONFIG_DEBUG_INFO_BTF, and in a container mount /sys",
+		    strerror(errno));
+}
+
+static bool has(cap_t capabilities, cap_value_t capability)
+{
+	cap_flag_value_t value = CAP_CLEAR;
+
+	cap_get_flag(capabilities, capability, CAP_EFFECTIVE, &value);
+	return value == CAP_SET;
+}
+
+int probe_capabilities(void)
+{
+	cap_t capabilities = must(cap_get_proc());
+	bool admin = has(capabilities, CAP_SYS_ADMIN);
+	bool bpf = admin || has(capabilities, CAP_BPF);
+	bool perfmon = admin || has(capabilities, CAP_PERFMON);
+	bool kill = has(capabilities, CAP_KILL);
+
+	cap_free(capabilities);
+	if (bpf && perfmon && kill)
+		return 0;
+	return fail(EPERM,
+		    "no permission: this process lacks%s%s%s. Run it with sudo, add those "
+		    "capabilities to the container, or have root start 'bursar serve'",
+		    bpf ? "" : " CAP_BPF", perfmon ? "" : " CAP_PERFMON", kill ? "" : " CAP_KILL");
+}
+
+static int try_fexit(int function)
+{
+	static const struct bpf_insn nothing[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FEXIT,
+		    .attach_btf_id = function);
+	auto_close int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, "probe", "Dual BSD/GPL", nothing,
+					       ARRAY_SIZE(nothing), &options);
+
+	return program < 0 ? program : 0;
+}
+
+int probe_fentry(void)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	int function = btf ? btf__find_by_name_kind(btf, "fd_install", BTF_KIND_FUNC) : -ENOENT;
+	int error = function < 0 ? function : try_fexit(function);
+
+	btf__free(btf);
+	return error ? fail(-error, "this kernel refuses fentry programs (%s)", strerror(-error)) : 0;
+}
+
+static int print_message(enum libbpf_print_level level, const char *format, va_list args)
+{
+	(void)level;
+	return vfprintf(stderr, format, args);
+}
+
+void probe_route_messages(void)
+{
+	libbpf_set_print(getenv("BURSAR_DEBUG") ? print_message : NULL);
+}

@@ -1,0 +1,74 @@
+/*
+ * How each syscall may change an fd table, on x86-64. The list only says where to look first and
+ * whose stack an fd gets: after one that is newer than it, the whole table is compared.
+ */
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "kernel/internal.h"
+
+#define LAST_KNOWN SYS_set_mempolicy_home_node
+
+static const uint8_t native[] = {
+	[SYS_open] = CALL_RETURNS_FD,
+	[SYS_openat] = CALL_RETURNS_FD,
+	[SYS_openat2] = CALL_RETURNS_FD,
+	[SYS_creat] = CALL_RETURNS_FD,
+	[SYS_open_by_handle_at] = CALL_RETURNS_FD,
+	[SYS_dup] = CALL_RETURNS_FD,
+	[SYS_socket] = CALL_RETURNS_FD,
+	[SYS_accept] = CALL_RETURNS_FD,
+	[SYS_accept4] = CALL_RETURNS_FD,
+	[SYS_epoll_create] = CALL_RETURNS_FD,
+	[SYS_epoll_create1] = CALL_RETURNS_FD,
+	[SYS_eventfd] = CALL_RETURNS_FD,
+	[SYS_eventfd2] = CALL_RETURNS_FD,
+	[SYS_timerfd_create] = CALL_RETURNS_FD,
+	[SYS_inotify_init] = CALL_RETURNS_FD,
+	[SYS_inotify_init1] = CALL_RETURNS_FD,
+	[SYS_fanotify_init] = CALL_RETURNS_FD,
+	[SYS_memfd_create] = CALL_RETURNS_FD,
+	[SYS_memfd_secret] = CALL_RETURNS_FD,
+	[SYS_userfaultfd] = CALL_RETURNS_FD,
+	[SYS_perf_event_open] = CALL_RETURNS_FD,
+	[SYS_mq_open] = CALL_RETURNS_FD,
+	[SYS_pidfd_open] = CALL_RETURNS_FD,
+	[SYS_pidfd_getfd] = CALL_RETURNS_FD,
+	[SYS_open_tree] = CALL_RETURNS_FD,
+	[SYS_fsopen] = CALL_RETURNS_FD,
+	[SYS_fsmount] = CALL_RETURNS_FD,
+	[SYS_fspick] = CALL_RETURNS_FD,
+	[SYS_dup2] = CALL_DUP_ONTO,
+	[SYS_dup3] = CALL_DUP_ONTO,
+	[SYS_close] = CALL_CLOSE,
+	[SYS_close_range] = CALL_RESCAN,
+	[SYS_unshare] = CALL_RESCAN,
+	[SYS_io_uring_enter] = CALL_RESCAN,
+	[SYS_fcntl] = CALL_FCNTL,
+	[SYS_pipe] = CALL_PIPE,
+	[SYS_pipe2] = CALL_PIPE,
+	[SYS_socketpair] = CALL_SOCKETPAIR,
+	[SYS_recvmsg] = CALL_RECVMSG,
+	[SYS_clone] = CALL_CLONE,
+	[SYS_clone3] = CALL_CLONE3,
+	[SYS_mmap] = CALL_MMAP,
+};
+
+/* These give an fd for some arguments only. */
+static const short sometimes[] = {
+	SYS_ioctl,   SYS_bpf,	   SYS_seccomp,	 SYS_getsockopt,     SYS_landlock_create_ruleset,
+	SYS_signalfd, SYS_signalfd4, SYS_recvmmsg, SYS_io_uring_setup,
+};
+
+/* A replaced fd is the one change that a comparison cannot see. */
+enum { I386_DUP2 = 63, I386_DUP3 = 330 };
+
+void syscall_classes_fill(uint8_t classes[2][SYSCALL_COUNT])
+{
+	memset(classes, CALL_UNKNOWN, 2UL * SYSCALL_COUNT);
+	for (size_t i = 0; i <= LAST_KNOWN; i++)
+		classes[0][i] = i < ARRAY_SIZE(native) && native[i] ? native[i] : CALL_HARMLESS;
+	for (size_t i = 0; i < ARRAY_SIZE(sometimes); i++)
+		classes[0][sometimes[i]] = CALL_UNKNOWN;
+	classes[1][I386_DUP2] = classes[1][I386_DUP3] = CALL_DUP_ONTO;
+}
