@@ -77,7 +77,8 @@ static __always_inline bool in_followed_cgroup(struct task_struct *task)
 	return !climb.found;
 }
 
-/* Stops at the root, at a member of the account, or at bursar itself, whose helpers are not work. */
+/* Stops at the root, at a member of the account, or at bursar itself, whose helpers are not work.
+ */
 static long climb_parents(__u64 depth, struct climb *climb)
 {
 	struct task_struct *task = READ(AS(task_struct, climb->at), group_leader);
@@ -87,7 +88,8 @@ static long climb_parents(__u64 depth, struct climb *climb)
 	if (!tgid || tgid == (int)shared.loader_tgid)
 		return LOOP_DONE;
 	climb->at = (__u64)READ(task, real_parent);
-	if (thread && !(shared.request.flags & ADOPT_RELEASE) && thread->account == shared.request.account)
+	if (thread && !(shared.request.flags & ADOPT_RELEASE) &&
+	    thread->account == shared.request.account)
 		climb->found = opaque_zero() + 1;
 	else if (visible_pid((__u64)READ(task, thread_pid)) == shared.request.pid)
 		climb->found = opaque_zero() + 1;
@@ -104,7 +106,8 @@ static __always_inline bool is_wanted(struct task_struct *task)
 	case ADOPT_CGROUPS:
 		return task->tgid != (int)shared.loader_tgid && in_followed_cgroup(task);
 	default:
-		bpf_loop(shared.request.scope == ADOPT_TREE ? MAX_ANCESTORS : 1, climb_parents, &climb, 0);
+		bpf_loop(shared.request.scope == ADOPT_TREE ? MAX_ANCESTORS : 1, climb_parents,
+			 &climb, 0);
 		return climb.found;
 	}
 }
@@ -146,9 +149,9 @@ __noinline int thread_move(struct thread *thread, __u32 from, __u32 to)
 static __always_inline void settle_state(struct thread *thread, struct task_struct *task)
 {
 	__u32 state = task->__state;
-	enum run_state found = BPF_CORE_READ_BITFIELD(task, on_cpu) ? STATE_RUNNING :
-			       state == TASK_RUNNING		    ? STATE_WAITING :
-								      sleep_state(task, state);
+	enum run_state found = BPF_CORE_READ_BITFIELD(task, on_cpu) ? STATE_RUNNING
+			       : state == TASK_RUNNING		    ? STATE_WAITING
+								    : sleep_state(task, state);
 	struct posting posting = { .now = bpf_ktime_get_ns(), .states = state_unit(found) };
 
 	if (thread->state != STATE_UNKNOWN)
@@ -164,7 +167,8 @@ static __always_inline bool take_in(struct task_struct *task, __u32 account, __u
 {
 	struct thread *leader = member(task->group_leader);
 
-	if (!task->signal->live.counter || (task->exit_signal < 0 && (!leader || task->flags & PF_EXITING)))
+	if (!task->signal->live.counter ||
+	    (task->exit_signal < 0 && (!leader || task->flags & PF_EXITING)))
 		return false;
 	thread_join(address_of(task), account, leader, JOIN_ADOPTED | flags);
 
@@ -201,7 +205,8 @@ static __always_inline bool adopt(struct task_struct *task, __u32 slot, __u32 fl
 
 	__u32 from = thread->account;
 
-	return from != slot && (!from || account_within(slot, from)) && thread_move(thread, from, slot);
+	return from != slot && (!from || account_within(slot, from)) &&
+	       thread_move(thread, from, slot);
 }
 
 SEC("iter/task")
@@ -218,8 +223,9 @@ int adopt_tasks(struct bpf_iter__task *context)
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
 	if (proc && proc->pid == request->pid)
-		__sync_fetch_and_or(&proc->flags, (request->flags & ADOPT_COMMAND ? PROC_COMMAND : 0) |
-							  (request->flags & ADOPT_SPARE_ROOT ? PROC_SPARED : 0));
+		__sync_fetch_and_or(&proc->flags,
+				    (request->flags & ADOPT_COMMAND ? PROC_COMMAND : 0) |
+					    (request->flags & ADOPT_SPARE_ROOT ? PROC_SPARED : 0));
 	return 0;
 }
 

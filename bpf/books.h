@@ -19,11 +19,11 @@
 		__uint(map_flags, flags);                     \
 	} name __weak SEC(".maps")
 
-#define ARRAY_OF(type, name, accessor, flags)              \
-	MAP(name, ARRAY, __u32, struct type, 1, flags);    \
+#define ARRAY_OF(type, name, accessor, flags)                    \
+	MAP(name, ARRAY, __u32, struct type, 1, flags);          \
 	static __always_inline struct type *accessor(__u32 slot) \
-	{                                                  \
-		return bpf_map_lookup_elem(&name, &slot);  \
+	{                                                        \
+		return bpf_map_lookup_elem(&name, &slot);        \
 	}
 
 ARRAY_OF(account, accounts, account_at, BPF_F_MMAPABLE)
@@ -56,7 +56,7 @@ struct slice {
 };
 
 struct cpu {
-	__u64 now; /* as of the last switch or tick: a clock that costs nothing to read */
+	__u64 now;	    /* as of the last switch or tick: a clock that costs nothing to read */
 	__u64 runtime_seen; /* the running member's sum_exec_runtime at `now` */
 	__u32 last_slice;
 	__u32 ticking;
@@ -91,7 +91,7 @@ static __always_inline __u32 account_flags(__u32 slot)
 }
 
 /* `step` is a global function that returns the parent, so that the verifier reads it only once. */
-#define walk_up(first, step, ...)                                                       \
+#define walk_up(first, step, ...)                                             \
 	for (__u32 depth = 0, at = (first); at && depth < MAX_DEPTH; depth++) \
 	at = step(at, __VA_ARGS__)
 

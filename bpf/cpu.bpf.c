@@ -72,7 +72,8 @@ __noinline int rebook(struct thread *thread, struct posting *posting)
 }
 
 /* Adds the change to `posting`, which is then due on thread->booked. */
-static __always_inline void change_state(struct thread *thread, enum run_state state, struct posting *posting)
+static __always_inline void change_state(struct thread *thread, enum run_state state,
+					 struct posting *posting)
 {
 	enum run_state old = thread->state;
 
@@ -91,8 +92,8 @@ static __always_inline void charge(struct thread *thread, __u64 runtime, struct 
 	thread->runtime = runtime;
 }
 
-static __always_inline void switch_out(struct thread *thread, struct task_struct *task, bool preempted,
-				       struct posting *posting)
+static __always_inline void switch_out(struct thread *thread, struct task_struct *task,
+				       bool preempted, struct posting *posting)
 {
 	__u32 state = task->__state;
 	bool runnable = preempted || state == TASK_RUNNING;
@@ -104,12 +105,14 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
 	rss_sample(thread, task);
 }
 
-static __always_inline void switch_in(struct thread *thread, struct cpu *cpu, struct posting *posting)
+static __always_inline void switch_in(struct thread *thread, struct cpu *cpu,
+				      struct posting *posting)
 {
 	__s64 wait = thread->state == STATE_WAITING ? (__s64)(posting->now - thread->since) : 0;
 
 	if (wait > 0) {
-		/* The usual case under a busy account: it waited for a fellow member, and only for that. */
+		/* The usual case under a busy account: it waited for a fellow member, and only for
+		 * that. */
 		__u32 last = cpu->last_slice;
 
 		if (cpu->slices[last % HISTORY].account != thread->booked ||
@@ -192,7 +195,8 @@ int BPF_PROG(cpu_wanted, struct task_struct *task)
 	return 0;
 }
 
-/* Runs in the creator, and unlike task_newtask can never be skipped: so it also makes up for that. */
+/* Runs in the creator, and unlike task_newtask can never be skipped: so it also makes up for that.
+ */
 SEC("tp_btf/sched_wakeup_new")
 int BPF_PROG(cpu_first_wanted, struct task_struct *task)
 {
@@ -230,7 +234,8 @@ __noinline int fine_timer_start(__u64 now)
 	struct fine_timer *fine = bpf_map_lookup_elem(&fine_timers, &index);
 	struct cpu *cpu = cpu_at(index);
 
-	if (now >= shared.alert_until || !fine || !cpu || cpu->ticking || !atomic_claim(&cpu->ticking, false, true))
+	if (now >= shared.alert_until || !fine || !cpu || cpu->ticking ||
+	    !atomic_claim(&cpu->ticking, false, true))
 		return 0;
 	bpf_timer_init(&fine->timer, &fine_timers, CLOCK_MONOTONIC);
 	bpf_timer_set_callback(&fine->timer, fine_timer_fired);

@@ -9,7 +9,8 @@ static __always_inline bool may_signal(const struct account *account, struct tas
 	       task->real_cred->suid.val == account->owner;
 }
 
-static __always_inline void signal_current(const struct account *account, struct proc *proc, __u64 now)
+static __always_inline void signal_current(const struct account *account, struct proc *proc,
+					   __u64 now)
 {
 	if (proc->flags & PROC_SPARED || !may_signal(account, bpf_get_current_task_btf()))
 		return;
@@ -17,7 +18,8 @@ static __always_inline void signal_current(const struct account *account, struct
 		bpf_send_signal(SIGKILL);
 		return;
 	}
-	/* What a signal handler starts in order to clean up is left alone until the grace is over. */
+	/* What a signal handler starts in order to clean up is left alone until the grace is over.
+	 */
 	if (proc->origin.time > account->signalled_from ||
 	    __sync_fetch_and_or(&proc->flags, PROC_SIGNALLED) & PROC_SIGNALLED)
 		return;
@@ -34,7 +36,8 @@ static __always_inline enum budget over_budget(const struct account *account, en
 		if (account->cpu_limit && account->cpu_ns > (__s64)account->cpu_limit)
 			return BUDGET_CPU;
 		*used = 0;
-		return account->stop_at && now >= account->stop_at ? account->stop_budget : BUDGET_NONE;
+		return account->stop_at && now >= account->stop_at ? account->stop_budget
+								   : BUDGET_NONE;
 	}
 
 	__u64 index = budget - BUDGET_FDS;
@@ -88,7 +91,8 @@ __noinline __u32 enforce_step(__u32 slot, struct thread *thread, enum budget bud
 	}
 	if (account->kill_at)
 		signal_current(account, proc, now);
-	if (account->sample_from && now >= account->sample_from && !thread->sample && budget == BUDGET_CPU)
+	if (account->sample_from && now >= account->sample_from && !thread->sample &&
+	    budget == BUDGET_CPU)
 		stack_assign(&thread->sample, stack_capture(thread));
 	return account->parent;
 }

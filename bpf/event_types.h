@@ -11,7 +11,7 @@ enum event_type {
 	EVENT_RSS_ALARM,
 	EVENT_EMPTY,
 	EVENT_ENTERED, /* a task came into a followed cgroup */
-	EVENT_EXEC, /* these three are a proc_event */
+	EVENT_EXEC,    /* these three are a proc_event */
 	EVENT_FINISHED,
 	EVENT_ZOMBIE,
 	EVENT_FD, /* these three are a held_event */
@@ -87,8 +87,8 @@ struct file_event {
 	struct event_head head;
 	__u64 id;
 	__u64 inode, size;
-	__u32 device; /* in the kernel's encoding */
-	__u32 pid; /* a process that has it mapped */
+	__u32 device;	   /* in the kernel's encoding */
+	__u32 pid;	   /* a process that has it mapped */
 	__u32 path_length; /* of `names`: its path; the rest is its path within its file system */
 	struct names names;
 };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* The two sources of fd events. The loader attaches either the syscall hook or the four fentries. */
+/* The two sources of fd events. The loader attaches either the syscall hook or the four fentries.
+ */
 #include "enforce.h"
 #include "holdings.h"
 #include "ledger.h"
@@ -79,7 +80,7 @@ __noinline int fd_discover(struct thread *thread, struct fd_table *table, __u32 
 
 /* Fds that a syscall has left in the caller's memory, which the caller could have changed since. */
 struct delivery {
-	__u64 at, count; /* an array of fds */
+	__u64 at, count;	    /* an array of fds */
 	__u64 control, control_end; /* the control messages that are left */
 };
 
@@ -155,7 +156,8 @@ static __always_inline bool find_delivery(struct delivery *delivery, enum syscal
 	}
 }
 
-static __always_inline bool is_of_no_concern(enum syscall_class class, struct pt_regs *regs, long result)
+static __always_inline bool is_of_no_concern(enum syscall_class class, struct pt_regs *regs,
+					     long result)
 {
 	switch (class) {
 	case CALL_HARMLESS:
@@ -166,7 +168,8 @@ static __always_inline bool is_of_no_concern(enum syscall_class class, struct pt
 	case CALL_CLONE3:
 		return result <= 0;
 	case CALL_FCNTL:
-		return result < 0 || ((__u32)regs->si != F_DUPFD && (__u32)regs->si != F_DUPFD_CLOEXEC);
+		return result < 0 ||
+		       ((__u32)regs->si != F_DUPFD && (__u32)regs->si != F_DUPFD_CLOEXEC);
 	case CALL_RESCAN:
 		return false;
 	default:

@@ -169,7 +169,8 @@ static long list_fd(__u64 round, struct listing *listing)
 	__u32 fd = take_lowest(walk);
 	struct fd_note *note = note_of(table->slot, fd);
 
-	if (!note || note->origin.epoch < listing->from_epoch || (fd <= 2 && !event->head.requested))
+	if (!note || note->origin.epoch < listing->from_epoch ||
+	    (fd <= 2 && !event->head.requested))
 		return LOOP_ON;
 	event->number = fd;
 	event->origin = note->origin;
@@ -177,7 +178,8 @@ static long list_fd(__u64 round, struct listing *listing)
 	return LOOP_ON;
 }
 
-__noinline int send_fds(struct thread *thread, struct fd_table *table, __u32 from_epoch, __u32 requested)
+__noinline int send_fds(struct thread *thread, struct fd_table *table, __u32 from_epoch,
+			__u32 requested)
 {
 	if (!table)
 		return 0;
@@ -252,10 +254,12 @@ SEC("tp_btf/sys_enter")
 int BPF_PROG(mappings_at_exit, struct pt_regs *regs, long number)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = number == SYS_EXIT_GROUP && !in_32_bit_syscall(task) ? member(task) : NULL;
+	struct thread *thread =
+		number == SYS_EXIT_GROUP && !in_32_bit_syscall(task) ? member(task) : NULL;
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
-	if (proc && account_flags(proc->account) & LEAK_MAPS && !(proc->flags & PROC_BORROWS_MEMORY))
+	if (proc && account_flags(proc->account) & LEAK_MAPS &&
+	    !(proc->flags & PROC_BORROWS_MEMORY))
 		send_mappings(thread, false);
 	return 0;
 }
@@ -282,7 +286,8 @@ static long find_zombie(__u64 slot, struct reaping *reaping)
 {
 	struct proc *proc = proc_at(slot + 1);
 
-	if (!proc || !(proc->flags & PROC_ENDED) || !account_within(proc->account, reaping->account))
+	if (!proc || !(proc->flags & PROC_ENDED) ||
+	    !account_within(proc->account, reaping->account))
 		return LOOP_ON;
 
 	struct task_struct *leader = AS(task_struct, proc->leader);

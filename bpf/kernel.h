@@ -45,10 +45,14 @@
 #define max(a, b) ((a) > (b) ? (a) : (b))
 #define atomic_add(pointer, value) __sync_fetch_and_add(pointer, value)
 #define atomic_swap(pointer, value) __sync_lock_test_and_set(pointer, value)
-#define atomic_claim(pointer, old, value) (__sync_val_compare_and_swap(pointer, old, value) == (old))
+#define atomic_claim(pointer, old, value) \
+	(__sync_val_compare_and_swap(pointer, old, value) == (old))
 
 /* Returned by the callbacks of bpf_loop(). */
-enum { LOOP_ON, LOOP_DONE };
+enum {
+	LOOP_ON,
+	LOOP_DONE
+};
 
 #define LOOP_MAX (1 << 23)
 
@@ -56,10 +60,10 @@ enum { LOOP_ON, LOOP_DONE };
 #define AS(type, address) ((struct type *)(address))
 
 /* BPF_CORE_READ() would also try to relocate those of our own structs that `from` mentions. */
-#define READ(from, ...)                                 \
-	({                                              \
-		__auto_type read_from = (from);         \
-		BPF_CORE_READ(read_from, __VA_ARGS__);  \
+#define READ(from, ...)                                \
+	({                                             \
+		__auto_type read_from = (from);        \
+		BPF_CORE_READ(read_from, __VA_ARGS__); \
 	})
 
 static __always_inline void read_comm(char to[16], struct task_struct *task)
@@ -129,7 +133,8 @@ static __always_inline struct resident resident_pages(struct mm_struct *mm)
 	struct resident pages;
 
 	if (!bpf_core_field_exists(old->rss_stat))
-		return (struct resident){ mm->rss_stat[0].count, mm->rss_stat[1].count, 0, mm->rss_stat[3].count };
+		return (struct resident){ mm->rss_stat[0].count, mm->rss_stat[1].count, 0,
+					  mm->rss_stat[3].count };
 	bpf_core_read(&pages, sizeof(pages), &old->rss_stat);
 	return pages;
 }

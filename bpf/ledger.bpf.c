@@ -49,7 +49,8 @@ __noinline int make_room(struct fd_table *table, __u32 fd)
 	if (!table->epoch)
 		return true;
 	key = ledger_key(table->slot, fd);
-	if (bpf_map_update_elem(&fd_notes, &key, &empty_note, BPF_NOEXIST) && !note_of(table->slot, fd))
+	if (bpf_map_update_elem(&fd_notes, &key, &empty_note, BPF_NOEXIST) &&
+	    !note_of(table->slot, fd))
 		lose(table->account, LOST_FDS);
 	else
 		__sync_fetch_and_or(&chunk->noted[WORD_OF(fd)], BIT_OF(fd));
@@ -60,7 +61,8 @@ static __always_inline struct fd_chunk *chunk_with_room(struct fd_table *table, 
 {
 	struct fd_chunk *chunk = chunk_of(table, fd);
 
-	if (chunk && fd / 64 < table->words && (!table->epoch || chunk->noted[WORD_OF(fd)] & BIT_OF(fd)))
+	if (chunk && fd / 64 < table->words &&
+	    (!table->epoch || chunk->noted[WORD_OF(fd)] & BIT_OF(fd)))
 		return chunk;
 	return make_room(table, fd) ? chunk_of(table, fd) : NULL;
 }
@@ -87,7 +89,8 @@ static __always_inline void write_note(struct fd_note *note, __u64 identity,
 	stack_assign(&note->origin.stack, origin->stack);
 }
 
-__noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin *origin, __u32 by_dup2)
+__noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin *origin,
+			  __u32 by_dup2)
 {
 	struct fd_chunk *chunk = table && origin ? chunk_with_room(table, fd) : NULL;
 
@@ -100,7 +103,8 @@ __noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin 
 	if (!file)
 		return post(table, TALLY_MADE);
 
-	/* A bit that is set stands for the fd that this one replaces, or for a scan that came first. */
+	/* A bit that is set stands for the fd that this one replaces, or for a scan that came
+	 * first. */
 	__s64 tally = set_bit(chunk->open, fd) ? TALLY_MADE + 1 : TALLY_MADE;
 	struct fd_note *note = table->epoch ? note_of(table->slot, fd) : NULL;
 
@@ -261,7 +265,8 @@ static long forget_step(__u64 round, struct forgetting *forgetting)
 	walk->bits = chunk ? chunk->noted[word % CHUNK_WORDS] : 0;
 	walk->next = word + 1;
 	key = ledger_key(table->slot, word / CHUNK_WORDS);
-	if (word >= CHUNK_WORDS && (word % CHUNK_WORDS == CHUNK_WORDS - 1 || word + 1 == table->words))
+	if (word >= CHUNK_WORDS &&
+	    (word % CHUNK_WORDS == CHUNK_WORDS - 1 || word + 1 == table->words))
 		bpf_map_delete_elem(&fd_chunks, &key);
 	return LOOP_ON;
 }
@@ -308,7 +313,9 @@ __noinline int table_open(struct thread *thread, __u64 files, __u32 flags)
 	bool was_last = table_leave(thread), past_limit = false;
 
 	if (slot && table && old) {
-		*table = (struct fd_table){ .files = files, .account = proc->account, .users = 1, .slot = slot };
+		*table = (struct fd_table){
+			.files = files, .account = proc->account, .users = 1, .slot = slot
+		};
 		table->epoch = old->epoch ?: !!(account_flags(proc->account) & ACCOUNT_ORIGINS);
 		thread->table = slot;
 		past_limit = table_scan(table, &scan);

@@ -62,16 +62,16 @@ static __always_inline __u32 take_lowest(struct bit_walk *walk)
 }
 
 enum scan_flag {
-	SCAN_DRY = 1 << 0, /* only tell whether an fd has come */
-	SCAN_DEEP = 1 << 1, /* also look for an fd that is another file than its note says */
-	SCAN_COPIES = 1 << 2, /* what has come was copied, not opened */
+	SCAN_DRY = 1 << 0,     /* only tell whether an fd has come */
+	SCAN_DEEP = 1 << 1,    /* also look for an fd that is another file than its note says */
+	SCAN_COPIES = 1 << 2,  /* what has come was copied, not opened */
 	SCAN_INHERIT = 1 << 3, /* all that is open is from before epoch 1 */
-	SCAN_MARK = 1 << 4, /* remember what each fd is now */
+	SCAN_MARK = 1 << 4,    /* remember what each fd is now */
 };
 
 struct scan {
 	__u32 flags;
-	__u32 notes_from; /* the table that this one is a copy of */
+	__u32 notes_from;     /* the table that this one is a copy of */
 	struct origin origin; /* of what has come */
 };
 

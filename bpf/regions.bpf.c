@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
  * Looks an address up in an address space's maple tree, as the kernel's own RCU readers do.
- * bpf_find_vma() would fail whenever another thread holds the mmap lock, and all but once in a tick.
+ * bpf_find_vma() would fail whenever another thread holds the mmap lock, and all but once in a
+ * tick.
  */
 #include "regions.h"
 
@@ -10,7 +11,11 @@
 #define INNER_PIVOTS 9
 
 /* A node is its parent, its pivots, and then one slot more than it has pivots. */
-enum node_type { NODE_LEAF = 1, NODE_RANGE, NODE_INNER };
+enum node_type {
+	NODE_LEAF = 1,
+	NODE_RANGE,
+	NODE_INNER
+};
 
 /* Leaves in region->vma what lies one level below it. */
 __noinline int region_descend(struct region *region)
@@ -65,6 +70,6 @@ __noinline int region_find(struct region *region, __u64 mm, __u64 address)
 	/* A writer may have been at work; then the mapping does not agree with the tree. */
 	struct vm_area_struct *vma = AS(vm_area_struct, region->vma);
 
-	return !vma || (READ(vma, vm_start) == region->first &&
-			READ(vma, vm_end) == region->last + 1);
+	return !vma ||
+	       (READ(vma, vm_start) == region->first && READ(vma, vm_end) == region->last + 1);
 }

@@ -101,7 +101,8 @@ int gather_evidence(struct bpf_iter__task *context)
 	struct thread *thread = slot ? thread_at(*slot) : NULL;
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
-	if (!proc || thread->flags & THREAD_LEFT || !account_within(thread->account, shared.request.account) ||
+	if (!proc || thread->flags & THREAD_LEFT ||
+	    !account_within(thread->account, shared.request.account) ||
 	    shared.request.done++ >= EVIDENCE_THREADS)
 		return 0;
 

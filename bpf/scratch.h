@@ -19,7 +19,7 @@ struct region {
 
 struct path_walk {
 	__u64 mount; /* 0 to stay within the file system */
-	__u64 node; /* a dentry or a cgroup */
+	__u64 node;  /* a dentry or a cgroup */
 	__u64 started;
 };
 

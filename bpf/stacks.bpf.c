@@ -287,7 +287,8 @@ __noinline __u64 stack_capture(struct thread *thread)
 		return 0;
 
 	__u64 sp = regs->sp, stack = 0;
-	__u64 key = mix(mix(mix(regs->ip ^ (__u64)proc->image << 32, sp), if_on_stack(regs->bp, sp, STACK_BYTES)),
+	__u64 key = mix(mix(mix(regs->ip ^ (__u64)proc->image << 32, sp),
+			    if_on_stack(regs->bp, sp, STACK_BYTES)),
 			if_on_stack(regs->bx, sp, STACK_BYTES));
 	__u32 index = key % CACHE_SETS;
 	struct cache_set *set = bpf_map_lookup_elem(&stack_cache, &index);

@@ -11,8 +11,8 @@
 #define NO_QUOTA (~0ULL)
 
 /* Returns whether the culprit's entry at that index is, or has been made, the one for `key`. */
-__noinline int culprit_charge(struct account *account, const struct slice *slice, __u64 index, __u32 key,
-			      __u64 ns)
+__noinline int culprit_charge(struct account *account, const struct slice *slice, __u64 index,
+			      __u32 key, __u64 ns)
 {
 	if (!account || !slice || index >= CULPRITS)
 		return false;
@@ -52,10 +52,12 @@ __noinline __u32 blame_step(__u32 slot, const struct slice *slice, __u64 ns)
 	__u32 name = mix(mix(slice->comm[0], slice->comm[1]), slice->cgroup) | 1U << 31;
 
 	for (__u32 i = 0; i < PROBES; i++)
-		if (culprit_charge(account, slice, (slice->tgid + i) % CULPRITS_BY_PID, slice->tgid, ns))
+		if (culprit_charge(account, slice, (slice->tgid + i) % CULPRITS_BY_PID, slice->tgid,
+				   ns))
 			return account->parent;
 	for (__u32 i = 0; i < PROBES; i++)
-		if (culprit_charge(account, slice, CULPRITS_BY_PID + (name + i) % CULPRITS_BY_NAME, name, ns))
+		if (culprit_charge(account, slice, CULPRITS_BY_PID + (name + i) % CULPRITS_BY_NAME,
+				   name, ns))
 			break;
 	return account->parent;
 }

@@ -16,7 +16,9 @@ static __always_inline void slice_end(struct cpu *cpu, struct task_struct *task,
 		slice = &cpu->slices[++index % HISTORY];
 		slice->tgid = tgid;
 		slice->account = account;
-		slice->pid = shared.pid_level ? visible_pid(address_of(task->group_leader->thread_pid)) : tgid;
+		slice->pid = shared.pid_level
+				     ? visible_pid(address_of(task->group_leader->thread_pid))
+				     : tgid;
 	}
 	slice->end = cpu->now;
 	cpu->last_slice = index;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* A member's life: it joins, may exec, leaves when it exits, and is finished after its last switch. */
+/* A member's life: it joins, may exec, leaves when it exits, and is finished after its last switch.
+ */
 #include "cpu.h"
 #include "enforce.h"
 #include "holdings.h"
@@ -59,7 +60,8 @@ static __always_inline __u32 threads_on_their_way_out(struct proc *proc, __u64 t
 	return max(excess, 0);
 }
 
-static __always_inline int count_in(struct thread *thread, struct proc *proc, bool is_process, bool made)
+static __always_inline int count_in(struct thread *thread, struct proc *proc, bool is_process,
+				    bool made)
 {
 	__s64 tally = made ? TALLY_MADE + 1 : 1;
 
@@ -270,8 +272,9 @@ int BPF_PROG(task_execed, struct task_struct *task)
 	if (flags & ACCOUNT_EXECS)
 		send_proc(proc, EVENT_EXEC, false, flags & ACCOUNT_EXECS_AT_ONCE);
 
-	bool past_limit = thread->table ? table_rescan(table_of(thread, task), SCAN_DEEP | SCAN_INHERIT) :
-					  thread_open_table(thread, NULL);
+	bool past_limit = thread->table
+				  ? table_rescan(table_of(thread, task), SCAN_DEEP | SCAN_INHERIT)
+				  : thread_open_table(thread, NULL);
 
 	enforce(thread, past_limit ? BUDGET_FDS : BUDGET_NONE, 0, now);
 	fine_timer_start(now);

@@ -77,9 +77,9 @@ struct level {
 };
 
 enum loss {
-	LOST_TASKS, /* a member could not be followed */
-	LOST_FDS, /* the ledger had no room */
-	LOST_LEAKS, /* a leak could not be sent */
+	LOST_TASKS,   /* a member could not be followed */
+	LOST_FDS,     /* the ledger had no room */
+	LOST_LEAKS,   /* a leak could not be sent */
 	LOST_DETAILS, /* a row or an exec could not be sent */
 	LOSS_COUNT,
 };
@@ -87,10 +87,10 @@ enum loss {
 /* An account has its parent's flags as well as its own, so no hook walks up to find them. */
 enum account_flag {
 	/* The low bits are enum leak_kind: what to report when a member exits. */
-	ACCOUNT_FDS = 1 << 4, /* keep fd ledgers */
+	ACCOUNT_FDS = 1 << 4,	  /* keep fd ledgers */
 	ACCOUNT_ORIGINS = 1 << 5, /* and note who made each fd */
-	ACCOUNT_STACKS = 1 << 6, /* and from where */
-	ACCOUNT_EXECS = 1 << 7, /* tell the loader of each exec */
+	ACCOUNT_STACKS = 1 << 6,  /* and from where */
+	ACCOUNT_EXECS = 1 << 7,	  /* tell the loader of each exec */
 	ACCOUNT_EXECS_AT_ONCE = 1 << 8,
 };
 
@@ -120,12 +120,13 @@ struct account {
 	__u32 parent;
 	__u32 serial; /* never reused, unlike the slot */
 	__u32 flags;
-	__u32 owner; /* signal only what this uid could, or ANY_OWNER */
+	__u32 owner;	    /* signal only what this uid could, or ANY_OWNER */
 	__u32 first_signal; /* 0 to record a breach and signal nothing */
-	__u32 stop_budget; /* the budget that stop_at stands for */
+	__u32 stop_budget;  /* the budget that stop_at stands for */
 	__u64 grace_ns;
 	__u64 cpu_limit;
-	__u64 sample_from; /* from then on, keep a stack of each running thread for the hang report */
+	__u64 sample_from; /* from then on, keep a stack of each running thread for the hang report
+			    */
 	__u64 stop_at;
 	__u64 kill_at; /* set once members are to be signalled: KILL from then on */
 
@@ -143,8 +144,8 @@ struct account {
 	__s64 rss_alarm; /* wake the loader above this many pages; cleared when it rings */
 
 	__u32 lineage[MAX_DEPTH]; /* its own slot and those above it, then zeros */
-	__u64 signalled_from; /* processes born later are spared the first signal */
-	__u32 exceeded; /* enum budget */
+	__u64 signalled_from;	  /* processes born later are spared the first signal */
+	__u32 exceeded;		  /* enum budget */
 	__u32 lost[LOSS_COUNT];
 	struct breach breach;
 
@@ -158,40 +159,40 @@ struct origin {
 	__u64 time;
 	__u64 stack;
 	__u32 made_in; /* the serial of the maker's account; 0 if the event was not seen */
-	__u32 epoch; /* of an fd: see fd_table.epoch */
+	__u32 epoch;   /* of an fd: see fd_table.epoch */
 };
 
 enum thread_flag {
-	THREAD_LEFT = 1 << 0, /* it is exiting, and no longer counted */
-	THREAD_FINISHED = 1 << 1, /* it will never run again */
+	THREAD_LEFT = 1 << 0,	     /* it is exiting, and no longer counted */
+	THREAD_FINISHED = 1 << 1,    /* it will never run again */
 	THREAD_KERNEL_MADE = 1 << 2, /* an io_uring worker */
 	THREAD_BEFORE_EXEC = 1 << 3, /* its fds are still those of whoever launched it */
 };
 
 struct thread {
-	__u64 task; /* a kernel address, never shown; 0 in a free slot */
+	__u64 task;    /* a kernel address, never shown; 0 in a free slot */
 	__u32 account; /* the loader may change it at any time */
-	__u32 booked; /* the account that counts its state; follows `account` at its next hook */
+	__u32 booked;  /* the account that counts its state; follows `account` at its next hook */
 	__u32 proc, table;
 	__u32 state, flags;
-	__u64 since; /* when it entered its state */
-	__u64 runtime; /* the scheduler's sum, as far as it is booked */
+	__u64 since;	      /* when it entered its state */
+	__u64 runtime;	      /* the scheduler's sum, as far as it is booked */
 	__u64 runtime_before; /* the sum when it joined */
 	__u64 wait_ns;
 	__u64 queue, throttle_mark; /* its run queue and that queue's throttled time, at `since` */
 	__u32 cpu;
 	__u32 tid, inner_tid; /* in the loader's PID namespace, and in its own */
-	__u64 sample; /* a stack, see account.sample_from */
+	__u64 sample;	      /* a stack, see account.sample_from */
 	struct origin origin;
 };
 
 enum proc_flag {
-	PROC_ENDED = 1 << 0, /* its PID may be reused from now on */
+	PROC_ENDED = 1 << 0,	/* its PID may be reused from now on */
 	PROC_FINISHED = 1 << 1, /* its totals are final */
 	PROC_SPARED = 1 << 2,
-	PROC_SIGNALLED = 1 << 3, /* it has had the first signal */
+	PROC_SIGNALLED = 1 << 3,      /* it has had the first signal */
 	PROC_BORROWS_MEMORY = 1 << 4, /* after vfork: its parent counts the pages */
-	PROC_COMMAND = 1 << 5, /* its zombies are reported when it exits */
+	PROC_COMMAND = 1 << 5,	      /* its zombies are reported when it exits */
 	PROC_EXECED = 1 << 6,
 };
 
@@ -202,7 +203,8 @@ struct proc {
 	__u32 pid, ppid;
 	__u32 serial;
 	__u32 image; /* changes whenever its executable mappings do */
-	__u32 threads, unfinished, slots; /* threads that have not left; not finished; not been freed */
+	__u32 threads, unfinished,
+		slots; /* threads that have not left; not finished; not been freed */
 	__u32 threads_peak, fds_peak;
 	__u32 status; /* as wait(2) gives it */
 	__u32 uid;
@@ -220,7 +222,7 @@ struct proc {
 struct fd_chunk {
 	__u64 open[CHUNK_WORDS];
 	__u64 unclaimed[CHUNK_WORDS]; /* found by a scan, perhaps before their own event */
-	__u64 noted[CHUNK_WORDS]; /* have an entry in fd_notes, open or not */
+	__u64 noted[CHUNK_WORDS];     /* have an entry in fd_notes, open or not */
 };
 
 struct fd_table {
@@ -293,7 +295,7 @@ struct request {
 };
 
 struct shared_state {
-	__u64 zero; /* see opaque_zero() */
+	__u64 zero;	     /* see opaque_zero() */
 	__u64 pid_namespace; /* the loader's */
 	__u32 pid_level;
 	__u32 loader_tgid;
@@ -301,15 +303,15 @@ struct shared_state {
 	__u32 serial;
 	__u32 cgroups_followed;
 	__u64 list_floor_ns; /* a process that used less CPU ends without a record */
-	__u64 alert_until; /* some account is close to a limit: keep the fine timers going */
+	__u64 alert_until;   /* some account is close to a limit: keep the fine timers going */
 	struct request request;
 };
 
 /* The operations of the `operate` program: its first argument. */
 enum operation {
 	OP_FOLLOW_CGROUP, /* (directory fd, account) */
-	OP_BASELINE, /* (thread): send its shared mappings; returns a new epoch */
-	OP_HOLDINGS, /* (thread, epoch): send its shared mappings, and fds made from then on */
-	OP_ZOMBIES, /* (account) */
+	OP_BASELINE,	  /* (thread): send its shared mappings; returns a new epoch */
+	OP_HOLDINGS,	  /* (thread, epoch): send its shared mappings, and fds made from then on */
+	OP_ZOMBIES,	  /* (account) */
 	OP_END_ANSWERS,
 };

@@ -18,7 +18,10 @@ typedef __u32 __be32;
 typedef __u32 __wsum;
 typedef _Bool bool;
 
-enum { false, true };
+enum {
+	false,
+	true
+};
 
 enum {
 	BPF_MAP_TYPE_HASH = 1,

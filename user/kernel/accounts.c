@@ -141,7 +141,8 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 	};
 
 	if (!index)
-		return fail(ENOSPC, "at most %u accounts and spans can be open at once", engine->setup.accounts);
+		return fail(ENOSPC, "at most %u accounts and spans can be open at once",
+			    engine->setup.accounts);
 
 	int error = flags & ACCOUNT_FDS ? hold_hooks(engine, &slot, HOOKS_FDS) : 0;
 
@@ -221,7 +222,8 @@ int account_follow_cgroup(struct engine *engine, uint32_t index, const char *pat
 }
 
 /* Returns false if a change of state was half written. */
-static bool read_states(const volatile struct account *account, uint64_t opened_at, struct books *books)
+static bool read_states(const volatile struct account *account, uint64_t opened_at,
+			struct books *books)
 {
 	uint64_t spent[STATE_COUNT] = { [STATE_ASLEEP] = -(opened_at + EDGE_BIAS) };
 
@@ -265,18 +267,21 @@ struct books account_books(const struct engine *engine, uint32_t slot)
 	uint64_t page = sysconf(_SC_PAGESIZE);
 	struct books books = { 0 };
 
-	for (int i = 0; i < READ_TRIES && !read_states(account, engine->slots[slot].opened_at, &books); i++)
+	for (int i = 0;
+	     i < READ_TRIES && !read_states(account, engine->slots[slot].opened_at, &books); i++)
 		sched_yield();
 	books.cpu_ns = at_least_zero(account->cpu_ns);
 	books.wait_ns = account->wait_ns;
 	for (int kind = 0; kind < LEVEL_COUNT; kind++) {
 		uint64_t tally = account->levels[kind].tally;
 
-		books.levels[kind] = (struct tally){ tally_made(tally), at_least_zero(tally_live(tally)),
-						     account->levels[kind].peak };
+		books.levels[kind] =
+			(struct tally){ tally_made(tally), at_least_zero(tally_live(tally)),
+					account->levels[kind].peak };
 	}
-	books.fds_closed = at_least_zero((int64_t)(books.levels[LEVEL_FDS].made + account->fds_copied -
-						   books.levels[LEVEL_FDS].live));
+	books.fds_closed =
+		at_least_zero((int64_t)(books.levels[LEVEL_FDS].made + account->fds_copied -
+					books.levels[LEVEL_FDS].live));
 	books.rss_bytes = at_least_zero(account->rss_pages) * page;
 	books.rss_peak_bytes = account->rss_peak * page;
 

@@ -86,9 +86,12 @@ static struct name *name_use(struct catalog *catalog, uint64_t id)
 static void learn_file(struct catalog *catalog, const struct file_event *event)
 {
 	const struct names *names = &event->names;
-	struct name *name = name_use(catalog, event->id) ?:
-				    name_add(catalog, event->id, names_join(names->bytes, event->path_length, names->cut));
-	auto_free char *within = names_join(names->bytes + event->path_length, names->length - event->path_length, false);
+	struct name *name =
+		name_use(catalog, event->id)
+			?: name_add(catalog, event->id,
+				    names_join(names->bytes, event->path_length, names->cut));
+	auto_free char *within = names_join(names->bytes + event->path_length,
+					    names->length - event->path_length, false);
 
 	if (name->fd < 0)
 		name->fd = locate_file(event, name->path, within);
@@ -115,7 +118,9 @@ bool catalog_learn(struct catalog *catalog, const struct event_head *event)
 		return true;
 	case EVENT_CGROUP:
 		if (!name_use(catalog, cgroup->id))
-			name_add(catalog, cgroup->id, names_join(cgroup->names.bytes, cgroup->names.length, cgroup->names.cut));
+			name_add(catalog, cgroup->id,
+				 names_join(cgroup->names.bytes, cgroup->names.length,
+					    cgroup->names.cut));
 		return true;
 	case EVENT_STACK:
 		if (!find(&catalog->stacks, stack->id))
@@ -150,7 +155,8 @@ struct stack *stack_get(struct engine *engine, uint64_t id)
 	struct stack *stack = find(&engine->catalog->stacks, id);
 	struct stored_stack stored;
 
-	if (id && !stack && !bpf_map_lookup_elem(bpf_map__fd(engine->bpf->maps.stacks), &id, &stored))
+	if (id && !stack &&
+	    !bpf_map_lookup_elem(bpf_map__fd(engine->bpf->maps.stacks), &id, &stored))
 		stack = stack_add(engine->catalog, &stored.event);
 	if (!stack)
 		return NULL;

@@ -45,7 +45,8 @@ static void size_maps(struct engine *engine)
 	bpf_map__set_max_entries(bpf->maps.free_procs, capacity / 2);
 	bpf_map__set_max_entries(bpf->maps.free_tables, capacity / 2);
 	bpf_map__set_max_entries(bpf->maps.members, capacity);
-	bpf_map__set_max_entries(bpf->maps.fd_notes, capacity * (engine->setup.leaks ? FD_NOTES_PER_THREAD : 2));
+	bpf_map__set_max_entries(bpf->maps.fd_notes,
+				 capacity * (engine->setup.leaks ? FD_NOTES_PER_THREAD : 2));
 	bpf_map__set_max_entries(bpf->maps.cpus, cpus);
 	bpf_map__set_max_entries(bpf->maps.fine_timers, cpus);
 	bpf_map__set_max_entries(bpf->maps.scratches, 2 * cpus + SCRATCH_TRIES);
@@ -59,7 +60,8 @@ static size_t bytes_of(const struct bpf_map *map)
 
 static void *map_in(const struct bpf_map *map)
 {
-	void *items = mmap(NULL, bytes_of(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+	void *items =
+		mmap(NULL, bytes_of(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
 
 	if (items == MAP_FAILED)
 		return NULL;
@@ -105,7 +107,8 @@ static int load(struct engine *engine)
 	if (bursar_bpf__load(bpf))
 		return fail(errno,
 			    "the kernel refused the BPF programs (%s). They need Linux 6.1, and "
-			    "capabilities in the initial user namespace; BURSAR_DEBUG=1 shows the details",
+			    "capabilities in the initial user namespace; BURSAR_DEBUG=1 shows the "
+			    "details",
 			    strerror(errno));
 	engine->shared = &bpf->bss->shared;
 	engine->accounts = map_in(bpf->maps.accounts);
@@ -113,7 +116,8 @@ static int load(struct engine *engine)
 	engine->procs = map_in(bpf->maps.procs);
 	engine->tables = map_in(bpf->maps.tables);
 	engine->ring = ring_buffer__new(bpf_map__fd(bpf->maps.events), dispatch, engine, NULL);
-	if (!engine->accounts || !engine->threads || !engine->procs || !engine->tables || !engine->ring)
+	if (!engine->accounts || !engine->threads || !engine->procs || !engine->tables ||
+	    !engine->ring)
 		return fail_errno("cannot map the books into memory");
 
 	LIBBPF_OPTS(bpf_test_run_opts, run);
@@ -152,7 +156,8 @@ int engine_open(struct engine **engine, const struct engine_setup *wanted)
 	probe_route_messages();
 	if (!setup.cpu_only && setup.fd_source != FD_SOURCE_SYSCALL) {
 		setup.fd_source = FD_SOURCE_FENTRY;
-		/* A kernel that allows fentry may still have inlined or renamed one of the functions. */
+		/* A kernel that allows fentry may still have inlined or renamed one of the
+		 * functions. */
 		error = probe_fentry() ?: open_with(engine, setup);
 		if (error && wanted->fd_source == FD_SOURCE_FENTRY)
 			return fail(-error, "%s; use --fd-source syscall", failure());
@@ -212,26 +217,33 @@ void engine_answers_end(struct engine *engine)
 
 	engine->answered = false;
 	if (engine_operate(engine, OP_END_ANSWERS, 0, 0))
-		for (engine_drain(engine); !engine->answered && now_ns() < give_up; engine_drain(engine))
+		for (engine_drain(engine); !engine->answered && now_ns() < give_up;
+		     engine_drain(engine))
 			sched_yield();
 	else
 		engine_drain(engine);
 	engine->asker = NULL;
 }
 
-uint32_t engine_operate(struct engine *engine, enum operation operation, uint64_t first, uint64_t second)
+uint32_t engine_operate(struct engine *engine, enum operation operation, uint64_t first,
+			uint64_t second)
 {
 	uint64_t operands[] = { operation, first, second };
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = operands, .ctx_size_in = sizeof(operands));
 
-	return bpf_prog_test_run_opts(bpf_program__fd(engine->bpf->progs.operate), &run) ? 0 : run.retval;
+	return bpf_prog_test_run_opts(bpf_program__fd(engine->bpf->progs.operate), &run)
+		       ? 0
+		       : run.retval;
 }
 
-int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid, struct request request)
+int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid,
+		   struct request request)
 {
 	union bpf_iter_link_info only = { .task.pid = pid };
-	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &only, .iter_info_len = sizeof(only));
-	auto_close int link = bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, &options);
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &only,
+		    .iter_info_len = sizeof(only));
+	auto_close int link =
+		bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, &options);
 	auto_close int iterator = link < 0 ? -1 : bpf_iter_create(link);
 	char nothing;
 

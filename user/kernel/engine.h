@@ -14,9 +14,9 @@ struct engine_setup {
 	enum fd_source fd_source;
 	uint32_t capacity; /* live threads; half as many processes. 0 for the default */
 	uint32_t accounts; /* 0 for the default */
-	bool cpu_only; /* load nothing for fds */
-	bool stacks; /* load what captures user stacks */
-	bool leaks; /* make room for many leaks at once */
+	bool cpu_only;	   /* load nothing for fds */
+	bool stacks;	   /* load what captures user stacks */
+	bool leaks;	   /* make room for many leaks at once */
 	bool mappings_at_exit;
 	bool cgroups;
 };

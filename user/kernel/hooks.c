@@ -26,7 +26,8 @@ static void choose_fd_hooks(struct engine *engine)
 	add(engine, HOOKS_FDS, bpf->progs.fd_duplicated);
 	add(engine, HOOKS_FDS, bpf->progs.fd_closed);
 	add(engine, HOOKS_FDS, bpf->progs.memory_mapped);
-	/* From 6.6 close(2) skips filp_close(). Before that there is no filp_flush(), and this fails. */
+	/* From 6.6 close(2) skips filp_close(). Before that there is no filp_flush(), and this
+	 * fails. */
 	bpf_program__set_attach_target(bpf->progs.fd_closed, 0, "filp_flush");
 }
 
@@ -74,7 +75,8 @@ int hooks_hold(struct engine *engine, enum hook_set set)
 	for (int i = 0; i < HOOKS_PER_SET && hooks->programs[i] && !hooks->users; i++) {
 		hooks->links[i] = bpf_program__attach(hooks->programs[i]);
 		if (!hooks->links[i]) {
-			int error = fail_errno("cannot attach to %s", bpf_program__section_name(hooks->programs[i]));
+			int error = fail_errno("cannot attach to %s",
+					       bpf_program__section_name(hooks->programs[i]));
 
 			detach(hooks);
 			return error;
@@ -95,16 +97,18 @@ static uint64_t misses_of(const struct bpf_program *program)
 	struct bpf_prog_info info = { 0 };
 	uint32_t size = sizeof(info);
 
-	return program && !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) ?
-		       info.recursion_misses :
-		       0;
+	return program && !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size)
+		       ? info.recursion_misses
+		       : 0;
 }
 
-/* A skipped tick or task_newtask is made up for by the next hook, and the scheduler's never skip. */
+/* A skipped tick or task_newtask is made up for by the next hook, and the scheduler's never skip.
+ */
 struct misses engine_misses(const struct engine *engine)
 {
 	struct misses misses = {
-		.tasks = misses_of(engine->bpf->progs.task_exiting) + misses_of(engine->bpf->progs.task_execed),
+		.tasks = misses_of(engine->bpf->progs.task_exiting) +
+			 misses_of(engine->bpf->progs.task_execed),
 	};
 
 	for (int i = 0; i < HOOKS_PER_SET; i++)

@@ -37,7 +37,7 @@ enum slot_use {
 struct slot {
 	enum slot_use use;
 	unsigned hook_sets; /* a bit for each that it holds */
-	unsigned children; /* that are not free */
+	unsigned children;  /* that are not free */
 	uint64_t opened_at, retired_at;
 	uint64_t list_floor_ns;
 	account_listener_fn *listener;
@@ -83,9 +83,11 @@ bool catalog_learn(struct catalog *catalog, const struct event_head *event);
 void catalog_trim(struct catalog *catalog);
 
 /* Runs the `operate` program. Returns its result, which is 0 for failure. */
-uint32_t engine_operate(struct engine *engine, enum operation operation, uint64_t first, uint64_t second);
+uint32_t engine_operate(struct engine *engine, enum operation operation, uint64_t first,
+			uint64_t second);
 /* Runs an iterator over the threads of one process, or for 0 over all. Returns request.done. */
-int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid, struct request request);
+int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid,
+		   struct request request);
 /* From here to engine_answers_end(), answers go to `listener`. */
 void engine_answers_begin(struct engine *engine, account_listener_fn *listener, void *context);
 void engine_answers_end(struct engine *engine);

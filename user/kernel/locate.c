@@ -1,4 +1,5 @@
-/* Finding a file that a member has mapped, perhaps in another mount namespace, perhaps after its exit. */
+/* Finding a file that a member has mapped, perhaps in another mount namespace, perhaps after its
+ * exit. */
 #include "kernel/locate.h"
 
 #include <fcntl.h>
@@ -16,9 +17,11 @@ static int open_if_same(int dir, const char *path, const struct file_event *even
 	auto_close int found = openat(dir, path, O_PATH | O_CLOEXEC);
 	struct stat status;
 
-	/* overlayfs gives its files another device, and may use the high bits of the inode number. */
+	/* overlayfs gives its files another device, and may use the high bits of the inode number.
+	 */
 	if (found < 0 || fstat(found, &status) || !S_ISREG(status.st_mode) ||
-	    (uint32_t)status.st_ino != (uint32_t)event->inode || (uint64_t)status.st_size != event->size)
+	    (uint32_t)status.st_ino != (uint32_t)event->inode ||
+	    (uint64_t)status.st_size != event->size)
 		return -1;
 
 	auto_free char *again = format_string("/proc/self/fd/%d", found);

@@ -57,7 +57,8 @@ const struct fd_table *table_of(struct engine *engine, const struct thread *thre
 
 bool proc_is_member(const struct engine *engine, const struct proc *proc, uint32_t account)
 {
-	return proc->leader && !(proc->flags & PROC_ENDED) && account_within(engine, proc->account, account);
+	return proc->leader && !(proc->flags & PROC_ENDED) &&
+	       account_within(engine, proc->account, account);
 }
 
 struct proc *proc_find(struct engine *engine, pid_t pid)
@@ -77,14 +78,16 @@ struct thread *thread_find(struct engine *engine, const struct proc *proc, pid_t
 	return NULL;
 }
 
-int members_adopt(struct engine *engine, uint32_t account, enum adopt_scope scope, pid_t pid, unsigned flags)
+int members_adopt(struct engine *engine, uint32_t account, enum adopt_scope scope, pid_t pid,
+		  unsigned flags)
 {
 	struct request request = { .account = account, .scope = scope, .flags = flags, .pid = pid };
 	int total = 0, came = 1;
 
 	/* Members' children join by themselves, so each pass has less to find. */
 	for (int pass = 0; pass < (flags & ADOPT_COMMAND ? 1 : ADOPT_PASSES) && came; pass++) {
-		came = engine_iterate(engine, engine->bpf->progs.adopt_tasks, scope == ADOPT_PROCESS ? pid : 0, request);
+		came = engine_iterate(engine, engine->bpf->progs.adopt_tasks,
+				      scope == ADOPT_PROCESS ? pid : 0, request);
 		if (came < 0)
 			return came;
 		total += came;
@@ -111,13 +114,15 @@ bool proc_belongs_to(const struct proc *proc, uid_t owner)
 }
 
 /* Returns whether it is one that may be signalled. */
-static bool signal_member(const struct account *account, volatile struct proc *proc, uint32_t serial, int signal)
+static bool signal_member(const struct account *account, volatile struct proc *proc,
+			  uint32_t serial, int signal)
 {
 	auto_close int pidfd = pidfd_open((pid_t)proc->pid, 0);
 
-	/* Its exit is in the books before its PID is free: if it is not there now, the pidfd is its own. */
-	if (pidfd < 0 || !proc_belongs_to((struct proc *)proc, account->owner) || proc->flags & PROC_ENDED ||
-	    proc->serial != serial)
+	/* Its exit is in the books before its PID is free: if it is not there now, the pidfd is its
+	 * own. */
+	if (pidfd < 0 || !proc_belongs_to((struct proc *)proc, account->owner) ||
+	    proc->flags & PROC_ENDED || proc->serial != serial)
 		return false;
 	if (signal == SIGKILL)
 		return !pidfd_send_signal(pidfd, SIGKILL, NULL, 0);
@@ -143,8 +148,8 @@ unsigned members_signal(struct engine *engine, uint32_t account, int signal)
 	return count;
 }
 
-uint32_t ask_baseline(struct engine *engine, const struct thread *thread, account_listener_fn *listener,
-		      void *context)
+uint32_t ask_baseline(struct engine *engine, const struct thread *thread,
+		      account_listener_fn *listener, void *context)
 {
 	engine_answers_begin(engine, listener, context);
 
@@ -165,18 +170,21 @@ bool ask_holdings(struct engine *engine, const struct thread *thread, uint32_t e
 	return found;
 }
 
-void ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener, void *context)
+void ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener,
+		 void *context)
 {
 	engine_answers_begin(engine, listener, context);
 	engine_operate(engine, OP_ZOMBIES, account, 0);
 	engine_answers_end(engine);
 }
 
-int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *listener, void *context)
+int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *listener,
+		 void *context)
 {
 	engine_answers_begin(engine, listener, context);
 
-	int threads = engine_iterate(engine, engine->bpf->progs.gather_evidence, 0, (struct request){ .account = account });
+	int threads = engine_iterate(engine, engine->bpf->progs.gather_evidence, 0,
+				     (struct request){ .account = account });
 
 	engine_answers_end(engine);
 	return threads;

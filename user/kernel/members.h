@@ -11,8 +11,9 @@
 struct thread *thread_next(struct engine *engine, struct thread *previous);
 struct proc *proc_next(struct engine *engine, struct proc *previous);
 
-#define for_each_thread(name, engine) \
-	for (struct thread *name = thread_next(engine, NULL); name; (name) = thread_next(engine, name))
+#define for_each_thread(name, engine)                               \
+	for (struct thread *name = thread_next(engine, NULL); name; \
+	     (name) = thread_next(engine, name))
 #define for_each_proc(name, engine) \
 	for (struct proc *name = proc_next(engine, NULL); name; (name) = proc_next(engine, name))
 
@@ -38,7 +39,8 @@ struct thread *thread_find(struct engine *engine, const struct proc *proc, pid_t
  * Takes running tasks into an account (enum adopt_flag), until a pass finds no more. A member of
  * another account comes only from one above this. Returns how many threads came.
  */
-int members_adopt(struct engine *engine, uint32_t account, enum adopt_scope scope, pid_t pid, unsigned flags);
+int members_adopt(struct engine *engine, uint32_t account, enum adopt_scope scope, pid_t pid,
+		  unsigned flags);
 
 /* Whether kill(2) would let that user signal the process; ANY_OWNER may signal all. */
 bool proc_belongs_to(const struct proc *proc, uid_t owner);
@@ -55,12 +57,15 @@ unsigned members_signal(struct engine *engine, uint32_t account, int signal);
  *
  * A baseline sends the shared mappings of the thread's process, and returns the epoch that its fds
  * get from now on; 0 if the thread is gone or its fds are not followed. Holdings sends the shared
- * mappings and the open fds of that epoch or later (0 for all), and returns false in the same cases.
+ * mappings and the open fds of that epoch or later (0 for all), and returns false in the same
+ * cases.
  */
-uint32_t ask_baseline(struct engine *engine, const struct thread *thread, account_listener_fn *listener,
-		      void *context);
+uint32_t ask_baseline(struct engine *engine, const struct thread *thread,
+		      account_listener_fn *listener, void *context);
 bool ask_holdings(struct engine *engine, const struct thread *thread, uint32_t epoch,
 		  account_listener_fn *listener, void *context);
-void ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener, void *context);
+void ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener,
+		 void *context);
 /* Returns how many threads the account has; only the first EVIDENCE_THREADS are sent. */
-int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *listener, void *context);
+int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *listener,
+		 void *context);

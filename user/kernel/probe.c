@@ -54,8 +54,8 @@ static int try_fexit(int function)
 	};
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FEXIT,
 		    .attach_btf_id = function);
-	auto_close int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, "probe", "Dual BSD/GPL", nothing,
-					       ARRAY_SIZE(nothing), &options);
+	auto_close int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, "probe", "Dual BSD/GPL",
+					       nothing, ARRAY_SIZE(nothing), &options);
 
 	return program < 0 ? program : 0;
 }
@@ -67,7 +67,8 @@ int probe_fentry(void)
 	int error = function < 0 ? function : try_fexit(function);
 
 	btf__free(btf);
-	return error ? fail(-error, "this kernel refuses fentry programs (%s)", strerror(-error)) : 0;
+	return error ? fail(-error, "this kernel refuses fentry programs (%s)", strerror(-error))
+		     : 0;
 }
 
 static int print_message(enum libbpf_print_level level, const char *format, va_list args)

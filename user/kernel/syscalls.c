@@ -56,12 +56,15 @@ static const uint8_t native[] = {
 
 /* These give an fd for some arguments only. */
 static const short sometimes[] = {
-	SYS_ioctl,   SYS_bpf,	   SYS_seccomp,	 SYS_getsockopt,     SYS_landlock_create_ruleset,
+	SYS_ioctl,    SYS_bpf,	     SYS_seccomp,  SYS_getsockopt,     SYS_landlock_create_ruleset,
 	SYS_signalfd, SYS_signalfd4, SYS_recvmmsg, SYS_io_uring_setup,
 };
 
 /* A replaced fd is the one change that a comparison cannot see. */
-enum { I386_DUP2 = 63, I386_DUP3 = 330 };
+enum {
+	I386_DUP2 = 63,
+	I386_DUP3 = 330
+};
 
 void syscall_classes_fill(uint8_t classes[2][SYSCALL_COUNT])
 {

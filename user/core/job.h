@@ -1,0 +1,76 @@
+/*
+ * A job is an account with its budgets, its leak check and its report: a run, an attach, a span, or
+ * what a sidecar follows. It is started, given members, and is done when nothing is left to
+ * enforce.
+ */
+#pragma once
+
+#include "core/core.h"
+
+enum job_style {
+	JOB_WHOLE,
+	/* No timeline, process rows or leaks at exit, and nothing read from /proc: for a span. */
+	JOB_LIGHT,
+	/* As JOB_WHOLE, but it is not done merely because it has no members. */
+	JOB_LASTING,
+};
+
+struct job_setup {
+	const char *kind, *name;       /* as in the report; `kind` must be static */
+	const struct options *options; /* must outlive the job */
+	enum job_style style;
+	struct job *parent; /* or NULL. It must outlive the job */
+	/* Budgets signal, and the report names, only this user's processes; or ANY_OWNER. */
+	uid_t owner;
+	/*
+	 * Called once, from the event loop, and may free the job: when its command has ended and
+	 * the leftovers are dealt with; when a budget has killed all members; or, for one with no
+	 * command, when it has no members. May be NULL.
+	 */
+	void (*done)(void *context, struct job *job);
+	void *context;
+};
+
+int job_start(struct core *core, const struct job_setup *setup, struct job **job);
+/* Whoever is still a member passes to the parent's account, untouched. */
+void job_free(struct job *job);
+
+/* A process that was forked to be the command, and waits to exec. */
+int job_take_command(struct job *job, pid_t pid);
+/* A running process with its threads and descendants. A spared root is never signalled. */
+int job_take_tree(struct job *job, pid_t pid, bool spare_root);
+int job_take_cgroup(struct job *job, const char *path);
+/* One member thread: its CPU time and what it creates are the job's from its next switch on. */
+void job_take_thread(struct job *job, struct thread *thread);
+
+/* With its status as a shell gives it. The job then deals with the leftovers. */
+void job_command_ended(struct job *job, int status);
+/* For the report: bursar got this signal. A job that waits for leftovers stops waiting. */
+void job_interrupted(struct job *job, int signal);
+/* Kills all members as a budget would, but records no breach; the job is done when they are gone.
+ */
+void job_abort(struct job *job);
+/* Closes the books, judges them a last time and lifts the budgets. `done` is not called after it.
+ */
+void job_stop(struct job *job);
+
+/* Adds a sentence to the report's `unmeasured`. With `fatal` the verdict cannot be "ok". */
+void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+/* Takes over an entry for the report's `spans`. A bad verdict in it becomes the job's too. */
+void job_add_span(struct job *job, json_t *span);
+/* Takes over the report's `leaks`, for a job that looks for them itself, after leaks_excuse(). */
+void job_set_leaks(struct job *job, json_t *leaks);
+
+/* The report so far, or the final one after job_stop() or `done`. It has `exit_status`. */
+json_t *job_report(struct job *job);
+
+uint32_t job_account(const struct job *job);
+/* Final after job_stop() or `done`. */
+struct books job_books(const struct job *job);
+const struct job_setup *job_setup_of(const struct job *job);
+enum budget job_exceeded(const struct job *job);
+/* Its own --scale, or else the largest of its parent's and what has been detected. */
+double job_scale(const struct job *job);
+/* The innermost job of an account, or NULL. */
+struct job *job_of(const struct core *core, uint32_t account);
