@@ -1,0 +1,22 @@
+/*
+ * The verbs by which a workload begins and ends spans, asks about itself and soaks a loop. One of
+ * these serves all jobs of a core: a client's job is that of the process that connected.
+ */
+#pragma once
+
+#include "core/job.h"
+#include "server/server.h"
+
+struct spans;
+
+/* Adds the verbs to the server. Each turns away a client that is no member of a job. */
+struct spans *spans_new(struct core *core, struct server *server);
+
+/*
+ * Records what is still open in a job, or in the spans below it, as incomplete. Call it before the
+ * job's final report, and in any case before job_free().
+ */
+void spans_close(struct spans *spans, struct job *job);
+
+/* After server_free(), and before core_close(). */
+void spans_free(struct spans *spans);
