@@ -32,7 +32,8 @@ static void usage(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
+		if (commands[i].run)
+			fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
 	fputs("\nExamples:\n"
 	      "  sudo bursar run --cpu 30s --blocked 10s -- make -j2\n"
 	      "  sudo bursar run --leaks --json report.json -- ./tests\n\n"
