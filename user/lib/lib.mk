@@ -38,7 +38,7 @@ install-lib: lib
 	$(Q)install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(LIB_SHARED) $(LIB_STATIC)
 	$(Q)cp -P $(BUILD)/lib/$(LIB_SONAME) $(BUILD)/lib/libbursar.so '$(DESTDIR)$(LIBDIR)'
 	$(Q)sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \
-		-e 's|@VERSION@|$(VERSION)|' user/lib/bursar.pc.in > $(BUILD)/lib/bursar.pc
-	$(Q)install -D -m 644 -t '$(DESTDIR)$(LIBDIR)/pkgconfig' $(BUILD)/lib/bursar.pc
+		-e 's|@VERSION@|$(VERSION)|' user/lib/bursar.pc.in | \
+		install -D -m 644 /dev/stdin '$(DESTDIR)$(LIBDIR)/pkgconfig/bursar.pc'
 
 -include $(LIB_OBJECTS:.o=.d)
