@@ -1,0 +1,1 @@
+E2E_NEEDS += $(BUILD)/static/bursar man lib

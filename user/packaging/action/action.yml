@@ -1,0 +1,38 @@
+name: bursar
+description: Run a step under budgets that a busy runner cannot trip, and find what it leaks.
+inputs:
+  run:
+    description: The commands, run by bash with -e and -o pipefail.
+    required: true
+  options:
+    description: Options of `bursar run`, such as "--cpu 5m --stall 1m --leaks". Quotes group words.
+    default: ''
+  reports:
+    description: The folder for report.json, report.xml (JUnit) and report.html.
+    default: bursar-reports
+  working-directory:
+    description: Where the commands run.
+    default: .
+outputs:
+  verdict:
+    description: ok, failed, over_budget, leak or incomplete.
+    value: ${{ steps.run.outputs.verdict }}
+runs:
+  using: composite
+  steps:
+    - name: Install bursar
+      shell: bash
+      run: |
+        command -v bursar && exit
+        cd "$GITHUB_ACTION_PATH/../../.."
+        sudo tests/scripts/install-deps tests/deps/build.txt
+        user/packaging/action/install
+    - name: Run under bursar
+      id: run
+      shell: bash
+      env:
+        INPUT_RUN: ${{ inputs.run }}
+        INPUT_OPTIONS: ${{ inputs.options }}
+        INPUT_REPORTS: ${{ inputs.reports }}
+        INPUT_DIRECTORY: ${{ inputs.working-directory }}
+      run: '"$GITHUB_ACTION_PATH/run"'
