@@ -1,7 +1,9 @@
 #include "base/procfs.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -39,6 +41,29 @@ int64_t procfs_field(const char *text, const char *key)
 		if (at == text || at[-1] == '\n')
 			return strtoll(at + strlen(key), NULL, 10);
 	return -1;
+}
+
+char *procfs_link(int dir, const char *name)
+{
+	char target[PATH_MAX];
+	ssize_t length = readlinkat(dir, name, target, sizeof(target));
+
+	return length < 0 ? NULL : must(strndup(target, length));
+}
+
+DIR *procfs_list(int dir, const char *name)
+{
+	int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? NULL : must(fdopendir(fd));
+}
+
+const char *procfs_next_number(DIR *folder)
+{
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (isdigit((unsigned char)*entry->d_name))
+			return entry->d_name;
+	return NULL;
 }
 
 /* A pidfd's fdinfo gives the PID as the mounted /proc numbers it, or -1 once it is reaped. */

@@ -1,6 +1,7 @@
 /* Reading about one process in /proc, without being fooled by PID reuse or PID namespaces. */
 #pragma once
 
+#include <dirent.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -15,3 +16,18 @@ char *procfs_read(int dir, const char *name, size_t *length);
 
 /* The number after `key` where that starts a line of `text`, or -1. */
 int64_t procfs_field(const char *text, const char *key);
+
+/* Where a link below `dir` leads, or NULL and errno. */
+char *procfs_link(int dir, const char *name);
+
+/* A folder below `dir`, or NULL and errno; and its next entry that is a number, or NULL. */
+DIR *procfs_list(int dir, const char *name);
+const char *procfs_next_number(DIR *folder);
+
+static inline void cleanup_folder(DIR **folder)
+{
+	if (*folder)
+		closedir(*folder);
+}
+
+#define auto_closedir __attribute__((cleanup(cleanup_folder)))
