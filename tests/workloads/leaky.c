@@ -1,4 +1,4 @@
-/* leaky spawn|kinds|threads|maps: an ordinary program with one of several ordinary mistakes. */
+/* leaky spawn|kinds|threads|maps [stay]: an ordinary program with an ordinary mistake. */
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <signal.h>
@@ -149,7 +149,7 @@ static FRAME void leak_mapping(void)
 
 int main(int argc, char **argv)
 {
-	const char *mistake = argc == 2 ? argv[1] : "";
+	const char *mistake = argc >= 2 ? argv[1] : "";
 
 	if (!strcmp(mistake, "spawn"))
 		leak_pipes();
@@ -160,6 +160,9 @@ int main(int argc, char **argv)
 	else if (!strcmp(mistake, "maps"))
 		leak_mapping();
 	else
-		errx(WORKLOAD_BROKEN, "usage: leaky spawn|kinds|threads|maps");
+		errx(WORKLOAD_BROKEN, "usage: leaky spawn|kinds|threads|maps [stay]");
+	fflush(stdout);
+	if (argc > 2)
+		sleep_ms(LIFETIME_MS);
 	return 0;
 }

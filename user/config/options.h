@@ -36,6 +36,7 @@ struct strings {
 	VEC(char *) list;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by meaning; there are few */
 struct options {
 	uint64_t limit[BUDGET_COUNT]; /* nanoseconds, bytes or a count; 0 for no limit */
 	bool report_only;	      /* --enforce report */

@@ -41,7 +41,7 @@ static int check_kind(const json_t *document, const char *path)
 	return 0;
 }
 
-int report_load(const char *path, json_t **report)
+int document_load(const char *path, json_t **document)
 {
 	auto_fclose FILE *file = strcmp(path, "-") ? fopen(path, "re") : NULL;
 	FILE *in = strcmp(path, "-") ? file : stdin;
@@ -50,13 +50,18 @@ int report_load(const char *path, json_t **report)
 
 	if (error)
 		return error;
-
-	json_auto_t *document = json_loadf(in, JSON_DECODE_ANY, &where);
-
-	if (!document)
+	*document = json_loadf(in, JSON_DECODE_ANY, &where);
+	if (!*document)
 		return fail(EINVAL, "'%s' is damaged or not JSON: line %d: %s", path, where.line,
 			    where.text);
-	error = check_kind(document, path);
+	return 0;
+}
+
+int report_load(const char *path, json_t **report)
+{
+	json_auto_t *document = NULL;
+	int error = document_load(path, &document) ?: check_kind(document, path);
+
 	if (!error)
 		*report = take(document);
 	return error;

@@ -1,0 +1,106 @@
+#include "leaks/descriptors.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/procfs.h"
+#include "base/text.h"
+#include "leaks/wording.h"
+
+#define ANONYMOUS "anon_inode:"
+
+static unsigned long long info_number(const char *info, const char *key, int base)
+{
+	const char *at = strstr(info, key);
+
+	return at ? strtoull(at + strlen(key), NULL, base) : 0;
+}
+
+/* fcntl() changes flags in place, so they count only where they may tell two opens apart. */
+static unsigned telling_flags(unsigned flags, mode_t mode)
+{
+	if (S_ISSOCK(mode) || S_ISFIFO(mode))
+		return flags & O_ACCMODE;
+	return S_ISCHR(mode) ? flags & ~(O_NONBLOCK | O_ASYNC) : flags;
+}
+
+/* Most anonymous files share one inode. These lines of fdinfo are fixed for a file's life. */
+static void put_anonymous(FILE *id, const char *path, const char *info)
+{
+	static const char *const keys[] = { "eventfd-id:", "clockid:", "map_id:",
+					    "prog_id:",	   "link_id:", "btf_id:" };
+
+	fprintf(id, " %s", path + strlen(ANONYMOUS));
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (procfs_field(info, keys[i]) >= 0)
+			fprintf(id, " %s%lld", keys[i], (long long)procfs_field(info, keys[i]));
+}
+
+static json_t *identity(const char *number, const char *path, char *info,
+			const struct statx *status)
+{
+	unsigned flags = info_number(info, "\nflags:", 8);
+	auto_free char *text = NULL;
+	size_t length;
+	FILE *id = must(open_memstream(&text, &length));
+
+	fprintf(id, "%s mount:%llu inode:%llu flags:%#o", number,
+		info_number(info, "\nmnt_id:", 10), info_number(info, "\nino:", 10),
+		telling_flags(flags, status->stx_mode));
+	/*
+	 * A new file often gets the inode of one just deleted. Only for writers: under a reader,
+	 * overlayfs may yet copy the file up, which renews its birth time.
+	 */
+	if (!strncmp(path, ANONYMOUS, strlen(ANONYMOUS)))
+		put_anonymous(id, path, info);
+	else if (S_ISREG(status->stx_mode) && flags & O_ACCMODE && status->stx_mask & STATX_BTIME)
+		fprintf(id, " born:%lld.%09u", (long long)status->stx_btime.tv_sec,
+			status->stx_btime.tv_nsec);
+	fclose(id);
+	return json_text(text);
+}
+
+static int add_descriptor(int links, int infos, const char *number, json_t *list)
+{
+	auto_free char *info = procfs_read(infos, number, NULL);
+
+	if (!info)
+		return errno == ENOENT || errno == ESRCH ? 0
+							 : fail_errno("cannot read fd %s", number);
+
+	auto_free char *path = procfs_link(links, number);
+	struct statx status = { 0 };
+
+	if (!path && errno == ENOENT)
+		return 0;
+	/* A path that is too long, or a server that is down, costs the description but not the fd.
+	 */
+	path = path ?: must(strdup("?"));
+	statx(links, number, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_BTIME, &status);
+
+	auto_free char *kind = fd_kind(status.stx_mode, path);
+	json_t *item = json_pack("{si so so so}", "fd", (int)strtol(number, NULL, 10), "kind",
+				 json_text(kind), "path", json_text(path), "id",
+				 identity(number, path, info, &status));
+
+	if (!strcmp(kind, "pidfd") && procfs_field(info, "Pid:") > 0)
+		json_object_set_new(item, "target", json_integer(procfs_field(info, "Pid:")));
+	json_array_append_new(list, item);
+	return 0;
+}
+
+int descriptors_read(int dir, json_t *list)
+{
+	auto_closedir DIR *links = procfs_list(dir, "fd");
+	auto_close int infos = links ? openat(dir, "fdinfo", O_PATH | O_CLOEXEC) : -1;
+	int error = 0;
+
+	if (infos < 0)
+		return fail_errno("cannot list the fds");
+	for (const char *number; !error && (number = procfs_next_number(links));)
+		error = add_descriptor(dirfd(links), infos, number, list);
+	return error;
+}

@@ -1,0 +1,37 @@
+/* What one process holds at one moment, from /proc alone. */
+#pragma once
+
+#include "leaks/tasks.h"
+
+struct process {
+	pid_t pid; /* in bursar's namespace */
+	int dir;
+	struct task task;
+};
+
+/* Fails with -ESRCH for one that has ended, even if it is not yet reaped. */
+int process_open(struct process *process, pid_t pid);
+
+static inline void process_close(struct process *process)
+{
+	cleanup_fd(&process->dir);
+}
+
+#define auto_process __attribute__((cleanup(process_close)))
+
+struct snapshot {
+	/*
+	 * {comm, exe, fds, threads, procs, maps}. Each entry of a list has an `id`
+	 * that is the same in two snapshots if the thing is.
+	 */
+	json_t *held;
+	int dir;	      /* of one of its live threads; the first may have exited */
+	struct tasks threads; /* its own and its descendants' */
+	bool is_go;
+};
+
+/* Start with it zeroed. It fails if the process ends, which would empty the lists. */
+int snapshot_take(struct snapshot *snapshot, const struct process *process);
+void snapshot_free(struct snapshot *snapshot);
+
+#define auto_snapshot __attribute__((cleanup(snapshot_free)))

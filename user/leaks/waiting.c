@@ -1,0 +1,75 @@
+#include "leaks/waiting.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "base/procfs.h"
+
+struct waiter {
+	pid_t id;
+	bool runnable;
+	uint64_t cpu_ns, wait_ns;
+};
+
+static int by_id(const void *one, const void *other)
+{
+	return ((const struct waiter *)one)->id - ((const struct waiter *)other)->id;
+}
+
+static struct waiter read_waiter(const struct task *thread)
+{
+	auto_free char *path = format_string("/proc/%d/schedstat", thread->id);
+	auto_free char *text = procfs_read(AT_FDCWD, path, NULL);
+	struct waiter waiter = { .id = thread->id, .runnable = thread->state == 'R' };
+	char *at = text;
+
+	if (text) {
+		waiter.cpu_ns = strtoull(at, &at, 10);
+		waiter.wait_ns = strtoull(at, &at, 10);
+	}
+	return waiter;
+}
+
+/*
+ * The kernel counts a wait only once it is over. A thread that is runnable and has not run is in
+ * the middle of one, and is credited now in place of then.
+ */
+static uint64_t waited_since(const struct waiting *last, struct waiter *waiter, uint64_t interval)
+{
+	const struct waiter *before = last->list.count
+					      ? bsearch(waiter, last->list.items, last->list.count,
+							sizeof(*waiter), by_id)
+					      : NULL;
+
+	if (!before)
+		return MIN(waiter->wait_ns, interval);
+
+	bool stuck = waiter->runnable && waiter->cpu_ns == before->cpu_ns;
+
+	waiter->wait_ns = MAX(waiter->wait_ns, before->wait_ns + (stuck ? interval : 0));
+	return MIN(waiter->wait_ns - before->wait_ns, interval);
+}
+
+void waiting_sample(struct waiting *waiting, const struct tasks *threads, uint64_t now)
+{
+	uint64_t interval = waiting->sampled_ns ? now - waiting->sampled_ns : 0, longest = 0;
+	struct waiting next = { .sampled_ns = now };
+
+	vec_foreach(thread, &threads->list) {
+		struct waiter waiter = read_waiter(thread);
+		uint64_t waited = waited_since(waiting, &waiter, interval);
+
+		longest = MAX(longest, waited);
+		*vec_push(&next.list) = waiter;
+	}
+	if (next.list.count)
+		qsort(next.list.items, next.list.count, sizeof(struct waiter), by_id);
+	next.total_ns = waiting->total_ns + longest;
+	waiting_free(waiting);
+	*waiting = next;
+}
+
+void waiting_free(struct waiting *waiting)
+{
+	vec_free(&waiting->list);
+}
