@@ -51,7 +51,7 @@ struct slice {
 	__u32 tgid; /* 0 for the idle task */
 	__u32 pid;
 	__u32 account;
-	__u32 reserved;
+	__u32 uid;
 	__u64 comm[2];
 };
 
@@ -74,10 +74,15 @@ static __always_inline struct cpu *this_cpu(void)
 extern const volatile struct load_settings settings;
 extern struct shared_state shared;
 
+static __always_inline __u32 *slot_of(const void *task)
+{
+	return bpf_map_lookup_elem(&members, &task);
+}
+
 /* The books of a task that is a member and can still run. */
 static __always_inline struct thread *member(const void *task)
 {
-	__u32 *slot = bpf_map_lookup_elem(&members, &task);
+	__u32 *slot = slot_of(task);
 	struct thread *thread = slot ? thread_at(*slot) : NULL;
 
 	return thread && !(thread->flags & THREAD_FINISHED) ? thread : NULL;

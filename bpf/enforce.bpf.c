@@ -52,19 +52,35 @@ static __always_inline enum budget over_budget(const struct account *account, en
 	return level->limit && (__s64)*used > level->limit ? budget : BUDGET_NONE;
 }
 
+/* Returns whether this is the breach, which the caller then owes the account. */
+__noinline int claim_breach(struct account *account, enum budget budget, __u32 discount, __u64 now)
+{
+	__u64 used = 0;
+
+	if (!account || account->exceeded)
+		return false;
+
+	enum budget over = over_budget(account, budget, discount, now, &used);
+
+	if (!over || !atomic_claim(&account->exceeded, BUDGET_NONE, over))
+		return false;
+	account->breach.used = used;
+	return true;
+}
+
 /* No CPU signals anything until the evidence is in. */
-__noinline int record_breach(struct account *account, struct thread *thread, __u64 used, __u64 now)
+__noinline int record_breach(struct account *account, struct thread *thread, __u64 stack, __u64 now)
 {
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
 	if (!account || !proc)
 		return 0;
-	account->breach.used = used;
 	account->breach.pid = proc->pid;
 	account->breach.tid = thread->tid;
+	account->breach.uid = proc->uid;
 	bpf_get_current_comm(account->breach.comm, COMM_SIZE);
-	account->breach.stack = stack_capture(thread);
-	stack_send(account->breach.stack, now);
+	account->breach.stack = stack;
+	stack_send(stack, now);
 	account->signalled_from = now;
 	if (account->first_signal)
 		account->kill_at = now + account->grace_ns;
@@ -79,16 +95,11 @@ __noinline __u32 enforce_step(__u32 slot, struct thread *thread, enum budget bud
 {
 	struct account *account = account_at(slot);
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
-	__u64 used = 0;
 
 	if (!account || !proc)
 		return 0;
-	if (!account->exceeded) {
-		enum budget over = over_budget(account, budget, discount, now, &used);
-
-		if (over && atomic_claim(&account->exceeded, BUDGET_NONE, over))
-			record_breach(account, thread, used, now);
-	}
+	if (claim_breach(account, budget, discount, now))
+		record_breach(account, thread, stack_capture(thread), now);
 	if (account->kill_at)
 		signal_current(account, proc, now);
 	if (account->sample_from && now >= account->sample_from && !thread->sample &&

@@ -53,7 +53,7 @@ struct socket_facts {
 
 struct held_event {
 	struct event_head head;
-	__u32 pid;
+	__u32 pid, uid;
 	__u32 number; /* the fd, or the tid */
 	char comm[COMM_SIZE];
 	__u64 exe;

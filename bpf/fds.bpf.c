@@ -41,13 +41,13 @@ static __always_inline void describe_origin(struct origin *origin, struct thread
 }
 
 /* A close whose event is still on its way, or was missed, must not cost anyone their life. */
-__noinline int too_many_fds(struct thread *thread, struct fd_table *table)
+static __always_inline int too_many_fds(struct thread *thread, struct fd_table *table)
 {
 	table_rescan(table, 0);
 	return enforce(thread, BUDGET_FDS, 0, bpf_ktime_get_ns());
 }
 
-/* The current thread has been given this fd. */
+/* The current thread has been given this fd. Returns whether an account is past its limit. */
 __noinline int fd_claim(struct thread *thread, struct fd_table *table, __u32 fd, __u32 by_dup2)
 {
 	struct origin origin = { 0 };
@@ -56,9 +56,7 @@ __noinline int fd_claim(struct thread *thread, struct fd_table *table, __u32 fd,
 		return 0;
 	if (table->epoch)
 		describe_origin(&origin, thread);
-	if (fd_arrived(table, fd, &origin, by_dup2))
-		too_many_fds(thread, table);
-	return 0;
+	return fd_arrived(table, fd, &origin, by_dup2);
 }
 
 /*
@@ -73,9 +71,7 @@ __noinline int fd_discover(struct thread *thread, struct fd_table *table, __u32 
 		return 0;
 	if (may_claim && table->epoch && table->users == 1)
 		describe_origin(&scan.origin, thread);
-	if (table_scan(table, &scan))
-		too_many_fds(thread, table);
-	return 0;
+	return table_scan(table, &scan);
 }
 
 /* Fds that a syscall has left in the caller's memory, which the caller could have changed since. */
@@ -88,6 +84,7 @@ struct delivering {
 	struct thread *thread;
 	struct fd_table *table;
 	struct delivery delivery;
+	__u64 past_limit;
 };
 
 static long deliver_step(__u64 round, struct delivering *delivering)
@@ -104,7 +101,7 @@ static long deliver_step(__u64 round, struct delivering *delivering)
 		delivery->at += sizeof(int);
 		delivery->count--;
 		if (file_at(delivering->table->files, header.type))
-			fd_claim(delivering->thread, delivering->table, header.type, false);
+			delivering->past_limit |= fd_claim(delivering->thread, delivering->table, header.type, false);
 		return LOOP_ON;
 	}
 	if (delivery->control + sizeof(header) > delivery->control_end ||
@@ -184,28 +181,32 @@ int BPF_PROG(fds_at_syscall, struct pt_regs *regs, long result)
 	enum syscall_class class = class_of(task, regs);
 	struct thread *thread = is_of_no_concern(class, regs, result) ? NULL : member(task);
 	struct fd_table *table = thread ? table_of(thread, task) : NULL;
-	struct delivering delivering = { thread, table, { 0 } };
+	bool past_limit = false;
 
 	if (!table)
 		return 0;
 	if (class == CALL_CLOSE) {
 		fd_left(table, regs->di);
 	} else if (class == CALL_RETURNS_FD || class == CALL_FCNTL) {
-		fd_claim(thread, table, result, false);
+		past_limit = fd_claim(thread, table, result, false);
 	} else if (class == CALL_DUP_ONTO) {
 		if (result != (int)first_argument(task, regs))
-			fd_claim(thread, table, result, true);
+			past_limit = fd_claim(thread, table, result, true);
 	} else if (class == CALL_MMAP) {
 		mapping_made(thread, result, regs->dx, regs->r10);
 	} else if (class == CALL_UNKNOWN || class == CALL_RESCAN) {
 		if (class == CALL_UNKNOWN && result > 2 && !ledger_has(table, result) &&
 		    file_at(table->files, result))
-			fd_claim(thread, table, result, false);
-		fd_discover(thread, table, class == CALL_UNKNOWN && !task->io_uring);
-	} else if (find_delivery(&delivering.delivery, class, regs)) {
-		bpf_loop(SCM_MAX_FD + MAX_CONTROL_MESSAGES, deliver_step, &delivering, 0);
+			past_limit = fd_claim(thread, table, result, false);
+		past_limit |= fd_discover(thread, table, class == CALL_UNKNOWN && !task->io_uring);
+	} else {
+		struct delivering delivering = { thread, table, .past_limit = opaque_zero() };
+
+		if (find_delivery(&delivering.delivery, class, regs))
+			bpf_loop(SCM_MAX_FD + MAX_CONTROL_MESSAGES, deliver_step, &delivering, 0);
+		past_limit = delivering.past_limit;
 	}
-	return 0;
+	return past_limit ? too_many_fds(thread, table) : 0;
 }
 
 SEC("fexit/fd_install")
@@ -221,11 +222,10 @@ int BPF_PROG(fd_installed, unsigned int fd)
 	/* io_uring finishes its work in workers, and on the way out of any syscall. */
 	enum syscall_class class = class_of(task, user_registers(task));
 	struct origin unknown = { 0 };
+	bool own_work = !(thread->flags & THREAD_KERNEL_MADE) &&
+			!(task->io_uring && (class == CALL_HARMLESS || class == CALL_RESCAN));
 
-	if (!(thread->flags & THREAD_KERNEL_MADE) &&
-	    !(task->io_uring && (class == CALL_HARMLESS || class == CALL_RESCAN)))
-		fd_claim(thread, table, fd, false);
-	else if (fd_arrived(table, fd, &unknown, false))
+	if (own_work ? fd_claim(thread, table, fd, false) : fd_arrived(table, fd, &unknown, false))
 		too_many_fds(thread, table);
 	return 0;
 }
@@ -238,8 +238,8 @@ int BPF_PROG(fd_duplicated, struct files_struct *files, struct file *file, unsig
 	struct thread *thread = result >= 0 ? member(task) : NULL;
 	struct fd_table *table = thread ? table_of(thread, task) : NULL;
 
-	if (table)
-		fd_claim(thread, table, fd, true);
+	if (table && fd_claim(thread, table, fd, true))
+		too_many_fds(thread, table);
 	return 0;
 }
 

@@ -79,17 +79,6 @@ __noinline int path_walk(struct path_walk *walk, struct names *names)
 	return 0;
 }
 
-__noinline int path_of_file(struct scratch *scratch, struct names *names, __u64 file)
-{
-	struct path *path = path_as_opened(AS(file, file));
-
-	if (!scratch)
-		return 0;
-	scratch->walk.node = (__u64)READ(path, dentry);
-	scratch->walk.mount = (__u64)mount_of(path);
-	return path_walk(&scratch->walk, names);
-}
-
 static __always_inline void remember(__u64 id)
 {
 	__u8 yes = true;

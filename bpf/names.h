@@ -3,8 +3,17 @@
 
 #include "scratch.h"
 
+int path_walk(struct path_walk *walk, struct names *names);
+
 /* Appends the path of a file to `names`, as its mount namespace has it. */
-int path_of_file(struct scratch *scratch, struct names *names, __u64 file);
+static __always_inline void path_of_file(struct scratch *scratch, struct names *names, __u64 file)
+{
+	struct path *path = path_as_opened(AS(file, file));
+
+	scratch->walk.node = (__u64)READ(path, dentry);
+	scratch->walk.mount = (__u64)mount_of(path);
+	path_walk(&scratch->walk, names);
+}
 
 /* The ids of a mapped file and of a cgroup. The loader is told of each when it is first seen. */
 __u64 file_id(__u64 file, __u32 pid);

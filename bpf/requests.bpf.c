@@ -74,7 +74,8 @@ int introduce(void *context)
 /* Unlike process_vm_readv(), this needs no right to trace. */
 static __always_inline __u64 stack_of(struct task_struct *task, __u32 pid)
 {
-	struct scratch *scratch = scratch_take();
+	int index = scratch_claim();
+	struct scratch *scratch = scratch_at(index);
 	__u64 stack = 0;
 
 	if (!scratch)
@@ -86,7 +87,7 @@ static __always_inline __u64 stack_of(struct task_struct *task, __u32 pid)
 		if (bytes <= STACK_BYTES &&
 		    !bpf_copy_from_user_task(scratch->stack.words, bytes,
 					     (void *)scratch->stack.stored.event.raw.sp, task, 0))
-			stack = stack_digest(scratch, pid);
+			stack = stack_digest(index, pid);
 	}
 	scratch_give_back(scratch);
 	return stack;
@@ -97,7 +98,7 @@ SEC("iter.s/task")
 int gather_evidence(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
-	__u32 *slot = task ? bpf_map_lookup_elem(&members, &task) : NULL;
+	__u32 *slot = task ? slot_of(task) : NULL;
 	struct thread *thread = slot ? thread_at(*slot) : NULL;
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 

@@ -185,11 +185,9 @@ static long identify_module(__u64 index, struct identifying *context)
 	return LOOP_ON;
 }
 
-__noinline __u64 stack_digest(struct scratch *scratch, __u32 pid)
+/* Inlined, as older kernels allow only eight frames, and 6.1 stores only from a map's own value. */
+static __always_inline __u64 digest(struct scratch *scratch, __u32 pid)
 {
-	if (!settings.stacks || !scratch)
-		return 0;
-
 	struct stored_stack *stored = &scratch->stack.stored;
 	struct raw_stack *raw = &stored->event.raw;
 	struct identifying identifying = { scratch, pid };
@@ -212,6 +210,13 @@ __noinline __u64 stack_digest(struct scratch *scratch, __u32 pid)
 	if (!bpf_map_lookup_elem(&stacks, &id))
 		bpf_map_update_elem(&stacks, &id, stored, BPF_NOEXIST);
 	return id;
+}
+
+__noinline __u64 stack_digest(__u32 scratch_index, __u32 pid)
+{
+	struct scratch *scratch = settings.stacks ? scratch_at(scratch_index) : NULL;
+
+	return scratch ? digest(scratch, pid) : 0;
 }
 
 struct comparison {
@@ -261,18 +266,17 @@ static long copy_page(__u64 index, struct scratch **context)
 	return LOOP_ON;
 }
 
-__noinline __u64 stack_read(struct scratch *scratch, __u32 pid)
+static __always_inline __u64 stack_read(struct scratch *scratch, __u32 pid)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if (!settings.stacks || !scratch ||
-	    !stack_measure(scratch, address_of(task->mm), address_of(user_registers(task))))
+	if (!stack_measure(scratch, address_of(task->mm), address_of(user_registers(task))))
 		return 0;
 
 	struct scratch *context = scratch;
 
 	bpf_loop(STACK_BYTES / PAGE_SIZE + 1, copy_page, &context, 0);
-	return stack_digest(scratch, pid);
+	return digest(scratch, pid);
 }
 
 __noinline __u64 stack_capture(struct thread *thread)

@@ -9,7 +9,7 @@ __u64 stack_capture(struct thread *thread);
 /* The two halves of that, between which the caller copies scratch->stack.bytes of another's stack.
  */
 int stack_measure(struct scratch *scratch, __u64 mm, __u64 registers);
-__u64 stack_digest(struct scratch *scratch, __u32 pid);
+__u64 stack_digest(__u32 scratch_index, __u32 pid);
 
 int stack_reference(__u64 stack, __s64 change);
 

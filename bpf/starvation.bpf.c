@@ -27,6 +27,7 @@ __noinline int culprit_charge(struct account *account, const struct slice *slice
 			return false;
 		culprit->ns = 0;
 		culprit->pid = slice->pid;
+		culprit->uid = slice->uid;
 		culprit->cgroup = cgroup_id(slice->cgroup);
 	}
 	if (culprit->pid != slice->pid)

@@ -16,6 +16,7 @@ static __always_inline void slice_end(struct cpu *cpu, struct task_struct *task,
 		slice = &cpu->slices[++index % HISTORY];
 		slice->tgid = tgid;
 		slice->account = account;
+		slice->uid = task->real_cred->euid.val;
 		slice->pid = shared.pid_level
 				     ? visible_pid(address_of(task->group_leader->thread_pid))
 				     : tgid;

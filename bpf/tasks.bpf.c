@@ -38,7 +38,7 @@ __noinline __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
 		.pid = visible_tgid(task),
 		.ppid = visible_tgid(READ(task, real_parent)),
 		.serial = next_serial(),
-		.uid = READ(task, real_cred, uid.val),
+		.uid = READ(task, real_cred, euid.val),
 		.exe = parent->exe,
 		.origin.time = bpf_ktime_get_ns(),
 	};
@@ -261,7 +261,7 @@ int BPF_PROG(task_execed, struct task_struct *task)
 	read_ids(thread);
 	proc->leader = thread->task;
 	proc->image = next_serial();
-	proc->uid = task->real_cred->uid.val;
+	proc->uid = task->real_cred->euid.val;
 	__sync_fetch_and_or(&proc->flags, PROC_EXECED);
 	__sync_fetch_and_and(&proc->flags, ~PROC_BORROWS_MEMORY);
 	__sync_fetch_and_and(&thread->flags, ~THREAD_BEFORE_EXEC);
@@ -325,7 +325,7 @@ int BPF_PROG(task_exiting, struct task_struct *task)
 SEC("tp_btf/sched_process_free")
 int BPF_PROG(task_freed, struct task_struct *task)
 {
-	__u32 *slot = bpf_map_lookup_elem(&members, &task);
+	__u32 *slot = slot_of(task);
 
 	if (slot)
 		thread_finish(thread_at(*slot), true);

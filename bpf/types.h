@@ -102,6 +102,7 @@ enum account_flag {
 struct culprit {
 	__u32 key;
 	__u32 pid; /* 0 for several processes of one name, or one that we cannot see */
+	__u32 uid;
 	__u64 ns;
 	__u64 cgroup;
 	char comm[COMM_SIZE];
@@ -111,7 +112,7 @@ struct breach {
 	__u64 at; /* written last */
 	__u64 used;
 	__u64 stack;
-	__u32 pid, tid;
+	__u32 pid, tid, uid;
 	char comm[COMM_SIZE];
 };
 
@@ -207,7 +208,7 @@ struct proc {
 		slots; /* threads that have not left; not finished; not been freed */
 	__u32 threads_peak, fds_peak;
 	__u32 status; /* as wait(2) gives it */
-	__u32 uid;
+	__u32 uid; /* the effective one, as of its fork or exec */
 	__u64 exe;
 	__u64 ended;
 	__u64 cpu_ns, wait_ns; /* of its finished threads */

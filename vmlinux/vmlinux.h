@@ -81,7 +81,7 @@ struct pid {
 };
 
 struct cred {
-	kuid_t uid, suid;
+	kuid_t uid, suid, euid;
 };
 
 struct signal_struct {

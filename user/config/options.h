@@ -129,6 +129,11 @@ int options_parse(struct options *options, enum option_scope scope, int argc, ch
 
 bool options_have_budget(const struct options *options);
 
+static inline bool options_kill(const struct options *options)
+{
+	return options_have_budget(options) && !options->report_only;
+}
+
 /* "cpu", "blocked", ... as in the report's budget.exceeded; NULL for BUDGET_NONE. */
 const char *budget_name(enum budget budget);
 /* "fds", "threads", "procs" or "maps", as in --leaks and the report's leaks. */

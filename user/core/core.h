@@ -8,13 +8,16 @@
 #include "symbols/symbols.h"
 
 struct job;
+struct inspected;
 
 struct core {
 	struct event_base *base;
 	struct engine *engine;
 	struct symbols *symbols;
+	int cpus;
 	struct event *news;
 	struct job **jobs; /* by the slot of their account */
+	struct inspected *inspected;
 };
 
 /* The loop drains the kernel's urgent news by itself. */
@@ -24,6 +27,17 @@ void core_close(struct core *core);
 
 /* A new reference to the frames of a stack, as in reports; an empty array for NULL. */
 json_t *core_frames(struct core *core, struct stack *stack);
+
+struct instrumentation core_instrumentation(struct core *core, uint64_t file);
+
+/* A live process's present name; the books have the one from its last exec, or its exit. */
+json_t *proc_name(const struct proc *proc);
+
+/* Whether a report for `viewer`, which may be ANY_OWNER, can name a process of that user. */
+static inline bool may_see(uid_t viewer, uid_t uid)
+{
+	return viewer == ANY_OWNER || viewer == uid;
+}
 
 /* Sets a timer for a time of now_ns(). */
 void timer_set_at(struct event *timer, uint64_t at);

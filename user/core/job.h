@@ -28,6 +28,8 @@ struct job_setup {
 	 * command, when it has no members. May be NULL.
 	 */
 	void (*done)(void *context, struct job *job);
+	/* A process has left under --release. May be NULL. */
+	void (*released)(void *context, pid_t pid);
 	void *context;
 };
 
@@ -57,7 +59,10 @@ void job_stop(struct job *job);
 /* Adds a sentence to the report's `unmeasured`. With `fatal` the verdict cannot be "ok". */
 void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
-/* Takes over an entry for the report's `spans`. A bad verdict in it becomes the job's too. */
+/*
+ * Takes over an entry for the report's `spans`. Its "leak" or "incomplete" becomes the job's; so does
+ * a budget that killed, if the command then fails.
+ */
 void job_add_span(struct job *job, json_t *span);
 /* Takes over the report's `leaks`, for a job that looks for them itself, after leaks_excuse(). */
 void job_set_leaks(struct job *job, json_t *leaks);
@@ -70,7 +75,9 @@ uint32_t job_account(const struct job *job);
 struct books job_books(const struct job *job);
 const struct job_setup *job_setup_of(const struct job *job);
 enum budget job_exceeded(const struct job *job);
+/* Whether it has begun to kill its members, and is not yet done. */
+bool job_is_killing(const struct job *job);
 /* Its own --scale, or else the largest of its parent's and what has been detected. */
-double job_scale(const struct job *job);
+double job_scale(struct job *job);
 /* The innermost job of an account, or NULL. */
 struct job *job_of(const struct core *core, uint32_t account);

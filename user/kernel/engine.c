@@ -18,7 +18,7 @@ struct engine_setup engine_setup_for(const struct options *options)
 		.fd_source = options->fd_source,
 		.capacity = options->capacity,
 		.cpu_only = options->cpu_only,
-		.stacks = options->leaks || options_have_budget(options),
+		.stacks = !options->cpu_only || options->leaks || options_have_budget(options),
 		.leaks = options->leaks,
 		.mappings_at_exit = options->leaks & LEAK_MAPS,
 		.cgroups = options->cgroup || options->also_cgroups.list.count,
@@ -252,6 +252,11 @@ int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid
 	if (iterator < 0 || read(iterator, &nothing, 1) < 0)
 		return fail_errno("cannot go through the tasks");
 	return (int)engine->shared->request.done;
+}
+
+bool engine_sees_host(const struct engine *engine)
+{
+	return !engine->shared->pid_level;
 }
 
 const char *engine_fd_source(const struct engine *engine)

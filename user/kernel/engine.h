@@ -33,6 +33,9 @@ void engine_close(struct engine *engine);
 int engine_fd(const struct engine *engine);
 void engine_drain(struct engine *engine);
 
+/* Whether our PIDs are the host's. */
+bool engine_sees_host(const struct engine *engine);
+
 /* "fentry" or "syscall"; NULL if fds are not followed. */
 const char *engine_fd_source(const struct engine *engine);
 bool engine_has_stacks(const struct engine *engine);

@@ -1,0 +1,83 @@
+#include "cli/accounting.h"
+
+#include <string.h>
+#include <sys/resource.h>
+
+#define URGENT_NICENESS (-10)
+
+static void on_done(void *context, struct job *job)
+{
+	(void)job;
+	event_base_loopbreak(((struct accounting *)context)->core->base);
+}
+
+int accounting_start(struct accounting *accounting, const struct job_setup *wanted)
+{
+	struct engine_setup engine = engine_setup_for(&accounting->options);
+	struct job_setup setup = *wanted;
+	int error = core_open(&accounting->core, &engine);
+
+	if (error)
+		return error;
+	/* Where we may: bursar is starved just when its job is, and has little to do. */
+	if (getpriority(PRIO_PROCESS, 0) > URGENT_NICENESS)
+		setpriority(PRIO_PROCESS, 0, URGENT_NICENESS);
+	setup.options = &accounting->options;
+	setup.owner = ANY_OWNER;
+	setup.done = on_done;
+	setup.context = accounting;
+	return job_start(accounting->core, &setup, &accounting->job);
+}
+
+int accounting_follow_cgroups(struct accounting *accounting)
+{
+	int error = 0;
+
+	vec_foreach(path, &accounting->options.also_cgroups.list)
+		error = error ?: job_take_cgroup(accounting->job, *path);
+	return error;
+}
+
+int accounting_report(struct accounting *accounting)
+{
+	job_stop(accounting->job);
+
+	json_auto_t *report = job_report(accounting->job);
+
+	return outputs_write(accounting->outputs, report)
+		       ?: (int)json_integer_value(json_object_get(report, "exit_status"));
+}
+
+void accounting_free(struct accounting *accounting)
+{
+	job_free(accounting->job);
+	core_close(accounting->core);
+	outputs_free(accounting->outputs);
+	options_free(&accounting->options);
+}
+
+static void put_word(FILE *out, const char *word)
+{
+	if (*word && !word[strcspn(word, " \t\n'\"\\$`;&|<>()*?#")]) {
+		fputs(word, out);
+		return;
+	}
+	fputc('\'', out);
+	for (; *word; word++)
+		fprintf(out, *word == '\'' ? "'\\%c'" : "%c", *word);
+	fputc('\'', out);
+}
+
+char *command_line(char **argv)
+{
+	char *line;
+	size_t length;
+	FILE *out = must(open_memstream(&line, &length));
+
+	for (char **word = argv; *word; word++) {
+		fputs(word == argv ? "" : " ", out);
+		put_word(out, *word);
+	}
+	fclose(out);
+	return line;
+}

@@ -1,0 +1,233 @@
+/*
+ * Limits, and their breach. The kernel holds running tasks to theirs. Sleep is judged here, and so
+ * is the wall clock, in order to take evidence first; the kernel steps in if we are late.
+ */
+#include <signal.h>
+
+#include "core/internal.h"
+
+#define DEADLINE_MARGIN_MAX (30 * SECOND)
+#define KERNEL_STEPS_IN_AFTER (20 * MILLISECOND)
+#define SAMPLE_LEAD (25 * MILLISECOND) /* more than two ticks */
+#define LATELY_MAX (5 * SECOND)
+#define STALL_CPU_SHARE 50 /* "next to no CPU" is less than one part in this many */
+#define STALL_LOOKS 16
+#define LOOK_PAUSE_LEAST (200 * MICROSECOND)
+
+static enum budget wall_budget(const struct budgets *budgets)
+{
+	uint64_t wall = budgets->limit[BUDGET_WALL], deadline = budgets->limit[BUDGET_DEADLINE];
+
+	if (deadline && (!wall || deadline < wall))
+		return BUDGET_DEADLINE;
+	return wall ? BUDGET_WALL : BUDGET_NONE;
+}
+
+void budgets_rescale(struct job *job)
+{
+	double scaled = (double)job->setup.options->limit[BUDGET_CPU] * job->execs.scale;
+
+	job->budgets.limit[BUDGET_CPU] = scaled < 0x1p62 ? (uint64_t)scaled : 1ULL << 62;
+	if (!job->stopped)
+		live_account(job)->cpu_limit = job->budgets.limit[BUDGET_CPU];
+}
+
+void budgets_arm(struct job *job)
+{
+	const struct options *options = job->setup.options;
+	struct account *account = live_account(job);
+	uint64_t *limit = job->budgets.limit;
+
+	for (int budget = 0; budget < BUDGET_COUNT; budget++)
+		limit[budget] = options->limit[budget];
+	limit[BUDGET_DEADLINE] -= MIN(DEADLINE_MARGIN_MAX, limit[BUDGET_DEADLINE] / 4);
+	account->grace_ns = options->grace_ns;
+	if (!options->report_only)
+		account->first_signal = options->grace_ns ? options->signal : SIGKILL;
+	for (int kind = 0; kind < LEVEL_COUNT; kind++)
+		account->levels[kind].limit = (int64_t)limit[BUDGET_FDS + kind];
+	job->execs.scale = options->scale ?: 1;
+	if (!options->scale && limit[BUDGET_CPU] && job->setup.parent)
+		job_scale(job);
+	budgets_rescale(job);
+
+	enum budget wall = wall_budget(&job->budgets);
+
+	if (wall) {
+		account->stop_budget = wall;
+		account->stop_at = job->started + limit[wall] + KERNEL_STEPS_IN_AFTER;
+		account->sample_from = job->started + limit[wall] - SAMPLE_LEAD;
+	}
+}
+
+void budgets_stop_clocks(struct job *job)
+{
+	job->budgets.clocks_stopped = true;
+	live_account(job)->stop_at = live_account(job)->sample_from = 0;
+}
+
+void budgets_lift(struct job *job)
+{
+	struct account *account = live_account(job);
+
+	budgets_stop_clocks(job);
+	account->first_signal = 0;
+	account->cpu_limit = account->kill_at = 0;
+	account_at(job->core->engine, job->tree)->kill_at = 0;
+	for (int kind = 0; kind < LEVEL_COUNT; kind++)
+		account->levels[kind].limit = 0;
+}
+
+/* What the time went on since `lately`. */
+static const char *diagnose(const struct job *job, const struct books *now)
+{
+	const uint64_t *before = job->budgets.lately.state_ns;
+	uint64_t running = now->state_ns[STATE_RUNNING] - before[STATE_RUNNING];
+	uint64_t waiting = now->state_ns[STATE_WAITING] - before[STATE_WAITING];
+	uint64_t passed = now->wall_ns - job->budgets.lately.wall_ns;
+
+	if (job->budgets.exceeded < BUDGET_WALL || 2 * (running + waiting) < passed)
+		return "hang";
+	return (int64_t)waiting > (int64_t)running ? "starvation" : "loop";
+}
+
+static void carry_out(struct job *job, enum budget budget)
+{
+	struct budgets *budgets = &job->budgets;
+
+	budgets->exceeded = budget;
+	if (budget >= BUDGET_BLOCKED && budget <= BUDGET_DEADLINE) {
+		struct books books = account_books(job->core->engine, job->account);
+
+		hang_gather(&budgets->hang, job->core, job->account, job->setup.owner);
+		budgets->hang.kind = diagnose(job, &books);
+	}
+	live_account(job)->sample_from = 0;
+	if (!job->setup.options->report_only)
+		kill_begin(job, job->account);
+}
+
+void budgets_exceed(struct job *job, enum budget budget, uint64_t used)
+{
+	if (!__sync_bool_compare_and_swap(&live_account(job)->exceeded, BUDGET_NONE, budget))
+		return;
+	job->budgets.breach = (struct breach){ .at = now_ns(), .used = used };
+	carry_out(job, budget);
+}
+
+/* The kernel claims a breach, takes the stack, and only then stamps it. */
+static uint64_t take_over_breach(struct job *job, uint64_t now)
+{
+	struct account *account = live_account(job);
+	struct budgets *budgets = &job->budgets;
+
+	if (!__atomic_load_n(&account->breach.at, __ATOMIC_ACQUIRE))
+		return now + LOOK_PAUSE_LEAST;
+	engine_drain(job->core->engine);
+	budgets->breach = account->breach;
+	budgets->breach.used = account->breach.used ?: account->breach.at - job->started;
+	budgets->breach_stack = stack_get(job->core->engine, account->breach.stack);
+	carry_out(job, account->exceeded);
+	return NEVER;
+}
+
+/* For what is used no faster than time passes. */
+static uint64_t judge(struct job *job, enum budget budget, uint64_t used, uint64_t now)
+{
+	uint64_t limit = job->budgets.limit[budget];
+
+	if (limit && used >= limit)
+		budgets_exceed(job, budget, used);
+	return limit && used < limit ? now + MAX(limit - used, LOOK_PAUSE_LEAST) : NEVER;
+}
+
+static uint64_t judge_stall(struct job *job, const struct books *books)
+{
+	struct books *from = &job->budgets.stall_from;
+	uint64_t limit = job->budgets.limit[BUDGET_STALL];
+
+	if (!limit)
+		return NEVER;
+	if (books->cpu_ns > from->cpu_ns + limit / STALL_CPU_SHARE ||
+	    books->state_ns[STATE_ASLEEP] < from->state_ns[STATE_ASLEEP])
+		*from = *books;
+
+	uint64_t asleep = books->state_ns[STATE_ASLEEP] - from->state_ns[STATE_ASLEEP];
+	uint64_t due = judge(job, BUDGET_STALL, asleep, books->now);
+
+	return MIN(due, books->now + MAX(limit / STALL_LOOKS, MILLISECOND));
+}
+
+static uint64_t judge_wall(struct job *job, const struct books *books)
+{
+	enum budget budget = wall_budget(&job->budgets);
+	uint64_t limit = job->budgets.limit[budget], lately = limit - MIN(limit / 4, LATELY_MAX);
+
+	if (books->wall_ns < lately)
+		return job->started + lately;
+	if (books->wall_ns < limit && !job->budgets.lately.now)
+		job->budgets.lately = *books;
+	return judge(job, budget, books->wall_ns, books->now);
+}
+
+static uint64_t judge_clocks(struct job *job, const struct books *now)
+{
+	/* A command that ended in time is not late because we are. */
+	bool ended = job->command_exit >= 0 && leftovers_policy(job) != LEFTOVERS_WAIT;
+
+	if (ended || job->budgets.clocks_stopped)
+		return NEVER;
+	/* Nor is one whose end we have yet to hear of. */
+	if (job->has_members && job->setup.style != JOB_LASTING && !now->levels[LEVEL_PROCS].live)
+		return NEVER;
+
+	uint64_t wall = judge_wall(job, now), stall = judge_stall(job, now);
+	uint64_t blocked = judge(job, BUDGET_BLOCKED, now->state_ns[STATE_ASLEEP], now->now);
+
+	return MIN(wall, MIN(stall, blocked));
+}
+
+/* The scale must be known before the kernel acts on the limit, so we look at half way each time. */
+static uint64_t judge_cpu(struct job *job, const struct books *books)
+{
+	if (!job->budgets.limit[BUDGET_CPU])
+		return NEVER;
+	if (!is_light(job) && books->cpu_ns >= job->budgets.limit[BUDGET_CPU] / 4)
+		execs_detect_scale(job);
+
+	uint64_t limit = job->budgets.limit[BUDGET_CPU];
+
+	if (books->cpu_ns > limit) {
+		budgets_exceed(job, BUDGET_CPU, books->cpu_ns);
+		return NEVER;
+	}
+	return books->now + MAX((limit - books->cpu_ns) / (2UL * job->core->cpus),
+				10 * MILLISECOND);
+}
+
+static void judge_levels(struct job *job, const struct books *books)
+{
+	for (int kind = 0; kind < LEVEL_COUNT && job->budgets.judge_levels; kind++) {
+		uint64_t limit = job->budgets.limit[BUDGET_FDS + kind];
+
+		if (limit && books->levels[kind].live > limit)
+			budgets_exceed(job, BUDGET_FDS + kind, books->levels[kind].live);
+	}
+	job->budgets.judge_levels = false;
+}
+
+uint64_t budgets_step(struct job *job, const struct books *books)
+{
+	uint64_t due = NEVER;
+
+	if (!live_account(job)->exceeded) {
+		uint64_t cpu = judge_cpu(job, books), memory = memory_step(job, books);
+		uint64_t clocks = job->killing.account ? NEVER : judge_clocks(job, books);
+
+		judge_levels(job, books);
+		due = MIN(cpu, MIN(clocks, memory));
+	}
+	if (job->budgets.exceeded)
+		return NEVER;
+	return live_account(job)->exceeded ? take_over_breach(job, books->now) : due;
+}

@@ -1,0 +1,131 @@
+#include "core/core.h"
+
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/procfs.h"
+#include "base/text.h"
+
+#define INSPECTED_FILES 1024
+
+/* An entry of a direct-mapped cache. */
+struct inspected {
+	uint64_t file;
+	struct instrumentation instrumentation;
+};
+
+static int find_file(void *context, uint64_t file, const char **path)
+{
+	struct core *core = context;
+
+	*path = catalog_file_path(core->engine, file);
+	return catalog_file_fd(core->engine, file);
+}
+
+static void on_news(evutil_socket_t fd, short what, void *context)
+{
+	struct core *core = context;
+
+	(void)fd, (void)what;
+	engine_drain(core->engine);
+}
+
+static struct event_base *precise_loop(void)
+{
+	struct event_config *config = must(event_config_new());
+
+	event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME |
+					      EVENT_BASE_FLAG_IGNORE_ENV);
+
+	struct event_base *base = event_base_new_with_config(config);
+
+	event_config_free(config);
+	return base;
+}
+
+/* The catalog keeps executables open. */
+static void allow_all_fds(void)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int core_open(struct core **result, const struct engine_setup *setup)
+{
+	struct engine *engine;
+
+	allow_all_fds();
+
+	int error = engine_open(&engine, setup);
+
+	if (error)
+		return error;
+
+	struct core *core = must(calloc(1, sizeof(*core)));
+
+	core->engine = engine;
+	core->cpus = (int)sysconf(_SC_NPROCESSORS_ONLN);
+	core->base = must(precise_loop());
+	core->symbols = symbols_new(find_file, core);
+	core->jobs = must(calloc((setup->accounts ?: DEFAULT_ACCOUNTS) + 1, sizeof(*core->jobs)));
+	core->inspected = must(calloc(INSPECTED_FILES, sizeof(*core->inspected)));
+	core->news = must(event_new(core->base, engine_fd(engine), EV_READ | EV_PERSIST, on_news, core));
+	event_add(core->news, NULL);
+	*result = core;
+	return 0;
+}
+
+void core_close(struct core *core)
+{
+	if (!core)
+		return;
+	event_free(core->news);
+	symbols_free(core->symbols);
+	engine_close(core->engine);
+	event_base_free(core->base);
+	free(core->inspected);
+	free(core->jobs);
+	free(core);
+}
+
+json_t *core_frames(struct core *core, struct stack *stack)
+{
+	if (!stack)
+		return json_array();
+	if (!stack->frames)
+		stack->frames = symbols_stack(core->symbols, &stack->raw) ?: json_array();
+	return json_incref(stack->frames);
+}
+
+struct instrumentation core_instrumentation(struct core *core, uint64_t file)
+{
+	struct inspected *entry = &core->inspected[file % INSPECTED_FILES];
+	int fd = catalog_file_fd(core->engine, file);
+
+	if (fd < 0)
+		return (struct instrumentation){ .scale = 1 };
+	if (entry->file != file)
+		*entry = (struct inspected){ file, symbols_instrumentation(core->symbols, fd) };
+	return entry->instrumentation;
+}
+
+json_t *proc_name(const struct proc *proc)
+{
+	auto_close int dir = proc->flags & PROC_ENDED ? -1 : procfs_open((pid_t)proc->pid);
+	size_t length = 0;
+	auto_free char *line = dir < 0 ? NULL : procfs_read(dir, "comm", &length);
+
+	return length ? json_text_sized(line, length - 1) : json_text_sized(proc->comm, COMM_SIZE);
+}
+
+void timer_set_at(struct event *timer, uint64_t at)
+{
+	uint64_t now = now_ns();
+	struct timeval delay = to_timeval(at > now ? at - now : 0);
+
+	evtimer_add(timer, &delay);
+}

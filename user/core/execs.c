@@ -1,0 +1,153 @@
+/* What a job makes of the programs that its members run: the scale, --release and --leaks-in. */
+#include <string.h>
+
+#include "base/procfs.h"
+#include "base/text.h"
+#include "config/glob.h"
+#include "core/internal.h"
+
+#define UNINSPECTED_MAX 256
+#define RELEASED_MAX 1000
+
+static void note_for_scale(struct job *job, uint64_t exe)
+{
+	vec_foreach(known, &job->execs.uninspected)
+		if (*known == exe)
+			return;
+	*vec_push(&job->execs.uninspected) = exe;
+	if (job->execs.uninspected.count >= UNINSPECTED_MAX)
+		job_nudge(job);
+}
+
+static void note_for_patterns(struct job *job, const char *exe)
+{
+	const struct strings *patterns = &job->setup.options->leaks_in;
+
+	for (size_t i = 0; exe && i < patterns->list.count; i++) {
+		job->execs.matched = job->execs.matched ?: must(calloc(patterns->list.count, sizeof(bool)));
+		job->execs.matched[i] = job->execs.matched[i] || glob_file(patterns->list.items[i], exe);
+	}
+}
+
+void execs_note(struct job *job, const struct proc *proc)
+{
+	const struct options *options = job->setup.options;
+
+	if (!options->scale)
+		note_for_scale(job, proc->exe);
+	if (is_light(job) && options->limit[BUDGET_CPU])
+		job_nudge(job);
+	note_for_patterns(job, catalog_file_path(job->core->engine, proc->exe));
+	if (options->release.list.count) {
+		*vec_push(&job->execs.candidates) = *proc;
+		job_nudge(job);
+	}
+}
+
+static void raise_scale(struct job *job, double scale, char *reason)
+{
+	free(job->execs.scale_reason);
+	job->execs.scale = scale;
+	job->execs.scale_reason = reason;
+	budgets_rescale(job);
+}
+
+void execs_detect_scale(struct job *job)
+{
+	vec_foreach(file, &job->execs.uninspected) {
+		struct instrumentation found = core_instrumentation(job->core, *file);
+
+		if (found.scale > job->execs.scale && !job->budgets.exceeded)
+			raise_scale(job, found.scale,
+				    format_string("%s uses %s",
+						  basename(catalog_file_path(job->core->engine, *file)),
+						  found.name));
+	}
+	job->execs.uninspected.count = 0;
+}
+
+double job_scale(struct job *job)
+{
+	struct job *parent = job->setup.parent;
+
+	if (job->setup.options->scale || job->stopped)
+		return job->execs.scale;
+	engine_drain(job->core->engine);
+	execs_detect_scale(job);
+	if (parent && job_scale(parent) > job->execs.scale)
+		raise_scale(job, parent->execs.scale,
+			    parent->execs.scale_reason ? must(strdup(parent->execs.scale_reason)) : NULL);
+	return job->execs.scale;
+}
+
+static json_t *arguments_of(pid_t pid)
+{
+	auto_close int dir = procfs_open(pid);
+	size_t length = 0;
+	auto_free char *line = dir < 0 ? NULL : procfs_read(dir, "cmdline", &length);
+	json_t *arguments = json_array();
+
+	for (size_t at = 0; at < length; at += strlen(line + at) + 1)
+		json_array_append_new(arguments, json_text(line + at));
+	return arguments;
+}
+
+bool execs_release(struct job *job, const struct proc *proc)
+{
+	struct engine *engine = job->core->engine;
+	const struct rules *rules = &job->setup.options->release;
+	pid_t pid = (pid_t)proc->pid;
+	const struct proc *live = rules->list.count ? proc_find(engine, pid) : NULL;
+
+	if (!live || live->serial != proc->serial || !proc_is_member(engine, live, job->account) ||
+	    pid == job->command || pid == job->root)
+		return false;
+
+	json_auto_t *subject = json_pack("{so so so}", "comm", proc_name(live), "exe",
+					 json_text(catalog_file_path(engine, live->exe)), "args",
+					 arguments_of(pid));
+	const char *rule = rules_match(rules, LEAK_PROCS, subject);
+
+	if (!rule)
+		return false;
+	if (job->tree != job->account)
+		members_adopt(engine, job->tree, ADOPT_TREE, pid, ADOPT_RELEASE);
+	members_adopt(engine, job->account, ADOPT_TREE, pid, ADOPT_RELEASE);
+	if (json_array_size(job->released) < RELEASED_MAX)
+		json_array_append_new(job->released,
+				      json_pack("{si sO so}", "pid", pid, "comm",
+						json_object_get(subject, "comm"), "rule", json_text(rule)));
+	if (job->setup.released)
+		job->setup.released(job->setup.context, pid);
+	return true;
+}
+
+void execs_step(struct job *job)
+{
+	struct execs *execs = &job->execs;
+
+	vec_foreach(proc, &execs->candidates)
+		execs_release(job, proc);
+	execs->candidates.count = 0;
+	if (execs->uninspected.count >= UNINSPECTED_MAX ||
+	    (is_light(job) && job->budgets.limit[BUDGET_CPU]))
+		execs_detect_scale(job);
+}
+
+void execs_judge_patterns(struct job *job)
+{
+	const struct strings *patterns = &job->setup.options->leaks_in;
+
+	for (size_t i = 0; i < patterns->list.count; i++)
+		if (!job->execs.matched || !job->execs.matched[i])
+			job_unmeasured(job, true, "--leaks-in '%s' matched no executable that was run",
+				       patterns->list.items[i]);
+}
+
+void execs_free(struct execs *execs)
+{
+	vec_free(&execs->uninspected);
+	vec_free(&execs->candidates);
+	free(execs->matched);
+	free(execs->scale_reason);
+}

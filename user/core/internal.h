@@ -1,0 +1,147 @@
+/* What the parts of a job share. */
+#pragma once
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "core/hang.h"
+#include "core/holdings.h"
+#include "core/job.h"
+#include "core/rows.h"
+#include "core/timeline.h"
+#include "leaks/settle.h"
+
+#define NEVER UINT64_MAX
+
+/* budgets.c */
+struct budgets {
+	uint64_t limit[BUDGET_COUNT]; /* as enforced */
+	bool judge_levels; /* members have been adopted, which no hook judges */
+	bool clocks_stopped; /* only the limits on CPU and on what is held still count */
+	struct books stall_from; /* where the present stretch without work began */
+	struct books lately; /* a little before the wall limit: tells a hang from a loop */
+	uint64_t memory_due, memory_seen;
+	bool memory_unsure; /* the alarm rang, and PSS could not be read */
+
+	enum budget exceeded;
+	struct breach breach;
+	struct stack *breach_stack;
+	struct hang hang;
+};
+
+/* kill.c */
+struct killing {
+	uint32_t account; /* 0 until it begins */
+	unsigned fewest; /* members that any sweep has found */
+	uint64_t progress_at, pause_ns;
+	bool over, gave_up;
+};
+
+/* execs.c */
+struct execs {
+	VEC(uint64_t) uninspected; /* files */
+	VEC(struct proc) candidates; /* for --release */
+	bool *matched; /* for each --leaks-in */
+	double scale;
+	char *scale_reason;
+};
+
+/* leftovers.c */
+struct leftover {
+	const struct proc *live;
+	struct proc seen;
+};
+
+struct leftovers_state {
+	VEC(struct leftover) list; /* as of the command's end */
+	struct settle settle;
+	enum { LEFTOVERS_UNSEEN, LEFTOVERS_SETTLING, LEFTOVERS_DEALT_WITH } stage;
+};
+
+struct job {
+	struct core *core;
+	struct job_setup setup;
+	uint32_t account;
+	uint32_t tree; /* of the command's descendants: below `account` if cgroups are followed too */
+	struct event *step;
+	uint64_t started, started_unix_ns;
+	int64_t steal_ns; /* the machine's, at the start; -1 if unknown */
+	struct misses misses; /* likewise */
+
+	pid_t command, root;
+	uint32_t root_serial;
+	int command_exit; /* -1 until it has ended */
+	int interrupted;
+	bool has_members, entered, stopped;
+	uint64_t quiet_since; /* when it was first found to have nothing left to do */
+	struct books at_command_end, books;
+
+	struct budgets budgets;
+	struct killing killing;
+	struct execs execs;
+	struct leftovers_state leftovers;
+	struct rows rows;
+	struct timeline timeline;
+	struct holdings holdings;
+	size_t excused_early;
+
+	/* Parts of the report. */
+	json_t *name, *unmeasured, *spans, *released, *leftover_rows, *leaks, *processes, *starvation;
+	bool incomplete, span_leaked, span_killed;
+};
+
+static inline struct account *live_account(const struct job *job)
+{
+	return account_at(job->core->engine, job->account);
+}
+
+static inline bool is_light(const struct job *job)
+{
+	return job->setup.style == JOB_LIGHT;
+}
+
+/* Has the loop look at the job again soon. */
+static inline void job_nudge(struct job *job)
+{
+	if (!job->stopped)
+		event_active(job->step, EV_TIMEOUT, 0);
+}
+
+/* Each _step() does what is due, and returns when it next wants to be called, or NEVER. */
+
+void budgets_arm(struct job *job);
+void budgets_rescale(struct job *job);
+uint64_t budgets_step(struct job *job, const struct books *books);
+/* Records a breach that user space has found, and carries it out. */
+void budgets_exceed(struct job *job, enum budget budget, uint64_t used);
+void budgets_stop_clocks(struct job *job);
+void budgets_lift(struct job *job);
+
+uint64_t memory_step(struct job *job, const struct books *books);
+/* A process that has finished may have been over the limit all by itself. */
+void memory_note_finished(struct job *job, const struct proc *proc);
+
+/* Kills the members of the job's account, or of its tree, with the job's grace. */
+void kill_begin(struct job *job, uint32_t account);
+uint64_t kill_step(struct job *job);
+
+void execs_note(struct job *job, const struct proc *proc);
+void execs_step(struct job *job);
+void execs_detect_scale(struct job *job);
+/* Whether --release names the process, which has then left. */
+bool execs_release(struct job *job, const struct proc *proc);
+/* Reports each --leaks-in that has matched nothing. */
+void execs_judge_patterns(struct job *job);
+void execs_free(struct execs *execs);
+
+enum leftovers leftovers_policy(const struct job *job);
+uint64_t leftovers_step(struct job *job, const struct books *books);
+/* Lists the live members of the tree as leaks, and the zombies that they have. */
+void leftovers_blame(struct job *job);
+
+/* Refuse a budget whose kill would take the host, or whoever started bursar, with it. */
+int target_check_pid(const struct job *job, pid_t pid, bool spare_root);
+int target_check_cgroup(const struct job *job, const char *path);
+
+/* Fills in the parts of the report that need the live account. */
+void report_gather(struct job *job);

@@ -1,0 +1,385 @@
+/* A job's life. All that it does happens in step(), which looks at the books and acts on them. */
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "config/excuse.h"
+#include "core/internal.h"
+#include "core/starvation.h"
+
+#define UNMEASURED_MAX 32
+#define LAST_SWITCH_PATIENCE (2 * SECOND)
+
+static void note_held(struct job *job, const struct event_head *event, enum leak_kind kind,
+		      uint64_t exe)
+{
+	const struct options *options = job->setup.options;
+	const char *path = catalog_file_path(job->core->engine, exe);
+
+	if (is_light(job) || !(options->leaks & kind))
+		return;
+	/* A toolchain leaks by the thousand; that need not be kept or unwound. */
+	if (kind != LEAK_PROCS && path && !leaks_judged_in(options, path))
+		job->excused_early++;
+	else
+		holdings_add_event(&job->holdings, event);
+}
+
+static void on_event(void *context, const struct event_head *event)
+{
+	const struct proc *proc = &((const struct proc_event *)event)->proc;
+	const struct held_event *held = (const void *)event;
+	struct job *job = context;
+
+	if (job->stopped)
+		return;
+	switch (event->type) {
+	case EVENT_EXEC:
+		execs_note(job, proc);
+		break;
+	case EVENT_FINISHED:
+		if (!is_light(job))
+			rows_add_finished(&job->rows, proc);
+		memory_note_finished(job, proc);
+		break;
+	case EVENT_ZOMBIE:
+		if (proc->ppid == (uint32_t)job->command)
+			note_held(job, event, LEAK_PROCS, 0);
+		break;
+	case EVENT_FD:
+		note_held(job, event, LEAK_FDS, held->exe);
+		break;
+	case EVENT_THREAD:
+		note_held(job, event, LEAK_THREADS, held->exe);
+		break;
+	case EVENT_MAPPING:
+		note_held(job, event, LEAK_MAPS, held->exe);
+		break;
+	default:
+		job->entered |= event->type == EVENT_ENTERED && event->account == job->account;
+		job_nudge(job);
+	}
+}
+
+static bool has_nothing_to_do(const struct job *job, const struct books *books)
+{
+	if (job->killing.account && !job->killing.over)
+		return false;
+	if (job->command)
+		return job->killing.gave_up || job->leftovers.stage == LEFTOVERS_DEALT_WITH;
+	if (job->killing.over)
+		return true;
+	return job->has_members && job->setup.style != JOB_LASTING &&
+	       !books->levels[LEVEL_PROCS].live;
+}
+
+/* A process is reaped a little before its last switch, which makes its CPU time final. */
+static bool awaits_last_switch(struct job *job, uint64_t now)
+{
+	struct engine *engine = job->core->engine;
+
+	job->quiet_since = job->quiet_since ?: now;
+	for_each_proc(proc, engine)
+		if ((proc->flags & (PROC_ENDED | PROC_FINISHED)) == PROC_ENDED &&
+		    proc->ended <= job->quiet_since && account_within(engine, proc->account, job->account))
+			return now - job->quiet_since < LAST_SWITCH_PATIENCE;
+	return false;
+}
+
+static void at_latest(uint64_t *due, uint64_t time)
+{
+	*due = MIN(*due, time);
+}
+
+static void step(evutil_socket_t fd, short what, void *context)
+{
+	struct job *job = context;
+	struct engine *engine = job->core->engine;
+
+	(void)fd, (void)what;
+	engine_drain(engine);
+	if (job->entered) {
+		job->entered = false;
+		job->budgets.judge_levels = true;
+		members_adopt(engine, job->account, ADOPT_CGROUPS, 0, 0);
+	}
+	execs_step(job);
+
+	struct books books = account_books(engine, job->account);
+	uint64_t due = budgets_step(job, &books);
+
+	if (job->command_exit >= 0)
+		at_latest(&due, leftovers_step(job, &books));
+	if (job->killing.account)
+		at_latest(&due, kill_step(job));
+	if (!is_light(job) && !job->budgets.clocks_stopped)
+		at_latest(&due, timeline_step(&job->timeline, &books));
+	if (!has_nothing_to_do(job, &books)) {
+		if (!job->killing.account)
+			holdings_unwind(&job->holdings);
+	} else if (awaits_last_switch(job, books.now)) {
+		at_latest(&due, books.now + 20 * MICROSECOND + (books.now - job->quiet_since) / 2);
+	} else {
+		job_stop(job);
+		if (job->setup.done)
+			job->setup.done(job->setup.context, job);
+		return;
+	}
+	if (due != NEVER)
+		timer_set_at(job->step, due);
+}
+
+static uint32_t flags_for(const struct core *core, const struct job_setup *setup)
+{
+	const struct options *options = setup->options;
+	uint32_t flags = 0;
+
+	if (options->limit[BUDGET_FDS] || options->leaks & (LEAK_FDS | LEAK_MAPS))
+		flags |= ACCOUNT_FDS;
+	if (options->leaks)
+		flags |= ACCOUNT_ORIGINS | ACCOUNT_STACKS;
+	if (setup->style == JOB_LIGHT)
+		return flags;
+	if (!options->cpu_only && engine_fd_source(core->engine))
+		flags |= ACCOUNT_FDS;
+	return flags | options->leaks | ACCOUNT_EXECS |
+	       (options->release.list.count ? ACCOUNT_EXECS_AT_ONCE : 0);
+}
+
+int job_start(struct core *core, const struct job_setup *setup, struct job **result)
+{
+	auto_free struct job *job = must(calloc(1, sizeof(*job)));
+	struct account_setup account = {
+		.parent = setup->parent ? setup->parent->tree : 0,
+		.flags = flags_for(core, setup),
+		.owner = setup->owner,
+		.listener = on_event,
+		.context = job,
+	};
+
+	job->core = core;
+	job->setup = *setup;
+	job->steal_ns = is_light(job) ? -1 : steal_so_far();
+	if (!is_light(job))
+		job->misses = engine_misses(core->engine);
+
+	int slot = account_open(core->engine, &account);
+
+	if (slot < 0)
+		return slot;
+
+	struct books books = account_books(core->engine, slot);
+
+	job->account = job->tree = slot;
+	job->step = must(evtimer_new(core->base, step, job));
+	job->started = books.now - books.wall_ns;
+	job->started_unix_ns = clock_ns(CLOCK_REALTIME);
+	job->command_exit = -1;
+	job->name = json_text(setup->name);
+	job->setup.name = json_string_value(job->name);
+	job->unmeasured = json_array();
+	job->spans = json_array();
+	job->released = json_array();
+	job->leftover_rows = json_array();
+	job->holdings = (struct holdings){ .core = core, .viewer = setup->owner };
+	if (!is_light(job))
+		rows_begin(&job->rows, core->engine, slot);
+	core->jobs[slot] = job;
+	budgets_arm(job);
+	if (!is_light(job) || options_have_budget(setup->options))
+		job_nudge(job);
+	*result = take(job);
+	return 0;
+}
+
+void job_free(struct job *job)
+{
+	if (!job)
+		return;
+
+	struct core *core = job->core;
+	json_t *parts[] = { job->name,		job->unmeasured, job->spans,	 job->released,
+			    job->leftover_rows, job->leaks,	 job->processes, job->starvation };
+
+	core->jobs[job->account] = core->jobs[job->tree] = NULL;
+	if (job->tree != job->account)
+		account_close(core->engine, job->tree);
+	account_close(core->engine, job->account);
+	event_free(job->step);
+	stack_put(job->budgets.breach_stack);
+	hang_free(&job->budgets.hang);
+	execs_free(&job->execs);
+	vec_free(&job->leftovers.list);
+	rows_free(&job->rows);
+	timeline_free(&job->timeline);
+	holdings_free(&job->holdings);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		json_decref(parts[i]);
+	free(job);
+}
+
+static int took(struct job *job, int tasks)
+{
+	if (tasks < 0)
+		return tasks;
+
+	struct tally procs = account_books(job->core->engine, job->account).levels[LEVEL_PROCS];
+
+	job->rows.adopted = MAX(job->rows.adopted, procs.live - MIN(procs.live, procs.made));
+	job->has_members |= tasks > 0;
+	job->budgets.judge_levels = true;
+	job_nudge(job);
+	return 0;
+}
+
+static int took_process(struct job *job, pid_t pid, int tasks)
+{
+	if (tasks)
+		return took(job, tasks);
+	if (proc_find(job->core->engine, pid))
+		return fail(EBUSY, "process %d belongs to another account", pid);
+	return fail(ESRCH, "there is no process %d", pid);
+}
+
+/* What merely works in a followed cgroup is no leftover of the command's. */
+static int open_tree(struct job *job)
+{
+	struct account_setup setup = { .parent = job->account, .owner = job->setup.owner };
+	int slot = account_open(job->core->engine, &setup);
+
+	if (slot < 0)
+		return slot;
+	job->tree = slot;
+	job->core->jobs[slot] = job;
+	return 0;
+}
+
+int job_take_command(struct job *job, pid_t pid)
+{
+	int error = job->setup.options->also_cgroups.list.count ? open_tree(job) : 0;
+
+	if (!error)
+		error = took_process(job, pid, members_adopt(job->core->engine, job->tree,
+							     ADOPT_PROCESS, pid, ADOPT_COMMAND));
+	if (!error)
+		job->command = pid;
+	return error;
+}
+
+int job_take_tree(struct job *job, pid_t pid, bool spare_root)
+{
+	struct engine *engine = job->core->engine;
+	int error = target_check_pid(job, pid, spare_root);
+
+	if (!error)
+		error = took_process(job, pid, members_adopt(engine, job->account, ADOPT_TREE, pid,
+							     spare_root ? ADOPT_SPARE_ROOT : 0));
+
+	const struct proc *root = error ? NULL : proc_find(engine, pid);
+
+	job->root = error ? job->root : pid;
+	job->root_serial = root ? root->serial : 0;
+	return error;
+}
+
+int job_take_cgroup(struct job *job, const char *path)
+{
+	return target_check_cgroup(job, path)
+		       ?: took(job, account_follow_cgroup(job->core->engine, job->account, path));
+}
+
+void job_take_thread(struct job *job, struct thread *thread)
+{
+	__atomic_store_n(&thread->account, job->account, __ATOMIC_RELEASE);
+}
+
+void job_command_ended(struct job *job, int status)
+{
+	job->command_exit = status;
+	job->at_command_end = account_books(job->core->engine, job->account);
+	job_nudge(job);
+}
+
+void job_interrupted(struct job *job, int signal)
+{
+	job->interrupted = signal;
+	job_nudge(job);
+}
+
+void job_abort(struct job *job)
+{
+	if (!job->stopped)
+		kill_begin(job, job->account);
+}
+
+void job_stop(struct job *job)
+{
+	if (job->stopped)
+		return;
+	engine_drain(job->core->engine);
+	report_gather(job);
+	budgets_lift(job);
+	event_del(job->step);
+	job->stopped = true;
+}
+
+void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
+{
+	auto_free char *text = NULL;
+	va_list args;
+	size_t index;
+	json_t *said;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		abort();
+	va_end(args);
+	job->incomplete |= fatal;
+
+	json_auto_t *sentence = json_text(text);
+
+	json_array_foreach(job->unmeasured, index, said)
+		if (json_equal(said, sentence))
+			return;
+	if (index < UNMEASURED_MAX)
+		json_array_append(job->unmeasured, sentence);
+}
+
+void job_set_leaks(struct job *job, json_t *leaks)
+{
+	json_decref(job->leaks);
+	job->leaks = leaks;
+}
+
+uint32_t job_account(const struct job *job)
+{
+	return job->account;
+}
+
+struct books job_books(const struct job *job)
+{
+	return job->stopped ? job->books : account_books(job->core->engine, job->account);
+}
+
+const struct job_setup *job_setup_of(const struct job *job)
+{
+	return &job->setup;
+}
+
+enum budget job_exceeded(const struct job *job)
+{
+	return job->stopped ? job->budgets.exceeded : live_account(job)->exceeded;
+}
+
+bool job_is_killing(const struct job *job)
+{
+	return !job->stopped && (job->killing.account || live_account(job)->kill_at);
+}
+
+struct job *job_of(const struct core *core, uint32_t account)
+{
+	while (account && !core->jobs[account])
+		account = account_at(core->engine, account)->parent;
+	return core->jobs[account];
+}

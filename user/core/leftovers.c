@@ -1,0 +1,130 @@
+/* Members that outlive the command: given time to finish, then blamed, killed or let be. */
+#include "base/text.h"
+#include "core/internal.h"
+
+#define LISTED_MAX 1000
+
+enum leftovers leftovers_policy(const struct job *job)
+{
+	const struct options *options = job->setup.options;
+	const uint64_t *limit = options->limit;
+
+	if (options->leftovers)
+		return options->leftovers;
+	if (options->report_only || is_light(job))
+		return LEFTOVERS_KEEP;
+	return limit[BUDGET_CPU] || limit[BUDGET_FDS] || limit[BUDGET_THREADS] ||
+			       limit[BUDGET_PROCS] || limit[BUDGET_RSS]
+		       ? LEFTOVERS_KILL
+		       : LEFTOVERS_KEEP;
+}
+
+static bool any_left(const struct job *job)
+{
+	return tally_live(account_at(job->core->engine, job->tree)->levels[LEVEL_PROCS].tally) > 0;
+}
+
+static void list(struct job *job, const struct proc *proc, const char *action)
+{
+	bool visible = may_see(job->setup.owner, proc->uid);
+
+	if (json_array_size(job->leftover_rows) < LISTED_MAX)
+		json_array_append_new(job->leftover_rows,
+				      json_pack("{so so ss ss}", "pid",
+						visible ? json_integer(proc->pid) : json_null(), "comm",
+						visible ? proc_name(proc) : json_null(), "state", "alive",
+						"action", action));
+}
+
+/* The copy is for when it has gone, and its PID may be another's. */
+static void remember(struct leftovers_state *state, const struct proc *proc)
+{
+	struct leftover *leftover = vec_push(&state->list);
+
+	*leftover = (struct leftover){ proc, *proc };
+	leftover->seen.flags |= PROC_ENDED;
+}
+
+static void first_look(struct job *job, const struct books *books)
+{
+	struct leftovers_state *state = &job->leftovers;
+	struct engine *engine = job->core->engine;
+
+	if (leftovers_policy(job) != LEFTOVERS_WAIT)
+		budgets_stop_clocks(job);
+	for_each_proc(proc, engine)
+		if (proc_is_member(engine, proc, job->tree) && !execs_release(job, proc) &&
+		    state->list.count < LISTED_MAX)
+			remember(state, proc);
+	state->settle = settle_begin(job->setup.options->settle_ns, books->now,
+				     books->state_ns[STATE_WAITING]);
+	state->settle.clean_needed = 1;
+	state->stage = LEFTOVERS_SETTLING;
+}
+
+/* The guardian is about to reap the others. */
+static void add_if_neglected(void *context, const struct event_head *event)
+{
+	struct job *job = context;
+	const struct proc *zombie = &((const struct proc_event *)event)->proc;
+	const struct proc *parent = proc_find(job->core->engine, (pid_t)zombie->ppid);
+
+	if (parent && proc_is_member(job->core->engine, parent, job->tree))
+		holdings_add_event(&job->holdings, event);
+}
+
+void leftovers_blame(struct job *job)
+{
+	struct engine *engine = job->core->engine;
+
+	if (is_light(job) || !(job->setup.options->leaks & LEAK_PROCS) || !any_left(job))
+		return;
+	for_each_proc(proc, engine)
+		if (proc_is_member(engine, proc, job->tree) && proc->origin.made_in)
+			holdings_add_proc(&job->holdings, proc, false);
+	ask_zombies(engine, job->tree, add_if_neglected, job);
+}
+
+static void deal_with_them(struct job *job)
+{
+	struct engine *engine = job->core->engine;
+	bool killed = job->killing.account || leftovers_policy(job) == LEFTOVERS_KILL;
+
+	for_each_proc(proc, engine)
+		if (proc_is_member(engine, proc, job->tree) && !execs_release(job, proc))
+			list(job, proc, killed && proc_belongs_to(proc, job->setup.owner) ? "killed" : "kept");
+	vec_foreach(first, &job->leftovers.list)
+		if (first->live->serial != first->seen.serial || first->live->flags & PROC_ENDED)
+			list(job, &first->seen, job->killing.account ? "killed" : "waited");
+	if (!job->killing.account)
+		leftovers_blame(job);
+	if (killed && any_left(job))
+		kill_begin(job, job->tree);
+	job->leftovers.stage = LEFTOVERS_DEALT_WITH;
+}
+
+uint64_t leftovers_step(struct job *job, const struct books *books)
+{
+	struct leftovers_state *state = &job->leftovers;
+	enum leftovers policy = leftovers_policy(job);
+
+	/* What dies with the command, by a budget, did not outlive it. */
+	if (state->stage == LEFTOVERS_UNSEEN && job->killing.account)
+		state->stage = LEFTOVERS_DEALT_WITH;
+	if (state->stage == LEFTOVERS_DEALT_WITH)
+		return NEVER;
+	if (state->stage == LEFTOVERS_UNSEEN)
+		first_look(job, books);
+
+	bool patient = any_left(job) && !job->killing.account;
+
+	if (patient && policy == LEFTOVERS_WAIT && !job->interrupted)
+		return NEVER;
+	/* Even what is to be killed may be about to write its last output. */
+	if (patient && (policy == LEFTOVERS_KILL || job->setup.options->leaks & LEAK_PROCS) &&
+	    settle_sample(&state->settle, false, books->now, books->state_ns[STATE_WAITING]) ==
+		    SETTLE_AGAIN)
+		return books->now + state->settle.pause_ns;
+	deal_with_them(job);
+	return NEVER;
+}

@@ -1,0 +1,253 @@
+/* A job's verdict, and its report as docs/report.md describes it. */
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "config/excuse.h"
+#include "core/internal.h"
+#include "core/starvation.h"
+
+static bool follows_fds(const struct job *job)
+{
+	return live_account(job)->flags & ACCOUNT_FDS;
+}
+
+static void replace(json_t **part, json_t *value)
+{
+	json_decref(*part);
+	*part = value;
+}
+
+static void note_losses(struct job *job)
+{
+	const struct options *options = job->setup.options;
+	const uint64_t *lost = job->books.lost;
+	uint64_t leaks = lost[LOST_LEAKS] + job->holdings.dropped;
+
+	if (lost[LOST_TASKS])
+		job_unmeasured(job, true, "some tasks could not be followed; raise --capacity");
+	if (lost[LOST_FDS])
+		job_unmeasured(job, true, "some fds could not be followed; raise --capacity");
+	if (leaks && options->leaks)
+		job_unmeasured(job, true, "some leaks came too fast or were too many to be listed");
+	if (lost[LOST_DETAILS])
+		job_unmeasured(job, options->release.list.count,
+			       "some execs and rows of finished processes were dropped");
+	if (job->budgets.memory_unsure && !job->budgets.exceeded)
+		job_unmeasured(job, true, "RSS passed --max-rss, but confirming that by PSS needs "
+					  "CAP_SYS_PTRACE, or the command's own user");
+}
+
+/* With its root gone, what an attached tree has started since is as a command's leftovers. */
+static void gather_leaks(struct job *job)
+{
+	const struct options *options = job->setup.options;
+	const struct proc *root = job->root ? proc_find(job->core->engine, job->root) : NULL;
+
+	if (job->root && (!root || root->serial != job->root_serial) && !job->killing.account)
+		leftovers_blame(job);
+	execs_judge_patterns(job);
+	job->leaks = holdings_leaks(&job->holdings, options->leaks);
+	json_object_set_new(job->leaks, "excused", json_integer((json_int_t)job->excused_early));
+	leaks_excuse(job->leaks, options);
+}
+
+static void read_books(struct job *job)
+{
+	struct engine *engine = job->core->engine;
+	int64_t steal = job->steal_ns < 0 ? -1 : steal_so_far();
+	const struct books *end = &job->at_command_end;
+
+	if (is_light(job))
+		job->books = account_books(engine, job->account);
+	else
+		replace(&job->processes,
+			rows_report(&job->rows, job->setup.owner, follows_fds(job), &job->books));
+	/* Waiting for leftovers to settle is bursar's time, not the command's. */
+	if (end->now && leftovers_policy(job) != LEFTOVERS_WAIT && job->budgets.breach.at < end->now) {
+		job->books.wall_ns = end->wall_ns;
+		memcpy(job->books.state_ns, end->state_ns, sizeof(end->state_ns));
+	}
+	replace(&job->starvation,
+		starvation_report(engine, job->account, job->books.wait_ns, job->setup.owner,
+				  steal < 0 ? -1 : steal - job->steal_ns));
+	note_losses(job);
+}
+
+void report_gather(struct job *job)
+{
+	struct books books = account_books(job->core->engine, job->account);
+
+	if (job->budgets.limit[BUDGET_CPU])
+		job_scale(job);
+	budgets_step(job, &books);
+	read_books(job);
+	if (job->setup.options->leaks && !is_light(job) && !job->leaks)
+		gather_leaks(job);
+}
+
+void job_add_span(struct job *job, json_t *span)
+{
+	const char *verdict = json_string_value(json_object_get(span, "verdict")) ?: "";
+	const json_t *enforce = json_object_get(json_object_get(span, "budget"), "enforce");
+
+	job->span_leaked |= !strcmp(verdict, "leak");
+	job->span_killed |= !strcmp(verdict, "over_budget") &&
+			    !strcmp(json_string_value(enforce) ?: "", "kill");
+	if (!strcmp(verdict, "incomplete"))
+		job_unmeasured(job, true, "the span '%s' could not be judged",
+			       json_string_value(json_object_get(span, "name")));
+	json_array_append_new(job->spans, span);
+}
+
+static bool has_leaked(const struct job *job)
+{
+	const char *kind;
+	json_t *list;
+
+	json_object_foreach(job->leaks, kind, list)
+		if (json_array_size(list))
+			return true;
+	return job->span_leaked;
+}
+
+struct verdict {
+	const char *word;
+	int status;
+};
+
+static struct verdict verdict_of(const struct job *job)
+{
+	const struct options *options = job->setup.options;
+	int status = MAX(job->command_exit, 0);
+	bool over = job->budgets.exceeded, checks = options->leaks || json_array_size(job->spans);
+
+	if (job->incomplete && (checks || options_kill(options)))
+		return (struct verdict){ "incomplete", EXIT_OWN_ERROR };
+	if ((over && !options->report_only) || (status && job->span_killed))
+		return (struct verdict){ "over_budget", EXIT_OVER_BUDGET };
+	if (status)
+		return (struct verdict){ "failed", status };
+	if (has_leaked(job))
+		return (struct verdict){ "leak", EXIT_CHECK_FAILED };
+	return (struct verdict){ over ? "over_budget" : job->incomplete ? "incomplete" : "ok", 0 };
+}
+
+static json_t *if_measured(bool measured, uint64_t number)
+{
+	return measured ? json_integer((json_int_t)number) : json_null();
+}
+
+static json_t *breaker(struct job *job)
+{
+	const struct breach *breach = &job->budgets.breach;
+
+	if (!breach->tid || !may_see(job->setup.owner, breach->uid))
+		return json_null();
+	return json_pack("{si si so so}", "pid", breach->pid, "tid", breach->tid, "comm",
+			 json_text_sized(breach->comm, COMM_SIZE), "stack",
+			 core_frames(job->core, job->budgets.breach_stack));
+}
+
+static json_t *budget_report(struct job *job)
+{
+	const struct budgets *budgets = &job->budgets;
+	double scale = job->execs.scale;
+	json_t *limits = json_object();
+
+	for (int budget = BUDGET_NONE + 1; budget < BUDGET_COUNT; budget++)
+		json_object_set_new(limits, budget_name(budget),
+				    if_measured(budgets->limit[budget], budgets->limit[budget]));
+	return json_pack("{ss? so so ss so so so so}", "exceeded", budget_name(budgets->exceeded),
+			 "scale", scale == (int)scale ? json_integer((int)scale) : json_real(scale),
+			 "scale_reason", json_text(job->execs.scale_reason),
+			 "enforce", job->setup.options->report_only ? "report" : "kill", "limits", limits,
+			 "at_ns", if_measured(budgets->exceeded, budgets->breach.at - job->started),
+			 "used", if_measured(budgets->exceeded, budgets->breach.used), "by", breaker(job));
+}
+
+static json_t *host_report(const struct job *job)
+{
+	struct utsname system;
+
+	uname(&system);
+	return json_pack("{ss so si ss?}", "bursar", BURSAR_VERSION, "kernel", json_text(system.release),
+			 "cpus", job->core->cpus,
+			 "fd_source", follows_fds(job) ? engine_fd_source(job->core->engine) : NULL);
+}
+
+static json_t *usage_report(const struct job *job)
+{
+	const struct books *books = &job->books;
+	const struct tally *levels = books->levels;
+	const uint64_t *state = books->state_ns;
+	bool fds = follows_fds(job);
+
+	/* clang-format off */
+	return json_pack("{sI s{sI sI sI sI} sI sI sI s{so so so} s{sI sI} s{sI sI} s{sI}}",
+		"wall_ns", books->wall_ns,
+		"wall_split", "running_ns", state[STATE_RUNNING], "waiting_ns", state[STATE_WAITING],
+			"io_ns", state[STATE_IO], "blocked_ns", state[STATE_ASLEEP] + state[STATE_STOPPED],
+		"stopped_ns", state[STATE_STOPPED],
+		"cpu_ns", books->cpu_ns,
+		"wait_ns", books->wait_ns,
+		"fds", "opened", if_measured(fds, levels[LEVEL_FDS].made),
+			"closed", if_measured(fds, books->fds_closed),
+			"peak", if_measured(fds, levels[LEVEL_FDS].peak),
+		"threads", "created", levels[LEVEL_THREADS].made, "peak", levels[LEVEL_THREADS].peak,
+		"procs", "created", levels[LEVEL_PROCS].made, "peak", levels[LEVEL_PROCS].peak,
+		"rss", "peak_bytes", books->rss_peak_bytes);
+	/* clang-format on */
+}
+
+static uint64_t lost_events(const struct job *job)
+{
+	uint64_t lost = job->holdings.dropped;
+
+	for (int kind = 0; kind < LOSS_COUNT; kind++)
+		lost += job->books.lost[kind];
+	if (is_light(job))
+		return lost;
+
+	struct misses misses = engine_misses(job->core->engine);
+
+	return lost + misses.tasks - job->misses.tasks + misses.fds - job->misses.fds;
+}
+
+json_t *job_report(struct job *job)
+{
+	if (!job->stopped)
+		read_books(job);
+
+	struct verdict verdict = verdict_of(job);
+
+	/* clang-format off */
+	json_t *report = json_pack("{si ss sO sI so ss si so so sO so so}",
+		"schema", 1,
+		"kind", job->setup.kind,
+		"name", job->name,
+		"started_unix_ns", job->started_unix_ns,
+		"host", host_report(job),
+		"verdict", verdict.word,
+		"exit_status", verdict.status,
+		"command_exit", if_measured(job->command_exit >= 0, job->command_exit),
+		"interrupted", if_measured(job->interrupted, job->interrupted),
+		"unmeasured", job->unmeasured,
+		"budget", budget_report(job),
+		"hang", hang_report(&job->budgets.hang, job->core));
+
+	json_object_update_new(report, usage_report(job));
+	json_object_update_new(report, json_pack("{sO? sO sO sO? sO so sO sI}",
+		"processes", job->processes,
+		"leftovers", job->leftover_rows,
+		"released", job->released,
+		"leaks", job->leaks,
+		"starvation", job->starvation,
+		"timeline", is_light(job) ? json_null() :
+			timeline_report(&job->timeline, &job->books, follows_fds(job)),
+		"spans", job->spans,
+		"lost_events", lost_events(job)));
+	/* clang-format on */
+	return report;
+}

@@ -1,0 +1,90 @@
+#include "launch/descendants.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+
+#include "base/procfs.h"
+
+/* Deeper ones come within reach as those above them die. */
+#define DEPTH_MAX 128
+
+struct walk {
+	int signal;
+	pid_t group;
+	const struct spared *spared;
+	unsigned signalled;
+};
+
+pid_t group_in_procfs(void)
+{
+	auto_free char *status = procfs_read(AT_FDCWD, "/proc/self/status", NULL);
+
+	return status ? (pid_t)procfs_field(status, "NSpgid:") : 0;
+}
+
+void spared_add(struct spared *spared, pid_t pid)
+{
+	int folder = procfs_open(pid);
+
+	if (folder >= 0)
+		*vec_push(&spared->folders) = folder;
+}
+
+static bool is_spared(const struct spared *spared, int folder)
+{
+	struct stat this, that;
+
+	vec_foreach(other, &spared->folders)
+		if (!fstat(folder, &this) && !fstat(*other, &that) && this.st_ino == that.st_ino)
+			return true;
+	return false;
+}
+
+static void visit_children(struct walk *walk, int folder, int64_t number, int depth);
+
+/* The folder stays bound to its process. That it is still `parent`'s shows that it is no stranger. */
+static void visit(struct walk *walk, const char *number, int64_t parent, int depth)
+{
+	auto_free char *path = format_string("/proc/%s", number);
+	auto_close int folder = open(path, O_RDONLY | O_DIRECTORY);
+	auto_free char *status = folder < 0 ? NULL : procfs_read(folder, "status", NULL);
+	bool all = walk->group == ALL_GROUPS;
+
+	if (procfs_field(status, "PPid:") != parent || is_spared(walk->spared, folder))
+		return;
+	/* A parent that died first would hide its children; with KILL the next round has them. */
+	if (depth < DEPTH_MAX && !all)
+		visit_children(walk, folder, procfs_field(status, "Tgid:"), depth + 1);
+	if (all || procfs_field(status, "NSpgid:") == walk->group)
+		walk->signalled += !pidfd_send_signal(folder, walk->signal, NULL, 0);
+	if (depth < DEPTH_MAX && all)
+		visit_children(walk, folder, procfs_field(status, "Tgid:"), depth + 1);
+}
+
+static void visit_children(struct walk *walk, int folder, int64_t number, int depth)
+{
+	auto_closedir DIR *threads = procfs_list(folder, "task");
+
+	for (const char *thread; threads && (thread = procfs_next_number(threads));) {
+		auto_free char *name = format_string("%s/children", thread);
+		auto_free char *children = procfs_read(dirfd(threads), name, NULL);
+
+		for (char *rest = children, *child; (child = strsep(&rest, " ")) && *child;)
+			visit(walk, child, number, depth);
+	}
+}
+
+unsigned descendants_signal(int signal, pid_t group, const struct spared *spared)
+{
+	struct walk walk = { signal, group, spared, 0 };
+	auto_close int self = open("/proc/self", O_RDONLY | O_DIRECTORY);
+	auto_free char *status = procfs_read(self, "status", NULL);
+
+	if (status)
+		visit_children(&walk, self, procfs_field(status, "Tgid:"), 0);
+	return walk.signalled;
+}
