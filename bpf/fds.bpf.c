@@ -101,7 +101,8 @@ static long deliver_step(__u64 round, struct delivering *delivering)
 		delivery->at += sizeof(int);
 		delivery->count--;
 		if (file_at(delivering->table->files, header.type))
-			delivering->past_limit |= fd_claim(delivering->thread, delivering->table, header.type, false);
+			delivering->past_limit |=
+				fd_claim(delivering->thread, delivering->table, header.type, false);
 		return LOOP_ON;
 	}
 	if (delivery->control + sizeof(header) > delivery->control_end ||

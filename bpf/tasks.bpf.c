@@ -40,6 +40,7 @@ __noinline __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
 		.serial = next_serial(),
 		.uid = READ(task, real_cred, euid.val),
 		.exe = parent->exe,
+		.maker_exe = parent->exe,
 		.origin.time = bpf_ktime_get_ns(),
 	};
 	proc->image = parent->image ?: proc->serial;

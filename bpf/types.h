@@ -207,9 +207,9 @@ struct proc {
 	__u32 threads, unfinished,
 		slots; /* threads that have not left; not finished; not been freed */
 	__u32 threads_peak, fds_peak;
-	__u32 status; /* as wait(2) gives it */
-	__u32 uid; /* the effective one, as of its fork or exec */
-	__u64 exe;
+	__u32 status;	      /* as wait(2) gives it */
+	__u32 uid;	      /* the effective one, as of its fork or exec */
+	__u64 exe, maker_exe; /* files: its own, and that of the process that forked it */
 	__u64 ended;
 	__u64 cpu_ns, wait_ns; /* of its finished threads */
 	__s64 rss_pages, rss_peak, anon_pages;

@@ -69,7 +69,8 @@ int command_attach(int argc, char **argv)
 	int status = options_parse(&accounting.options, FOR_ATTACH, argc, argv, usage, examples);
 
 	if (status > 0 && status < argc)
-		status = fail(EINVAL, "attach takes no command; did you mean --pid %s?", argv[status]);
+		status = fail(EINVAL, "attach takes no command; did you mean --pid %s?",
+			      argv[status]);
 	else if (status > 0 && !accounting.options.pid && !accounting.options.cgroup)
 		status = fail(EINVAL, "say what to attach to, with --pid or --cgroup");
 	else if (status > 0)

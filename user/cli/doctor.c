@@ -58,8 +58,9 @@ static bool check_programs(void)
 	bool fentry = !strcmp(engine_fd_source(engine), "fentry");
 	bool refused = !fentry && probe_fentry();
 	auto_free char *source = format_string(
-		"%s%s%s", fentry ? "fentry, on the functions that install and close fds"
-				 : "the syscall tracepoint: as exact, at a small cost to every syscall",
+		"%s%s%s",
+		fentry ? "fentry, on the functions that install and close fds"
+		       : "the syscall tracepoint: as exact, at a small cost to every syscall",
 		refused ? "; " : "", refused ? failure() : "");
 
 	say("ok", "fd events", source);

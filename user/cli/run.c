@@ -6,7 +6,8 @@
 static const char usage[] =
 	"Usage: bursar run [options] -- COMMAND [ARGUMENT...]\n\n"
 	"Runs a command, accounts for it and all that it starts, and ends them if they go over a\n"
-	"budget. Exits 124 over a budget, 123 for a leak, 125 for its own errors, else as the command.\n";
+	"budget. Exits 124 over a budget, 123 for a leak, 125 for its own errors, else as the "
+	"command.\n";
 
 static const char examples[] =
 	"  sudo bursar run -- make -j2                            what did it use?\n"
@@ -39,7 +40,8 @@ static void on_unguarded(void *context)
 
 	if (!options_kill(&accounting->options))
 		return;
-	job_unmeasured(accounting->job, true, "bursar's guardian process was killed, so the tree was ended");
+	job_unmeasured(accounting->job, true,
+		       "bursar's guardian process was killed, so the tree was ended");
 	job_abort(accounting->job);
 }
 

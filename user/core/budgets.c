@@ -201,8 +201,8 @@ static uint64_t judge_cpu(struct job *job, const struct books *books)
 		budgets_exceed(job, BUDGET_CPU, books->cpu_ns);
 		return NEVER;
 	}
-	return books->now + MAX((limit - books->cpu_ns) / (2UL * job->core->cpus),
-				10 * MILLISECOND);
+	return books->now +
+	       MAX((limit - books->cpu_ns) / (2UL * job->core->cpus), 10 * MILLISECOND);
 }
 
 static void judge_levels(struct job *job, const struct books *books)

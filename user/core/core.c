@@ -1,5 +1,6 @@
 #include "core/core.h"
 
+#include <string.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
@@ -35,7 +36,8 @@ static struct event_base *precise_loop(void)
 {
 	struct event_config *config = must(event_config_new());
 
-	event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME |
+	event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER |
+					      EVENT_BASE_FLAG_NO_CACHE_TIME |
 					      EVENT_BASE_FLAG_IGNORE_ENV);
 
 	struct event_base *base = event_base_new_with_config(config);
@@ -73,7 +75,8 @@ int core_open(struct core **result, const struct engine_setup *setup)
 	core->symbols = symbols_new(find_file, core);
 	core->jobs = must(calloc((setup->accounts ?: DEFAULT_ACCOUNTS) + 1, sizeof(*core->jobs)));
 	core->inspected = must(calloc(INSPECTED_FILES, sizeof(*core->inspected)));
-	core->news = must(event_new(core->base, engine_fd(engine), EV_READ | EV_PERSIST, on_news, core));
+	core->news =
+		must(event_new(core->base, engine_fd(engine), EV_READ | EV_PERSIST, on_news, core));
 	event_add(core->news, NULL);
 	*result = core;
 	return 0;
@@ -113,13 +116,25 @@ struct instrumentation core_instrumentation(struct core *core, uint64_t file)
 	return entry->instrumentation;
 }
 
+void read_comm(char comm[COMM_SIZE], pid_t pid, pid_t tid)
+{
+	auto_close int dir = procfs_open(pid);
+	auto_free char *name = format_string(tid ? "task/%d/comm" : "comm", tid);
+	size_t length = 0;
+	auto_free char *line = dir < 0 ? NULL : procfs_read(dir, name, &length);
+
+	if (length)
+		snprintf(comm, COMM_SIZE, "%.*s", (int)length - 1, line);
+}
+
 json_t *proc_name(const struct proc *proc)
 {
-	auto_close int dir = proc->flags & PROC_ENDED ? -1 : procfs_open((pid_t)proc->pid);
-	size_t length = 0;
-	auto_free char *line = dir < 0 ? NULL : procfs_read(dir, "comm", &length);
+	char comm[COMM_SIZE];
 
-	return length ? json_text_sized(line, length - 1) : json_text_sized(proc->comm, COMM_SIZE);
+	memcpy(comm, proc->comm, COMM_SIZE);
+	if (!(proc->flags & PROC_ENDED))
+		read_comm(comm, (pid_t)proc->pid, 0);
+	return json_text_sized(comm, COMM_SIZE);
 }
 
 void timer_set_at(struct event *timer, uint64_t at)

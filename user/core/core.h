@@ -30,6 +30,8 @@ json_t *core_frames(struct core *core, struct stack *stack);
 
 struct instrumentation core_instrumentation(struct core *core, uint64_t file);
 
+/* The present name of a thread, or for 0 of its process. `comm` stays if /proc does not tell. */
+void read_comm(char comm[COMM_SIZE], pid_t pid, pid_t tid);
 /* A live process's present name; the books have the one from its last exec, or its exit. */
 json_t *proc_name(const struct proc *proc);
 

@@ -24,8 +24,10 @@ static void note_for_patterns(struct job *job, const char *exe)
 	const struct strings *patterns = &job->setup.options->leaks_in;
 
 	for (size_t i = 0; exe && i < patterns->list.count; i++) {
-		job->execs.matched = job->execs.matched ?: must(calloc(patterns->list.count, sizeof(bool)));
-		job->execs.matched[i] = job->execs.matched[i] || glob_file(patterns->list.items[i], exe);
+		job->execs.matched =
+			job->execs.matched ?: must(calloc(patterns->list.count, sizeof(bool)));
+		job->execs.matched[i] =
+			job->execs.matched[i] || glob_file(patterns->list.items[i], exe);
 	}
 }
 
@@ -58,10 +60,11 @@ void execs_detect_scale(struct job *job)
 		struct instrumentation found = core_instrumentation(job->core, *file);
 
 		if (found.scale > job->execs.scale && !job->budgets.exceeded)
-			raise_scale(job, found.scale,
-				    format_string("%s uses %s",
-						  basename(catalog_file_path(job->core->engine, *file)),
-						  found.name));
+			raise_scale(
+				job, found.scale,
+				format_string("%s uses %s",
+					      basename(catalog_file_path(job->core->engine, *file)),
+					      found.name));
 	}
 	job->execs.uninspected.count = 0;
 }
@@ -76,7 +79,8 @@ double job_scale(struct job *job)
 	execs_detect_scale(job);
 	if (parent && job_scale(parent) > job->execs.scale)
 		raise_scale(job, parent->execs.scale,
-			    parent->execs.scale_reason ? must(strdup(parent->execs.scale_reason)) : NULL);
+			    parent->execs.scale_reason ? must(strdup(parent->execs.scale_reason))
+						       : NULL);
 	return job->execs.scale;
 }
 
@@ -114,9 +118,9 @@ bool execs_release(struct job *job, const struct proc *proc)
 		members_adopt(engine, job->tree, ADOPT_TREE, pid, ADOPT_RELEASE);
 	members_adopt(engine, job->account, ADOPT_TREE, pid, ADOPT_RELEASE);
 	if (json_array_size(job->released) < RELEASED_MAX)
-		json_array_append_new(job->released,
-				      json_pack("{si sO so}", "pid", pid, "comm",
-						json_object_get(subject, "comm"), "rule", json_text(rule)));
+		json_array_append_new(job->released, json_pack("{si sO so}", "pid", pid, "comm",
+							       json_object_get(subject, "comm"),
+							       "rule", json_text(rule)));
 	if (job->setup.released)
 		job->setup.released(job->setup.context, pid);
 	return true;
@@ -140,7 +144,8 @@ void execs_judge_patterns(struct job *job)
 
 	for (size_t i = 0; i < patterns->list.count; i++)
 		if (!job->execs.matched || !job->execs.matched[i])
-			job_unmeasured(job, true, "--leaks-in '%s' matched no executable that was run",
+			job_unmeasured(job, true,
+				       "--leaks-in '%s' matched no executable that was run",
 				       patterns->list.items[i]);
 }
 

@@ -4,12 +4,14 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "base/procfs.h"
 #include "base/text.h"
 #include "core/holdings.h"
 #include "core/peer.h"
 
 #define SOCKETS_TRIED 16
+#define SEARCH_PATIENCE (200 * MILLISECOND) /* the kill waits for it */
 
 enum object {
 	NO_FD,
@@ -80,6 +82,7 @@ struct gathering {
 	struct core *core;
 	uint32_t account;
 	uid_t viewer;
+	uint64_t give_up;
 
 	/* Of one process at a time: its threads come one after another. */
 	uint32_t pid;
@@ -95,7 +98,8 @@ static void add_thread(void *context, const struct event_head *event)
 	if (event->type == EVENT_EVIDENCE &&
 	    may_see(gathering->viewer, proc_of(engine, thread_at(engine, seen->thread))->uid))
 		*vec_push(&gathering->hang->threads) =
-			(struct hung_thread){ .seen = *seen, .stack = stack_get(engine, seen->stack) };
+			(struct hung_thread){ .seen = *seen,
+					      .stack = stack_get(engine, seen->stack) };
 }
 
 static void list_fds(struct gathering *gathering, const struct evidence_event *seen)
@@ -106,13 +110,14 @@ static void list_fds(struct gathering *gathering, const struct evidence_event *s
 		return;
 	holdings_free(&gathering->fds);
 	gathering->pid = seen->pid;
-	ask_holdings(engine, thread_at(engine, seen->thread), 0, holdings_add_event, &gathering->fds);
+	ask_holdings(engine, thread_at(engine, seen->thread), 0, holdings_add_event,
+		     &gathering->fds);
 }
 
 static json_t *outside_peer(const struct gathering *gathering, const struct held *held)
 {
 	struct engine *engine = gathering->core->engine;
-	pid_t pid = socket_peer((pid_t)held->pid, &held->socket);
+	pid_t pid = socket_peer((pid_t)held->pid, &held->socket, gathering->give_up);
 	const struct proc *known = proc_find(engine, pid);
 
 	if (!pid || pid == getpid() || (known && proc_is_member(engine, known, gathering->account)))
@@ -126,7 +131,8 @@ static json_t *outside_peer(const struct gathering *gathering, const struct held
 	return json_pack("{si so}", "pid", pid, "comm", proc_name(&(struct proc){ .pid = pid }));
 }
 
-static void explain_one_fd(struct gathering *gathering, struct hung_thread *thread, const char *words)
+static void explain_one_fd(struct gathering *gathering, struct hung_thread *thread,
+			   const char *words)
 {
 	uint32_t fd = thread->seen.args[0];
 
@@ -141,7 +147,8 @@ static void explain_one_fd(struct gathering *gathering, struct hung_thread *thre
 }
 
 /* Which fds it polls is not known, so the words claim no more than that it has such a socket. */
-static void explain_many_fds(struct gathering *gathering, struct hung_thread *thread, const char *words)
+static void explain_many_fds(struct gathering *gathering, struct hung_thread *thread,
+			     const char *words)
 {
 	int tried = 0;
 
@@ -169,7 +176,8 @@ static void explain(struct gathering *gathering, struct hung_thread *thread)
 		sleep++;
 	if (sleep == sleeps + ARRAY_SIZE(sleeps)) {
 		if (seen->syscall >= 0)
-			thread->waits_on = format_string("system call %lld", (long long)seen->syscall);
+			thread->waits_on =
+				format_string("system call %lld", (long long)seen->syscall);
 	} else if (sleep->object == NO_FD) {
 		thread->waits_on = must(strdup(sleep->words));
 	} else {
@@ -181,7 +189,11 @@ static void explain(struct gathering *gathering, struct hung_thread *thread)
 
 void hang_gather(struct hang *hang, struct core *core, uint32_t account, uid_t viewer)
 {
-	struct gathering gathering = { hang, core, account, viewer,
+	struct gathering gathering = { hang,
+				       core,
+				       account,
+				       viewer,
+				       now_ns() + SEARCH_PATIENCE,
 				       .fds = { .core = core, .viewer = viewer } };
 	int threads = ask_evidence(core->engine, account, add_thread, &gathering);
 
@@ -195,8 +207,9 @@ void hang_gather(struct hang *hang, struct core *core, uint32_t account, uid_t v
 json_t *hang_report(const struct hang *hang, struct core *core)
 {
 	static const char *const states[STATE_COUNT + 1] = {
-		[STATE_ASLEEP] = "sleeping", [STATE_STOPPED] = "stopped", [STATE_IO] = "in disk I/O",
-		[STATE_WAITING] = "runnable", [STATE_RUNNING] = "running",
+		[STATE_ASLEEP] = "sleeping", [STATE_STOPPED] = "stopped",
+		[STATE_IO] = "in disk I/O",  [STATE_WAITING] = "runnable",
+		[STATE_RUNNING] = "running",
 	};
 
 	if (!hang->kind)
@@ -205,12 +218,15 @@ json_t *hang_report(const struct hang *hang, struct core *core)
 	json_t *threads = json_array();
 
 	vec_foreach(thread, &hang->threads)
-		json_array_append_new(
-			threads, json_pack("{si si so ss? so sO? so}", "pid", thread->seen.pid, "tid",
-					   thread->seen.tid, "comm", json_text_sized(thread->seen.comm, COMM_SIZE),
-					   "state", states[thread->seen.state], "waits_on", json_text(thread->waits_on),
-					   "peer", thread->peer, "stack", core_frames(core, thread->stack)));
-	return json_pack("{ss sI so}", "kind", hang->kind, "omitted", hang->omitted, "threads", threads);
+		json_array_append_new(threads,
+				      json_pack("{si si so ss? so sO? so}", "pid", thread->seen.pid,
+						"tid", thread->seen.tid, "comm",
+						json_text_sized(thread->seen.comm, COMM_SIZE),
+						"state", states[thread->seen.state], "waits_on",
+						json_text(thread->waits_on), "peer", thread->peer,
+						"stack", core_frames(core, thread->stack)));
+	return json_pack("{ss sI so}", "kind", hang->kind, "omitted", hang->omitted, "threads",
+			 threads);
 }
 
 void hang_free(struct hang *hang)

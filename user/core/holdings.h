@@ -12,7 +12,9 @@ struct held {
 	uint32_t made_in; /* the serial of its maker's account; 0 if that is unknown */
 	uint64_t age_ns, bytes;
 	struct stack *stack;
-	const char *type; /* an fd's kind, or a process's state */
+	uint32_t mode; /* of an fd's inode */
+	bool zombie;
+	struct socket_facts socket;
 	char *path, *exe, *parent_exe;
 	char comm[COMM_SIZE];
 	bool hidden; /* it is another user's */

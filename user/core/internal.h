@@ -16,10 +16,10 @@
 /* budgets.c */
 struct budgets {
 	uint64_t limit[BUDGET_COUNT]; /* as enforced */
-	bool judge_levels; /* members have been adopted, which no hook judges */
-	bool clocks_stopped; /* only the limits on CPU and on what is held still count */
-	struct books stall_from; /* where the present stretch without work began */
-	struct books lately; /* a little before the wall limit: tells a hang from a loop */
+	bool judge_levels;	      /* members have been adopted, which no hook judges */
+	bool clocks_stopped;	      /* only the limits on CPU and on what is held still count */
+	struct books stall_from;      /* where the present stretch without work began */
+	struct books lately;	      /* a little before the wall limit: tells a hang from a loop */
 	uint64_t memory_due, memory_seen;
 	bool memory_unsure; /* the alarm rang, and PSS could not be read */
 
@@ -32,16 +32,16 @@ struct budgets {
 /* kill.c */
 struct killing {
 	uint32_t account; /* 0 until it begins */
-	unsigned fewest; /* members that any sweep has found */
+	unsigned fewest;  /* members that any sweep has found */
 	uint64_t progress_at, pause_ns;
 	bool over, gave_up;
 };
 
 /* execs.c */
 struct execs {
-	VEC(uint64_t) uninspected; /* files */
+	VEC(uint64_t) uninspected;   /* files */
 	VEC(struct proc) candidates; /* for --release */
-	bool *matched; /* for each --leaks-in */
+	bool *matched;		     /* for each --leaks-in */
 	double scale;
 	char *scale_reason;
 };
@@ -55,17 +55,22 @@ struct leftover {
 struct leftovers_state {
 	VEC(struct leftover) list; /* as of the command's end */
 	struct settle settle;
-	enum { LEFTOVERS_UNSEEN, LEFTOVERS_SETTLING, LEFTOVERS_DEALT_WITH } stage;
+	enum {
+		LEFTOVERS_UNSEEN,
+		LEFTOVERS_SETTLING,
+		LEFTOVERS_DEALT_WITH
+	} stage;
 };
 
 struct job {
 	struct core *core;
 	struct job_setup setup;
 	uint32_t account;
-	uint32_t tree; /* of the command's descendants: below `account` if cgroups are followed too */
+	uint32_t tree; /* of the command's descendants: below `account` if cgroups are followed too
+			*/
 	struct event *step;
 	uint64_t started, started_unix_ns;
-	int64_t steal_ns; /* the machine's, at the start; -1 if unknown */
+	int64_t steal_ns;     /* the machine's, at the start; -1 if unknown */
 	struct misses misses; /* likewise */
 
 	pid_t command, root;
@@ -86,7 +91,8 @@ struct job {
 	size_t excused_early;
 
 	/* Parts of the report. */
-	json_t *name, *unmeasured, *spans, *released, *leftover_rows, *leaks, *processes, *starvation;
+	json_t *name, *unmeasured, *spans, *released, *leftover_rows, *leaks, *processes,
+		*starvation;
 	bool incomplete, span_leaked, span_killed;
 };
 

@@ -82,7 +82,8 @@ static bool awaits_last_switch(struct job *job, uint64_t now)
 	job->quiet_since = job->quiet_since ?: now;
 	for_each_proc(proc, engine)
 		if ((proc->flags & (PROC_ENDED | PROC_FINISHED)) == PROC_ENDED &&
-		    proc->ended <= job->quiet_since && account_within(engine, proc->account, job->account))
+		    proc->ended <= job->quiet_since &&
+		    account_within(engine, proc->account, job->account))
 			return now - job->quiet_since < LAST_SWITCH_PATIENCE;
 	return false;
 }
@@ -260,8 +261,9 @@ int job_take_command(struct job *job, pid_t pid)
 	int error = job->setup.options->also_cgroups.list.count ? open_tree(job) : 0;
 
 	if (!error)
-		error = took_process(job, pid, members_adopt(job->core->engine, job->tree,
-							     ADOPT_PROCESS, pid, ADOPT_COMMAND));
+		error = took_process(job, pid,
+				     members_adopt(job->core->engine, job->tree, ADOPT_PROCESS, pid,
+						   ADOPT_COMMAND));
 	if (!error)
 		job->command = pid;
 	return error;
@@ -273,8 +275,9 @@ int job_take_tree(struct job *job, pid_t pid, bool spare_root)
 	int error = target_check_pid(job, pid, spare_root);
 
 	if (!error)
-		error = took_process(job, pid, members_adopt(engine, job->account, ADOPT_TREE, pid,
-							     spare_root ? ADOPT_SPARE_ROOT : 0));
+		error = took_process(job, pid,
+				     members_adopt(engine, job->account, ADOPT_TREE, pid,
+						   spare_root ? ADOPT_SPARE_ROOT : 0));
 
 	const struct proc *root = error ? NULL : proc_find(engine, pid);
 

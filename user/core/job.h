@@ -60,8 +60,8 @@ void job_stop(struct job *job);
 void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 /*
- * Takes over an entry for the report's `spans`. Its "leak" or "incomplete" becomes the job's; so does
- * a budget that killed, if the command then fails.
+ * Takes over an entry for the report's `spans`. Its "leak" or "incomplete" becomes the job's; so
+ * does a budget that killed, if the command then fails.
  */
 void job_add_span(struct job *job, json_t *span);
 /* Takes over the report's `leaks`, for a job that looks for them itself, after leaks_excuse(). */

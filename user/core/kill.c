@@ -1,4 +1,5 @@
-/* Ending an account's members. The kernel signals those that run; these sweeps find the sleepers. */
+/* Ending an account's members. The kernel signals those that run; these sweeps find the sleepers.
+ */
 #include <signal.h>
 
 #include "core/internal.h"
@@ -20,7 +21,8 @@ void kill_begin(struct job *job, uint32_t slot)
 		account->signalled_from = now;
 		__atomic_store_n(&account->kill_at, now + options->grace_ns, __ATOMIC_RELEASE);
 	}
-	job->killing = (struct killing){ .account = slot, .fewest = UINT_MAX, .pause_ns = PAUSE_LEAST };
+	job->killing =
+		(struct killing){ .account = slot, .fewest = UINT_MAX, .pause_ns = PAUSE_LEAST };
 	kill_step(job);
 	job_nudge(job);
 }

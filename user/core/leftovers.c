@@ -31,9 +31,9 @@ static void list(struct job *job, const struct proc *proc, const char *action)
 	if (json_array_size(job->leftover_rows) < LISTED_MAX)
 		json_array_append_new(job->leftover_rows,
 				      json_pack("{so so ss ss}", "pid",
-						visible ? json_integer(proc->pid) : json_null(), "comm",
-						visible ? proc_name(proc) : json_null(), "state", "alive",
-						"action", action));
+						visible ? json_integer(proc->pid) : json_null(),
+						"comm", visible ? proc_name(proc) : json_null(),
+						"state", "alive", "action", action));
 }
 
 /* The copy is for when it has gone, and its PID may be another's. */
@@ -92,7 +92,8 @@ static void deal_with_them(struct job *job)
 
 	for_each_proc(proc, engine)
 		if (proc_is_member(engine, proc, job->tree) && !execs_release(job, proc))
-			list(job, proc, killed && proc_belongs_to(proc, job->setup.owner) ? "killed" : "kept");
+			list(job, proc,
+			     killed && proc_belongs_to(proc, job->setup.owner) ? "killed" : "kept");
 	vec_foreach(first, &job->leftovers.list)
 		if (first->live->serial != first->seen.serial || first->live->flags & PROC_ENDED)
 			list(job, &first->seen, job->killing.account ? "killed" : "waited");

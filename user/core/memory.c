@@ -1,4 +1,5 @@
-/* --max-rss. The kernel's sum counts a shared page once for each process, so it is only an alarm. */
+/* --max-rss. The kernel's sum counts a shared page once for each process, so it is only an alarm.
+ */
 #include "base/procfs.h"
 #include "core/internal.h"
 

@@ -35,8 +35,9 @@ static void note_losses(struct job *job)
 		job_unmeasured(job, options->release.list.count,
 			       "some execs and rows of finished processes were dropped");
 	if (job->budgets.memory_unsure && !job->budgets.exceeded)
-		job_unmeasured(job, true, "RSS passed --max-rss, but confirming that by PSS needs "
-					  "CAP_SYS_PTRACE, or the command's own user");
+		job_unmeasured(job, true,
+			       "RSS passed --max-rss, but confirming that by PSS needs "
+			       "CAP_SYS_PTRACE, or the command's own user");
 }
 
 /* With its root gone, what an attached tree has started since is as a command's leftovers. */
@@ -65,7 +66,8 @@ static void read_books(struct job *job)
 		replace(&job->processes,
 			rows_report(&job->rows, job->setup.owner, follows_fds(job), &job->books));
 	/* Waiting for leftovers to settle is bursar's time, not the command's. */
-	if (end->now && leftovers_policy(job) != LEFTOVERS_WAIT && job->budgets.breach.at < end->now) {
+	if (end->now && leftovers_policy(job) != LEFTOVERS_WAIT &&
+	    job->budgets.breach.at < end->now) {
 		job->books.wall_ns = end->wall_ns;
 		memcpy(job->books.state_ns, end->state_ns, sizeof(end->state_ns));
 	}
@@ -161,10 +163,11 @@ static json_t *budget_report(struct job *job)
 				    if_measured(budgets->limit[budget], budgets->limit[budget]));
 	return json_pack("{ss? so so ss so so so so}", "exceeded", budget_name(budgets->exceeded),
 			 "scale", scale == (int)scale ? json_integer((int)scale) : json_real(scale),
-			 "scale_reason", json_text(job->execs.scale_reason),
-			 "enforce", job->setup.options->report_only ? "report" : "kill", "limits", limits,
+			 "scale_reason", json_text(job->execs.scale_reason), "enforce",
+			 job->setup.options->report_only ? "report" : "kill", "limits", limits,
 			 "at_ns", if_measured(budgets->exceeded, budgets->breach.at - job->started),
-			 "used", if_measured(budgets->exceeded, budgets->breach.used), "by", breaker(job));
+			 "used", if_measured(budgets->exceeded, budgets->breach.used), "by",
+			 breaker(job));
 }
 
 static json_t *host_report(const struct job *job)
@@ -172,9 +175,9 @@ static json_t *host_report(const struct job *job)
 	struct utsname system;
 
 	uname(&system);
-	return json_pack("{ss so si ss?}", "bursar", BURSAR_VERSION, "kernel", json_text(system.release),
-			 "cpus", job->core->cpus,
-			 "fd_source", follows_fds(job) ? engine_fd_source(job->core->engine) : NULL);
+	return json_pack("{ss so si ss?}", "bursar", BURSAR_VERSION, "kernel",
+			 json_text(system.release), "cpus", job->core->cpus, "fd_source",
+			 follows_fds(job) ? engine_fd_source(job->core->engine) : NULL);
 }
 
 static json_t *usage_report(const struct job *job)

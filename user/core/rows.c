@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 
-
 #include "base/status.h"
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -54,7 +53,8 @@ static void add_unfinished(struct rows *rows, struct rows *all)
 		const struct fd_table *table = table_of(engine, thread);
 		uint32_t slot = thread->proc;
 
-		if (proc->flags & PROC_FINISHED || !account_within(engine, proc->account, rows->account))
+		if (proc->flags & PROC_FINISHED ||
+		    !account_within(engine, proc->account, rows->account))
 			continue;
 		while (places.count <= slot)
 			(void)vec_push(&places);
@@ -107,11 +107,11 @@ static json_t *row_of(const struct proc *proc, const struct books *books, bool w
 
 	return json_pack("{si si so sI sI so si sI so so so}", "pid", proc->pid, "ppid", proc->ppid,
 			 "comm", proc_name(proc), "cpu_ns", proc->cpu_ns, "wait_ns", proc->wait_ns,
-			 "fds", with_fds ? json_integer(proc->fds_peak) : json_null(),
-			 "threads", proc->threads_peak, "rss_bytes", proc->rss_peak * sysconf(_SC_PAGESIZE),
-			 "start_ns", time_in(books, proc->origin.time),
-			 "end_ns", ended ? time_in(books, proc->ended) : json_null(),
-			 "exit", ended ? json_integer(shell_status(status)) : json_null());
+			 "fds", with_fds ? json_integer(proc->fds_peak) : json_null(), "threads",
+			 proc->threads_peak, "rss_bytes", proc->rss_peak * sysconf(_SC_PAGESIZE),
+			 "start_ns", time_in(books, proc->origin.time), "end_ns",
+			 ended ? time_in(books, proc->ended) : json_null(), "exit",
+			 ended ? json_integer(shell_status(status)) : json_null());
 }
 
 json_t *rows_report(struct rows *rows, uid_t viewer, bool with_fds, struct books *books)

@@ -9,7 +9,7 @@ struct rows {
 	struct engine *engine;
 	uint32_t account;
 	VEC(struct proc) list; /* finished ones */
-	uint64_t adopted; /* how many processes joined other than by a fork */
+	uint64_t adopted;      /* how many processes joined other than by a fork */
 };
 
 void rows_begin(struct rows *rows, struct engine *engine, uint32_t account);

@@ -48,12 +48,15 @@ static json_t *name_culprits(struct engine *engine, const struct account *accoun
 		if (account->culprits[i].ns && may_see(viewer, account->culprits[i].uid))
 			culprits[count++] = account->culprits[i];
 	qsort(culprits, count, sizeof(*culprits), largest_first);
-	for (const struct culprit *culprit = culprits; *left && culprit < culprits + count; culprit++)
+	for (const struct culprit *culprit = culprits; *left && culprit < culprits + count;
+	     culprit++)
 		json_array_append_new(
-			list, json_pack("{so so so sI}", "comm", json_text_sized(culprit->comm, COMM_SIZE),
-					"pid", culprit->pid ? json_integer(culprit->pid) : json_null(),
-					"cgroup", json_text(catalog_cgroup(engine, culprit->cgroup)),
-					"ns", share(left, culprit->ns)));
+			list,
+			json_pack("{so so so sI}", "comm",
+				  json_text_sized(culprit->comm, COMM_SIZE), "pid",
+				  culprit->pid ? json_integer(culprit->pid) : json_null(), "cgroup",
+				  json_text(catalog_cgroup(engine, culprit->cgroup)), "ns",
+				  share(left, culprit->ns)));
 	return list;
 }
 
@@ -82,9 +85,9 @@ json_t *starvation_report(struct engine *engine, uint32_t slot, uint64_t wait_ns
 	json_t *culprits = name_culprits(engine, account, viewer, &others);
 
 	return json_pack("{so sI sI so sI sI so sI so}", "culprits", culprits, "self_ns", wait_ns,
-			 "throttled_ns", throttled,
-			 "throttled_by", json_text(catalog_cgroup(engine, account->throttled_by)),
-			 "idle_ns", idle, "other_ns", others,
-			 "steal_ns", steal_ns < 0 ? json_null() : json_integer(steal_ns),
-			 "worst_ns", account->worst_wait_ns, "histogram", histogram(account));
+			 "throttled_ns", throttled, "throttled_by",
+			 json_text(catalog_cgroup(engine, account->throttled_by)), "idle_ns", idle,
+			 "other_ns", others, "steal_ns",
+			 steal_ns < 0 ? json_null() : json_integer(steal_ns), "worst_ns",
+			 account->worst_wait_ns, "histogram", histogram(account));
 }

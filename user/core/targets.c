@@ -1,4 +1,5 @@
-/* What must not be put under a budget. It is checked before anything joins, and so can be killed. */
+/* What must not be put under a budget. It is checked before anything joins, and so can be killed.
+ */
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
@@ -63,8 +64,10 @@ static bool holds_vital_process(const struct job *job, int fd)
 		found = pid && (pid == getpid() || pid == getppid() || is_host_init(job, pid));
 	}
 	for (struct dirent *entry; pids && folder && !found && (entry = readdir(folder));)
-		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") && strcmp(entry->d_name, ".."))
-			found = holds_vital_process(job, openat(fd, entry->d_name, O_RDONLY | O_CLOEXEC));
+		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") &&
+		    strcmp(entry->d_name, ".."))
+			found = holds_vital_process(
+				job, openat(fd, entry->d_name, O_RDONLY | O_CLOEXEC));
 	if (folder)
 		closedir(folder);
 	return found;
@@ -74,7 +77,8 @@ static bool holds_vital_process(const struct job *job, int fd)
 static bool is_root(int fd)
 {
 	return !faccessat(fd, "release_agent", F_OK, 0) ||
-	       (!faccessat(fd, "cgroup.controllers", F_OK, 0) && faccessat(fd, "cgroup.events", F_OK, 0));
+	       (!faccessat(fd, "cgroup.controllers", F_OK, 0) &&
+		faccessat(fd, "cgroup.events", F_OK, 0));
 }
 
 int target_check_cgroup(const struct job *job, const char *path)
@@ -84,10 +88,14 @@ int target_check_cgroup(const struct job *job, const char *path)
 	if (fd < 0 || !options_kill(job->setup.options))
 		return 0;
 	if (is_root(fd))
-		return fail(EPERM, "%s is the root cgroup, where a budget could kill everything; "
-				   "choose one below it, or use --enforce report", path);
+		return fail(EPERM,
+			    "%s is the root cgroup, where a budget could kill everything; "
+			    "choose one below it, or use --enforce report",
+			    path);
 	if (holds_vital_process(job, take_fd(&fd)))
-		return fail(EPERM, "the cgroup %s holds bursar, its parent or init, which a budget would "
-				   "kill; start bursar outside it, or use --pid with --spare-root", path);
+		return fail(EPERM,
+			    "the cgroup %s holds bursar, its parent or init, which a budget would "
+			    "kill; start bursar outside it, or use --pid with --spare-root",
+			    path);
 	return 0;
 }

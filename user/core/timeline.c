@@ -10,8 +10,11 @@
 
 static struct sample sample_of(const struct books *books)
 {
-	return (struct sample){ books->wall_ns, books->cpu_ns, books->wait_ns,
-				books->levels[LEVEL_FDS].live, books->levels[LEVEL_THREADS].live,
+	return (struct sample){ books->wall_ns,
+				books->cpu_ns,
+				books->wait_ns,
+				books->levels[LEVEL_FDS].live,
+				books->levels[LEVEL_THREADS].live,
 				books->rss_bytes };
 }
 
@@ -47,7 +50,8 @@ uint64_t timeline_step(struct timeline *timeline, const struct books *books)
 
 json_t *timeline_report(const struct timeline *timeline, const struct books *last, bool with_fds)
 {
-	static const char *const names[] = { "t_ns", "cpu_ns", "wait_ns", "fds", "threads", "rss_bytes" };
+	static const char *const names[] = { "t_ns", "cpu_ns",	"wait_ns",
+					     "fds",  "threads", "rss_bytes" };
 	json_t *report = json_object();
 	struct sample end = sample_of(last);
 
@@ -56,7 +60,8 @@ json_t *timeline_report(const struct timeline *timeline, const struct books *las
 
 		vec_foreach(sample, &timeline->samples)
 			if (sample->t_ns < end.t_ns)
-				json_array_append_new(series, json_integer(((const int64_t *)sample)[i]));
+				json_array_append_new(series,
+						      json_integer(((const int64_t *)sample)[i]));
 		json_array_append_new(series, json_integer(((const int64_t *)&end)[i]));
 		json_object_set_new(report, names[i], series);
 	}

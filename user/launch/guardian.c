@@ -60,12 +60,14 @@ static bool obey(struct guardian *guardian)
 	return true;
 }
 
-/* What a dying process leaves behind becomes our child, so a round that finds nothing is the last. */
+/* What a dying process leaves behind becomes our child, so a round that finds nothing is the last.
+ */
 static void kill_tree(struct guardian *guardian)
 {
 	uint64_t give_up = now_ns() + KILL_PATIENCE;
 
-	for (int round = 0; descendants_signal(SIGKILL, ALL_GROUPS, &guardian->spared) && now_ns() < give_up;
+	for (int round = 0;
+	     descendants_signal(SIGKILL, ALL_GROUPS, &guardian->spared) && now_ns() < give_up;
 	     round++) {
 		reap(guardian);
 		if (round > 100)
@@ -75,7 +77,8 @@ static void kill_tree(struct guardian *guardian)
 
 void guardian_serve(int channel, pid_t command)
 {
-	struct guardian guardian = { dup2(channel, 0), command, getpgrp(), .group_in_procfs = group_in_procfs() };
+	struct guardian guardian = { dup2(channel, 0), command, getpgrp(),
+				     .group_in_procfs = group_in_procfs() };
 	struct signalfd_siginfo info;
 	sigset_t children;
 

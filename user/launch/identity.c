@@ -18,7 +18,8 @@ int identity_find(struct identity *identity, const char *user)
 
 	*identity = (struct identity){ 0 };
 	if (getuid() != geteuid() || getgid() != getegid())
-		return fail(EPERM, "bursar must not be setuid or setgid; use sudo or 'bursar serve'");
+		return fail(EPERM,
+			    "bursar must not be setuid or setgid; use sudo or 'bursar serve'");
 	if (!user && (!sudo_uid || !strcmp(sudo_uid, "0")))
 		return 0;
 
@@ -30,7 +31,8 @@ int identity_find(struct identity *identity, const char *user)
 	entry = entry ?: getpwuid(uid);
 	if (entry) {
 		*identity = (struct identity){ true, entry->pw_uid, entry->pw_gid,
-					       must(strdup(entry->pw_name)), must(strdup(entry->pw_dir)) };
+					       must(strdup(entry->pw_name)),
+					       must(strdup(entry->pw_dir)) };
 		return 0;
 	}
 	if (!sudo_gid || parse_count(sudo_gid, ID_MAX, &gid))

@@ -14,7 +14,7 @@
 struct launch {
 	pid_t guardian, command;
 	int channel; /* to the guardian */
-	int gate; /* to the command, until its exec */
+	int gate;    /* to the command, until its exec */
 	const char *program;
 	bool ended;
 	struct event *news;
@@ -101,7 +101,8 @@ static int await_command(struct launch *launch, const struct identity *identity)
 		return fail(EAGAIN, "cannot fork the command");
 	if (readiness.error)
 		return fail(readiness.error,
-			    "cannot run the command as user %u: %s. That needs CAP_SETUID and CAP_SETGID",
+			    "cannot run the command as user %u: %s. That needs CAP_SETUID and "
+			    "CAP_SETGID",
 			    identity->uid, strerror(readiness.error));
 	launch->command = readiness.pid;
 	return 0;
@@ -193,7 +194,8 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 	launch->listener.unguarded(launch->listener.context);
 	reap_orphans(launch);
 	/* It had reaped the command, and died before it could say so. */
-	if (!launch->ended && waitid(P_PID, launch->command, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT))
+	if (!launch->ended &&
+	    waitid(P_PID, launch->command, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT))
 		command_ended(launch, EXIT_OWN_ERROR);
 }
 
@@ -207,7 +209,8 @@ static void on_signal(void *context, const struct signalfd_siginfo *info)
 		return;
 	}
 
-	/* The terminal sends its keys to the whole group, but a hang-up to the session's leader alone. */
+	/* The terminal sends its keys to the whole group, but a hang-up to the session's leader
+	 * alone. */
 	bool delivered = info->ssi_code == SI_KERNEL && signal != SIGHUP;
 
 	if (!delivered && !tell_guardian(launch, (struct order){ ORDER_SIGNAL, signal }) &&
@@ -225,7 +228,8 @@ int launch_go(struct launch *launch, struct event_base *base, const char *socket
 	if (error)
 		return error;
 	launch->listener = *listener;
-	launch->news = must(event_new(base, launch->channel, EV_READ | EV_PERSIST, on_news, launch));
+	launch->news =
+		must(event_new(base, launch->channel, EV_READ | EV_PERSIST, on_news, launch));
 	event_add(launch->news, NULL);
 	send(launch->gate, socket ?: "", strlen(socket ?: "") + 1, MSG_NOSIGNAL);
 	return 0;

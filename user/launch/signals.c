@@ -25,7 +25,8 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
 		signals->handle(signals->context, &info);
 }
 
-int signals_watch(struct signals *signals, struct event_base *base, signal_fn *handle, void *context)
+int signals_watch(struct signals *signals, struct event_base *base, signal_fn *handle,
+		  void *context)
 {
 	int fd = signalfd(-1, &signals->set, SFD_CLOEXEC | SFD_NONBLOCK);
 

@@ -15,10 +15,11 @@ struct signals {
 };
 
 /*
- * Blocks the signals of a list that ends in 0, so that none is lost before there is a loop. One that
- * is ignored, as under nohup, stays so. From here on SIGPIPE is ignored.
+ * Blocks the signals of a list that ends in 0, so that none is lost before there is a loop. One
+ * that is ignored, as under nohup, stays so. From here on SIGPIPE is ignored.
  */
 void signals_block(struct signals *signals, const int *list);
-int signals_watch(struct signals *signals, struct event_base *base, signal_fn *handle, void *context);
+int signals_watch(struct signals *signals, struct event_base *base, signal_fn *handle,
+		  void *context);
 /* They stay blocked, so that a report can still be written. */
 void signals_free(struct signals *signals);

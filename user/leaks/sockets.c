@@ -112,3 +112,32 @@ void sockets_describe(int dir, json_t *fds)
 		if (used[i] && protocols[i].table)
 			read_table(dir, &protocols[i], by_inode);
 }
+
+/* An IPv6 socket may serve an IPv4 client, under a mapped address. */
+static bool is_endpoint(const char *at, int family, const __u8 *address, int of_family, int port)
+{
+	__u8 found[16] = { 0 };
+
+	if (read_endpoint(at, found) != port)
+		return false;
+	if (family == of_family)
+		return !memcmp(found, address, family == AF_INET ? 4 : 16);
+	return !memcmp(found + (family == AF_INET ? 0 : 12), address + (family == AF_INET ? 12 : 0),
+		       4);
+}
+
+unsigned long long sockets_far_end(int dir, const struct socket_facts *near)
+{
+	for (const struct protocol *protocol = protocols; protocol->type == SOCK_STREAM;
+	     protocol++) {
+		auto_free char *table = procfs_read(dir, protocol->table, NULL);
+
+		for (char *rest = table, *line; (line = strsep(&rest, "\n"));)
+			if (is_endpoint(column(line, 1), protocol->family, near->remote,
+					near->family, near->remote_port) &&
+			    is_endpoint(column(line, 2), protocol->family, near->local,
+					near->family, near->local_port))
+				return strtoull(column(line, 9), NULL, 10);
+	}
+	return 0;
+}

@@ -5,3 +5,8 @@
 
 /* In a list from descriptors_read(), replaces the path of each socket with its endpoints. */
 void sockets_describe(int dir, json_t *fds);
+
+struct socket_facts;
+
+/* The inode of the other end of a TCP connection within that process's network namespace, or 0. */
+unsigned long long sockets_far_end(int dir, const struct socket_facts *near);
