@@ -12,6 +12,7 @@
 #define SECTION_MAX 49 /* inih cuts longer names short without a word */
 #define KEY_MAX 24
 #define BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 struct reading {
 	const char *rest;
@@ -71,12 +72,19 @@ static char *without_quotes(const char *value)
 	return must(quoted ? strndup(value + 1, length - 2) : strdup(value));
 }
 
+static char *without_blanks(const char *name)
+{
+	name += strspn(name, " \t");
+	return must(strndup(name, length_without_comment(name, strlen(name))));
+}
+
 static int on_entry(void *user, const char *section, const char *name, const char *value)
 {
 	struct reading *reading = user;
 	auto_free char *key = must(strdup(name + strspn(name, "-")));
 	auto_free char *plain = without_quotes(value);
-	const struct policy_entry entry = { section, key, plain, reading->line,
+	auto_free char *heading = without_blanks(section);
+	const struct policy_entry entry = { heading, key, plain, reading->line,
 					    reading->section_line };
 
 	for (char *at = key; *at; at++)
@@ -88,6 +96,20 @@ static int on_entry(void *user, const char *section, const char *name, const cha
 		reading->error = reading->handler(reading->context, &entry);
 	reading->entries++;
 	return !reading->error;
+}
+
+/* Text copied from a web page has them, and a rule would silently not end at one. */
+static void replace_no_break_spaces(char *text)
+{
+	char *out = text;
+
+	for (const char *in = text; *in;) {
+		bool found = !strncmp(in, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE));
+
+		*out++ = (char)(found ? ' ' : *in);
+		in += found ? strlen(NO_BREAK_SPACE) : 1;
+	}
+	*out = '\0';
 }
 
 static int load(const char *path, char **text)
@@ -111,6 +133,7 @@ static int load(const char *path, char **text)
 	if (memchr(bytes, '\0', length))
 		return fail(EINVAL, "%s has NUL bytes, as UTF-16 does; save it as UTF-8", path);
 	bytes[length] = '\0';
+	replace_no_break_spaces(bytes);
 	*text = take(bytes);
 	return 0;
 }

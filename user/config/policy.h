@@ -4,7 +4,7 @@
 #define POLICY_SIZE_MAX (1 << 20)
 
 struct policy_entry {
-	const char *section; /* as written; "" before the first */
+	const char *section; /* without blanks around it; "" before the first */
 	const char *key;     /* in lower case, with '-' for '_' */
 	const char *value;   /* without quotes or a comment */
 	int line;
