@@ -59,13 +59,3 @@ $(SYMBOLS_OUT)/bench: $(SYMBOLS_IN)/bench.c $(SYMBOLS_IN)/capture.c \
 .PHONY: bench-symbols
 bench-symbols: $(addprefix $(SYMBOLS_OUT)/,bench gcc-dwarf5 go-stripped)
 	$(Q)$< $(PROGRAMS)
-
-$(SYMBOLS_OUT)/gopclntab_fuzz: tests/fuzz/gopclntab_fuzz.c user/symbols/gopclntab.c
-	$(call say,LINK,$@)
-	@mkdir -p $(@D)
-	$(Q)$(CLANG) $(USER_CFLAGS) $(SANITIZE) -fsanitize=fuzzer -o $@ $^
-
-FUZZ_SECONDS ?= 30
-.PHONY: fuzz-gopclntab
-fuzz-gopclntab: $(SYMBOLS_OUT)/gopclntab_fuzz
-	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -use_value_profile=1 -artifact_prefix=$(SYMBOLS_OUT)/
