@@ -215,14 +215,17 @@ int adopt_tasks(struct bpf_iter__task *context)
 	struct task_struct *task = context->task;
 	struct request *request = &shared.request;
 
-	if (!task || !is_wanted(task) || !adopt(task, request->account, request->flags))
+	if (!task || !is_wanted(task))
 		return 0;
-	request->done++;
 
+	bool came = adopt(task, request->account, request->flags);
 	struct thread *thread = member(task);
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
-	if (proc && proc->pid == request->pid)
+	request->done += came;
+	if (proc)
+		note_place(proc, task);
+	if (came && proc && proc->pid == request->pid)
 		__sync_fetch_and_or(&proc->flags,
 				    (request->flags & ADOPT_COMMAND ? PROC_COMMAND : 0) |
 					    (request->flags & ADOPT_SPARE_ROOT ? PROC_SPARED : 0));

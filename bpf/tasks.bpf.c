@@ -10,11 +10,6 @@
 #include "stacks.h"
 #include "tasks.h"
 
-static __always_inline __u32 visible_tgid(struct task_struct *task)
-{
-	return visible_pid((__u64)READ(task, group_leader, thread_pid));
-}
-
 static __always_inline void read_ids(struct thread *thread)
 {
 	__u64 pid = (__u64)READ(AS(task_struct, thread->task), thread_pid);
@@ -319,6 +314,7 @@ int BPF_PROG(task_exiting, struct task_struct *task)
 	if (proc->flags & PROC_COMMAND && by_itself && proc->threads == 1)
 		send_zombies(proc->account, task->tgid);
 	note_peak_rss(proc, task);
+	note_place(proc, task);
 	thread_leave(thread, task->exit_code);
 	return 0;
 }

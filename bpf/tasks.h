@@ -2,6 +2,7 @@
 #pragma once
 
 #include "books.h"
+#include "names.h"
 
 enum join_flag {
 	JOIN_ADOPTED = 1 << 0, /* it is already running: what it did before does not count */
@@ -22,3 +23,18 @@ int thread_open_table(struct thread *thread, struct thread *relative);
 
 /* The account that follows this cgroup or the nearest above it, or 0. */
 __u32 cgroup_account(__u64 cgroup);
+
+static __always_inline __u32 visible_tgid(struct task_struct *task)
+{
+	return visible_pid((__u64)READ(task, group_leader, thread_pid));
+}
+
+/* These change with no event that we follow. */
+static __always_inline void note_place(struct proc *proc, struct task_struct *task)
+{
+	if (task->exit_signal < 0 || !(account_flags(proc->account) & ACCOUNT_PLACES))
+		return;
+	proc->ppid = visible_tgid(READ(task, real_parent));
+	proc->cgroup = cgroup_id(address_of(cpu_cgroup(task)));
+	read_comm(proc->comm, task);
+}

@@ -92,6 +92,7 @@ enum account_flag {
 	ACCOUNT_STACKS = 1 << 6,  /* and from where */
 	ACCOUNT_EXECS = 1 << 7,	  /* tell the loader of each exec */
 	ACCOUNT_EXECS_AT_ONCE = 1 << 8,
+	ACCOUNT_PLACES = 1 << 9, /* note parent, name and cgroup at exit and when adopting */
 };
 
 #define CULPRITS_BY_PID 64
@@ -210,6 +211,7 @@ struct proc {
 	__u32 status;	      /* as wait(2) gives it */
 	__u32 uid;	      /* the effective one, as of its fork or exec */
 	__u64 exe, maker_exe; /* files: its own, and that of the process that forked it */
+	__u64 cgroup; /* see ACCOUNT_PLACES */
 	__u64 ended;
 	__u64 cpu_ns, wait_ns; /* of its finished threads */
 	__s64 rss_pages, rss_peak, anon_pages;
