@@ -184,15 +184,13 @@ static json_t *usage_report(const struct job *job)
 {
 	const struct books *books = &job->books;
 	const struct tally *levels = books->levels;
-	const uint64_t *state = books->state_ns;
 	bool fds = follows_fds(job);
 
 	/* clang-format off */
-	return json_pack("{sI s{sI sI sI sI} sI sI sI s{so so so} s{sI sI} s{sI sI} s{sI}}",
+	return json_pack("{sI so sI sI sI s{so so so} s{sI sI} s{sI sI} s{sI}}",
 		"wall_ns", books->wall_ns,
-		"wall_split", "running_ns", state[STATE_RUNNING], "waiting_ns", state[STATE_WAITING],
-			"io_ns", state[STATE_IO], "blocked_ns", state[STATE_ASLEEP] + state[STATE_STOPPED],
-		"stopped_ns", state[STATE_STOPPED],
+		"wall_split", wall_split_report(books),
+		"stopped_ns", books->state_ns[STATE_STOPPED],
 		"cpu_ns", books->cpu_ns,
 		"wait_ns", books->wait_ns,
 		"fds", "opened", if_measured(fds, levels[LEVEL_FDS].made),

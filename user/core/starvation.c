@@ -91,3 +91,12 @@ json_t *starvation_report(struct engine *engine, uint32_t slot, uint64_t wait_ns
 			 steal_ns < 0 ? json_null() : json_integer(steal_ns), "worst_ns",
 			 account->worst_wait_ns, "histogram", histogram(account));
 }
+
+json_t *wall_split_report(const struct books *books)
+{
+	const uint64_t *state = books->state_ns;
+
+	return json_pack("{sI sI sI sI}", "running_ns", state[STATE_RUNNING], "waiting_ns",
+			 state[STATE_WAITING], "io_ns", state[STATE_IO], "blocked_ns",
+			 state[STATE_ASLEEP] + state[STATE_STOPPED]);
+}
