@@ -7,6 +7,7 @@
 #include "base/memory.h"
 
 #define FIRST_FLAG 256
+#define SPELLING_WIDTH 17
 
 static void show_help(const struct flag *flags, const char *usage, const char *examples)
 {
@@ -15,7 +16,10 @@ static void show_help(const struct flag *flags, const char *usage, const char *e
 		auto_free char *spelling =
 			format_string("--%s %s", flag->name, flag->argument ? flag->argument : "");
 
-		printf("  %-17s %s\n", spelling, flag->help);
+		if (strlen(spelling) >= SPELLING_WIDTH)
+			printf("  %s\n  %*s%s\n", spelling, SPELLING_WIDTH + 1, "", flag->help);
+		else
+			printf("  %-*s %s\n", SPELLING_WIDTH, spelling, flag->help);
 	}
 	printf("\nExamples:\n%s\n", examples);
 }

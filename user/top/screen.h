@@ -1,0 +1,9 @@
+/* The live screen and its keys. */
+#pragma once
+
+#include "top/top.h"
+
+int screen_open(struct screen **screen, struct top *top);
+/* Gives the terminal back. Takes NULL. */
+void screen_close(struct screen *screen);
+void screen_show_sample(struct screen *screen);
