@@ -239,7 +239,8 @@ __noinline int send_mappings(struct thread *thread, __u32 requested)
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 	__u64 mm = proc ? (__u64)READ(AS(task_struct, thread->task), mm) : 0;
 	struct scratch *scratch = mm ? begin_records(thread, EVENT_MAPPING, requested) : NULL;
-	struct survey survey = { scratch, proc, mm, opaque_zero(), opaque_zero() };
+	/* region_find() takes address 0 for the end of the space, and nothing is mapped there. */
+	struct survey survey = { scratch, proc, mm, opaque_zero() + 1, opaque_zero() };
 
 	if (!scratch || !proc)
 		return 0;
