@@ -41,7 +41,7 @@ __noinline int mapping_made(struct thread *thread, __u64 address, __u32 protecti
 	__u64 key = mix(proc->serial, address);
 	struct mapping_note *note = mapping_note_at(key);
 
-	if (note && flags & MAP_SHARED && account_flags(thread->account) & ACCOUNT_ORIGINS) {
+	if (note && flags & MAP_SHARED) {
 		note->key = key;
 		origin_stamp(&note->origin, thread, bpf_ktime_get_ns(), stack_if_wanted(thread));
 	}
