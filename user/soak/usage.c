@@ -2,19 +2,11 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/procfs.h"
-
-struct kin {
-	pid_t pid, parent;
-};
-
-struct family {
-	VEC(struct kin) list;
-};
+#include "leaks/tasks.h"
 
 static int64_t count_fds(int dir)
 {
@@ -45,34 +37,6 @@ int usage_add(struct usage *usage, int dir)
 	return 0;
 }
 
-static bool read_kin(int dir, const char *name, struct kin *kin)
-{
-	auto_free char *stat = procfs_read(dir, name, NULL);
-	const char *rest = stat ? strrchr(stat, ')') : NULL;
-
-	if (rest)
-		*kin = (struct kin){ (pid_t)strtol(stat, NULL, 10),
-				     (pid_t)strtol(rest + strlen(") S"), NULL, 10) };
-	return rest;
-}
-
-static int read_everyone(struct family *everyone)
-{
-	DIR *proc = opendir("/proc");
-	struct kin kin;
-
-	if (!proc)
-		return fail_errno("cannot list /proc");
-	for (const struct dirent *entry; (entry = readdir(proc));) {
-		auto_free char *name = format_string("%s/stat", entry->d_name);
-
-		if (strtol(name, NULL, 10) > 0 && read_kin(dirfd(proc), name, &kin))
-			*vec_push(&everyone->list) = kin;
-	}
-	closedir(proc);
-	return 0;
-}
-
 /* A zombie has no memory to read, but piling them up is a leak, so each counts as a thread. */
 static int add_descendant(struct usage *usage, pid_t pid)
 {
@@ -91,22 +55,18 @@ static int add_descendant(struct usage *usage, pid_t pid)
 
 int usage_of_tree(struct usage *usage, int dir)
 {
-	struct family everyone = { 0 }, tree = { 0 };
+	struct task root;
 
 	*usage = (struct usage){ 0 };
 
-	int error = usage_add(usage, dir) ?: read_everyone(&everyone);
+	int error = usage_add(usage, dir);
 
-	read_kin(dir, "stat", vec_push(&tree.list));
-	for (size_t i = 0; !error && i < tree.list.count; i++)
-		vec_foreach(kin, &everyone.list) {
-			if (error || kin->parent != tree.list.items[i].pid)
-				continue;
-			*vec_push(&tree.list) = *kin;
-			kin->parent = -1;
-			error = add_descendant(usage, kin->pid);
-		}
-	vec_free(&everyone.list);
-	vec_free(&tree.list);
+	if (error || !task_read(dir, ".", &root))
+		return error;
+
+	auto_tasks struct tasks descendants = tasks_descendants(root.id);
+
+	vec_foreach(descendant, &descendants.list)
+		error = error ?: add_descendant(usage, descendant->id);
 	return error;
 }
