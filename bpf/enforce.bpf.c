@@ -68,6 +68,21 @@ __noinline int claim_breach(struct account *account, enum budget budget, __u32 d
 	return true;
 }
 
+/* The same, for the process of a thread that is in the account. */
+__noinline int claim_growth(struct account *account, const struct proc *proc)
+{
+	if (!account || !proc || account->growth.proc != proc->serial)
+		return false;
+
+	__s64 grown = (proc->rss_pages - account->growth.from_pages) * PAGE_SIZE;
+
+	if (grown <= account->growth.limit ||
+	    !atomic_claim(&account->exceeded, BUDGET_NONE, BUDGET_RSS))
+		return false;
+	account->breach.used = grown;
+	return true;
+}
+
 /* No CPU signals anything until the evidence is in. */
 __noinline int record_breach(struct account *account, struct thread *thread, __u64 stack, __u64 now)
 {
@@ -98,7 +113,7 @@ __noinline __u32 enforce_step(__u32 slot, struct thread *thread, enum budget bud
 
 	if (!account || !proc)
 		return 0;
-	if (claim_breach(account, budget, discount, now))
+	if (claim_breach(account, budget, discount, now) || claim_growth(account, proc))
 		record_breach(account, thread, stack_capture(thread), now);
 	if (account->kill_at)
 		signal_current(account, proc, now);

@@ -117,6 +117,13 @@ struct breach {
 	char comm[COMM_SIZE];
 };
 
+/* A limit on how far one process's resident memory may grow while a member of it runs. */
+struct growth_limit {
+	__u32 proc; /* its serial; 0 for no limit */
+	__s64 from_pages;
+	__s64 limit; /* bytes */
+};
+
 struct account {
 	/* Set by the loader. Times are on the monotonic clock; 0 is never, or no limit. */
 	__u32 parent;
@@ -131,6 +138,7 @@ struct account {
 			    */
 	__u64 stop_at;
 	__u64 kill_at; /* set once members are to be signalled: KILL from then on */
+	struct growth_limit growth;
 
 	/* Written on every switch. */
 	__u64 states;
@@ -211,7 +219,7 @@ struct proc {
 	__u32 status;	      /* as wait(2) gives it */
 	__u32 uid;	      /* the effective one, as of its fork or exec */
 	__u64 exe, maker_exe; /* files: its own, and that of the process that forked it */
-	__u64 cgroup; /* see ACCOUNT_PLACES */
+	__u64 cgroup;	      /* see ACCOUNT_PLACES */
 	__u64 ended;
 	__u64 cpu_ns, wait_ns; /* of its finished threads */
 	__s64 rss_pages, rss_peak, anon_pages;

@@ -71,7 +71,7 @@ void budgets_lift(struct job *job)
 	struct account *account = live_account(job);
 
 	budgets_stop_clocks(job);
-	account->first_signal = 0;
+	account->first_signal = account->growth.proc = 0;
 	account->cpu_limit = account->kill_at = 0;
 	account_at(job->core->engine, job->tree)->kill_at = 0;
 	for (int kind = 0; kind < LEVEL_COUNT; kind++)

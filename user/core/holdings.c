@@ -2,6 +2,7 @@
 
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -74,9 +75,16 @@ static void add_record(struct holdings *holdings, const struct held_event *event
 		held->socket = event->socket;
 }
 
+/* The connection of a span, or of any other client. */
+static bool is_link_to_us(const struct held_event *event)
+{
+	return event->magic == SOCKFS_MAGIC && event->socket.family == AF_UNIX &&
+	       event->socket.peer_pid == (uint32_t)getpid();
+}
+
 void holdings_add_event(void *holdings, const struct event_head *event)
 {
-	if (event->type == EVENT_FD)
+	if (event->type == EVENT_FD && !is_link_to_us((const void *)event))
 		add_record(holdings, (const void *)event, LEAK_FDS);
 	else if (event->type == EVENT_MAPPING)
 		add_record(holdings, (const void *)event, LEAK_MAPS);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/param.h>
+#include <sys/queue.h>
 
 #include "base/clock.h"
 #include "core/hang.h"
@@ -21,6 +22,8 @@ struct budgets {
 	struct books stall_from;      /* where the present stretch without work began */
 	struct books lately;	      /* a little before the wall limit: tells a hang from a loop */
 	uint64_t memory_due, memory_seen;
+	const struct proc *growing;
+	uint64_t growth;    /* see job_limit_growth() */
 	bool memory_unsure; /* the alarm rang, and PSS could not be read */
 
 	enum budget exceeded;
@@ -65,6 +68,8 @@ struct leftovers_state {
 struct job {
 	struct core *core;
 	struct job_setup setup;
+	LIST_HEAD(, job) children;
+	LIST_ENTRY(job) sibling;
 	uint32_t account;
 	uint32_t tree; /* of the command's descendants: below `account` if cgroups are followed too
 			*/
@@ -92,8 +97,9 @@ struct job {
 
 	/* Parts of the report. */
 	json_t *name, *unmeasured, *spans, *released, *leftover_rows, *leaks, *processes,
-		*starvation;
-	bool incomplete, span_leaked, span_killed;
+		*starvation, *soak;
+	bool incomplete, span_leaked, span_unjudged;
+	enum budget span_killed;
 };
 
 static inline struct account *live_account(const struct job *job)

@@ -187,11 +187,28 @@ int job_start(struct core *core, const struct job_setup *setup, struct job **res
 	if (!is_light(job))
 		rows_begin(&job->rows, core->engine, slot);
 	core->jobs[slot] = job;
+	if (setup->parent)
+		LIST_INSERT_HEAD(&setup->parent->children, job, sibling);
 	budgets_arm(job);
 	if (!is_light(job) || options_have_budget(setup->options))
 		job_nudge(job);
 	*result = take(job);
 	return 0;
+}
+
+/* Jobs below it pass to its parent, as its members do. */
+static void disown(struct job *job)
+{
+	struct job *child;
+
+	while ((child = LIST_FIRST(&job->children))) {
+		LIST_REMOVE(child, sibling);
+		child->setup.parent = job->setup.parent;
+		if (job->setup.parent)
+			LIST_INSERT_HEAD(&job->setup.parent->children, child, sibling);
+	}
+	if (job->setup.parent)
+		LIST_REMOVE(job, sibling);
 }
 
 void job_free(struct job *job)
@@ -200,10 +217,12 @@ void job_free(struct job *job)
 		return;
 
 	struct core *core = job->core;
-	json_t *parts[] = { job->name,		job->unmeasured, job->spans,	 job->released,
-			    job->leftover_rows, job->leaks,	 job->processes, job->starvation };
+	json_t *parts[] = { job->name,	    job->unmeasured,	job->spans,
+			    job->released,  job->leftover_rows, job->leaks,
+			    job->processes, job->starvation,	job->soak };
 
 	core->jobs[job->account] = core->jobs[job->tree] = NULL;
+	disown(job);
 	if (job->tree != job->account)
 		account_close(core->engine, job->tree);
 	account_close(core->engine, job->account);
@@ -294,7 +313,7 @@ int job_take_cgroup(struct job *job, const char *path)
 
 void job_take_thread(struct job *job, struct thread *thread)
 {
-	__atomic_store_n(&thread->account, job->account, __ATOMIC_RELEASE);
+	__atomic_store_n(&thread->account, job->tree, __ATOMIC_RELEASE);
 }
 
 void job_command_ended(struct job *job, int status)
@@ -349,15 +368,14 @@ void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
 		json_array_append(job->unmeasured, sentence);
 }
 
-void job_set_leaks(struct job *job, json_t *leaks)
-{
-	json_decref(job->leaks);
-	job->leaks = leaks;
-}
-
 uint32_t job_account(const struct job *job)
 {
 	return job->account;
+}
+
+uint64_t job_started(const struct job *job)
+{
+	return job->started;
 }
 
 struct books job_books(const struct job *job)

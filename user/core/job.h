@@ -19,7 +19,7 @@ struct job_setup {
 	const char *kind, *name;       /* as in the report; `kind` must be static */
 	const struct options *options; /* must outlive the job */
 	enum job_style style;
-	struct job *parent; /* or NULL. It must outlive the job */
+	struct job *parent; /* or NULL. If it is freed first, its own takes its place */
 	/* Budgets signal, and the report names, only this user's processes; or ANY_OWNER. */
 	uid_t owner;
 	/*
@@ -44,6 +44,8 @@ int job_take_tree(struct job *job, pid_t pid, bool spare_root);
 int job_take_cgroup(struct job *job, const char *path);
 /* One member thread: its CPU time and what it creates are the job's from its next switch on. */
 void job_take_thread(struct job *job, struct thread *thread);
+/* For a job that has threads of a process: its resident memory may grow by this much, scaled. */
+void job_limit_growth(struct job *job, const struct proc *proc, uint64_t bytes);
 
 /* With its status as a shell gives it. The job then deals with the leftovers. */
 void job_command_ended(struct job *job, int status);
@@ -59,18 +61,21 @@ void job_stop(struct job *job);
 /* Adds a sentence to the report's `unmeasured`. With `fatal` the verdict cannot be "ok". */
 void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
-/*
- * Takes over an entry for the report's `spans`. Its "leak" or "incomplete" becomes the job's; so
- * does a budget that killed, if the command then fails.
- */
+/* Takes over an entry for the report's `spans`. */
 void job_add_span(struct job *job, json_t *span);
-/* Takes over the report's `leaks`, for a job that looks for them itself, after leaks_excuse(). */
-void job_set_leaks(struct job *job, json_t *leaks);
+/* What a span's verdict does to the job's: see docs/spans.md. */
+void job_span_leaked(struct job *job);
+void job_span_killed(struct job *job, enum budget budget);
+void job_span_unjudged(struct job *job);
+/* Takes over the report's soak.scenarios, whose verdicts count as those of spans. */
+void job_set_soak(struct job *job, json_t *scenarios);
 
 /* The report so far, or the final one after job_stop() or `done`. It has `exit_status`. */
 json_t *job_report(struct job *job);
 
 uint32_t job_account(const struct job *job);
+/* By now_ns(). */
+uint64_t job_started(const struct job *job);
 /* Final after job_stop() or `done`. */
 struct books job_books(const struct job *job);
 const struct job_setup *job_setup_of(const struct job *job);

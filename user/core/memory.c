@@ -59,11 +59,35 @@ void memory_note_finished(struct job *job, const struct proc *proc)
 	}
 }
 
+void job_limit_growth(struct job *job, const struct proc *proc, uint64_t bytes)
+{
+	struct account *account = live_account(job);
+	double scaled = (double)bytes * job_scale(job);
+
+	job->budgets.growth = scaled < 0x1p62 ? (uint64_t)scaled : 1ULL << 62;
+	job->budgets.growing = proc;
+	account->growth.from_pages = proc->rss_pages;
+	account->growth.limit = (int64_t)job->budgets.growth;
+	account->growth.proc = proc->serial;
+}
+
+/* The kernel judges on its ticks; this is for what has come since the last. */
+static void judge_growth(struct job *job)
+{
+	const struct growth_limit *growth = &live_account(job)->growth;
+	const struct proc *proc = job->budgets.growing;
+
+	if (proc && proc->serial == growth->proc &&
+	    bytes_of(proc->rss_pages - growth->from_pages) > job->budgets.growth)
+		budgets_exceed(job, BUDGET_RSS, bytes_of(proc->rss_pages - growth->from_pages));
+}
+
 uint64_t memory_step(struct job *job, const struct books *books)
 {
 	struct budgets *budgets = &job->budgets;
 	uint64_t limit = budgets->limit[BUDGET_RSS];
 
+	judge_growth(job);
 	if (!limit)
 		return NEVER;
 	if (budgets->memory_seen)

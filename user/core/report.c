@@ -71,9 +71,11 @@ static void read_books(struct job *job)
 		job->books.wall_ns = end->wall_ns;
 		memcpy(job->books.state_ns, end->state_ns, sizeof(end->state_ns));
 	}
-	replace(&job->starvation,
-		starvation_report(engine, job->account, job->books.wait_ns, job->setup.owner,
-				  steal < 0 ? -1 : steal - job->steal_ns));
+	if (!is_light(job) || job->books.wait_ns >= MILLISECOND)
+		replace(&job->starvation,
+			starvation_report(engine, job->account, job->books.wait_ns,
+					  job->setup.owner,
+					  steal < 0 ? -1 : steal - job->steal_ns));
 	note_losses(job);
 }
 
@@ -91,16 +93,43 @@ void report_gather(struct job *job)
 
 void job_add_span(struct job *job, json_t *span)
 {
-	const char *verdict = json_string_value(json_object_get(span, "verdict")) ?: "";
-	const json_t *enforce = json_object_get(json_object_get(span, "budget"), "enforce");
-
-	job->span_leaked |= !strcmp(verdict, "leak");
-	job->span_killed |= !strcmp(verdict, "over_budget") &&
-			    !strcmp(json_string_value(enforce) ?: "", "kill");
-	if (!strcmp(verdict, "incomplete"))
-		job_unmeasured(job, true, "the span '%s' could not be judged",
-			       json_string_value(json_object_get(span, "name")));
 	json_array_append_new(job->spans, span);
+}
+
+void job_span_leaked(struct job *job)
+{
+	job->span_leaked = true;
+}
+
+void job_span_killed(struct job *job, enum budget budget)
+{
+	job->span_killed = job->span_killed ?: budget;
+}
+
+void job_span_unjudged(struct job *job)
+{
+	job->span_unjudged = true;
+	job_unmeasured(job, false, "some spans could not be judged");
+}
+
+void job_set_soak(struct job *job, json_t *scenarios)
+{
+	const json_t *scenario;
+	size_t i;
+
+	json_array_foreach(scenarios, i, scenario) {
+		const char *verdict = json_string_value(json_object_get(scenario, "verdict"));
+
+		job->span_leaked |= !strcmp(verdict, "leak");
+		job->span_unjudged |= !strcmp(verdict, "incomplete");
+	}
+	replace(&job->soak, json_pack("{so}", "scenarios", scenarios));
+}
+
+/* A span's kill is the job's breach if the command did not get over it. */
+static enum budget exceeded(const struct job *job)
+{
+	return job->budgets.exceeded ?: job->command_exit > 0 ? job->span_killed : BUDGET_NONE;
 }
 
 static bool has_leaked(const struct job *job)
@@ -133,6 +162,8 @@ static struct verdict verdict_of(const struct job *job)
 		return (struct verdict){ "failed", status };
 	if (has_leaked(job))
 		return (struct verdict){ "leak", EXIT_CHECK_FAILED };
+	if (job->span_unjudged && options->leaks)
+		return (struct verdict){ "incomplete", EXIT_OWN_ERROR };
 	return (struct verdict){ over ? "over_budget" : job->incomplete ? "incomplete" : "ok", 0 };
 }
 
@@ -161,7 +192,9 @@ static json_t *budget_report(struct job *job)
 	for (int budget = BUDGET_NONE + 1; budget < BUDGET_COUNT; budget++)
 		json_object_set_new(limits, budget_name(budget),
 				    if_measured(budgets->limit[budget], budgets->limit[budget]));
-	return json_pack("{ss? so so ss so so so so}", "exceeded", budget_name(budgets->exceeded),
+	if (budgets->growth)
+		json_object_set_new(limits, "growth", json_integer((json_int_t)budgets->growth));
+	return json_pack("{ss? so so ss so so so so}", "exceeded", budget_name(exceeded(job)),
 			 "scale", scale == (int)scale ? json_integer((int)scale) : json_real(scale),
 			 "scale_reason", json_text(job->execs.scale_reason), "enforce",
 			 job->setup.options->report_only ? "report" : "kill", "limits", limits,
@@ -239,7 +272,7 @@ json_t *job_report(struct job *job)
 		"hang", hang_report(&job->budgets.hang, job->core));
 
 	json_object_update_new(report, usage_report(job));
-	json_object_update_new(report, json_pack("{sO? sO sO sO? sO so sO sI}",
+	json_object_update_new(report, json_pack("{sO? sO sO sO? sO? so sO sI}",
 		"processes", job->processes,
 		"leftovers", job->leftover_rows,
 		"released", job->released,
@@ -250,5 +283,7 @@ json_t *job_report(struct job *job)
 		"spans", job->spans,
 		"lost_events", lost_events(job)));
 	/* clang-format on */
+	if (job->soak)
+		json_object_set(report, "soak", job->soak);
 	return report;
 }

@@ -177,7 +177,7 @@ void account_close(struct engine *engine, uint32_t index)
 	struct slot *slot = &engine->slots[index];
 
 	account->cpu_limit = account->stop_at = account->kill_at = account->sample_from = 0;
-	account->first_signal = 0;
+	account->first_signal = account->growth.proc = 0;
 	account->rss_alarm = 0;
 	for (int kind = 0; kind < LEVEL_COUNT; kind++)
 		account->levels[kind].limit = 0;

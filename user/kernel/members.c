@@ -137,6 +137,7 @@ static bool signal_member(const struct account *account, volatile struct proc *p
 
 unsigned members_signal(struct engine *engine, uint32_t account, int signal)
 {
+	struct proc *last = NULL;
 	unsigned count = 0;
 
 	for_each_proc(proc, engine) {
@@ -144,6 +145,17 @@ unsigned members_signal(struct engine *engine, uint32_t account, int signal)
 
 		if (proc_is_member(engine, proc, account) && !(proc->flags & PROC_SPARED))
 			count += signal_member(&engine->accounts[account], proc, serial, signal);
+	}
+	/* A span has threads of a process that is itself in an account above. */
+	for_each_thread(thread, engine) {
+		struct proc *proc = proc_of(engine, thread);
+		uint32_t serial = __atomic_load_n(&proc->serial, __ATOMIC_ACQUIRE);
+
+		if (proc != last && thread->account != proc->account && thread_is_alive(thread) &&
+		    account_within(engine, thread->account, account) &&
+		    !account_within(engine, proc->account, account) && !(proc->flags & PROC_SPARED))
+			count += signal_member(&engine->accounts[account], last = proc, serial,
+					       signal);
 	}
 	return count;
 }

@@ -34,12 +34,15 @@ static const struct budget_words {
 	{ "threads", "--max-threads", "threads alive", say_count },
 	{ "procs", "--max-procs", "processes alive", say_count },
 	{ "rss", "--max-rss", "resident", say_size },
+	{ "growth", "max-growth", "more resident", say_size },
 };
 
 static char *breach_title(const json_t *budget, const char *name)
 {
 	const json_t *limits = field(budget, "limits");
 
+	if (!strcmp(name, "rss") && has_number(limits, "growth"))
+		name = "growth";
 	for (size_t i = 0; i < ARRAY_SIZE(budget_words); i++) {
 		const struct budget_words *words = &budget_words[i];
 
