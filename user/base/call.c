@@ -17,6 +17,13 @@ int call_problem(struct reply *reply, int error, const char *format, ...)
 	return -error;
 }
 
+bool socket_required(void)
+{
+	const char *value = getenv("BURSAR_REQUIRE");
+
+	return value && *value && strcmp(value, "0") != 0;
+}
+
 int socket_name(const char *address, struct sockaddr_un *name)
 {
 	size_t length = strlen(address);

@@ -15,6 +15,9 @@ struct reply {
 	char problem[512]; /* why the last call failed, as a sentence */
 };
 
+/* Whether BURSAR_REQUIRE is set, to anything but "" or "0". */
+bool socket_required(void);
+
 /* Fills `name` from a path, or from `@name` for an abstract socket. Returns its length. */
 int socket_name(const char *address, struct sockaddr_un *name);
 

@@ -2,6 +2,7 @@
 #include "cli/accounting.h"
 #include "cli/commands.h"
 #include "launch/launch.h"
+#include "spans/spans.h"
 
 static const char usage[] =
 	"Usage: bursar run [options] -- COMMAND [ARGUMENT...]\n\n"
@@ -17,6 +18,8 @@ static const char examples[] =
 struct run {
 	struct accounting accounting;
 	struct launch *launch;
+	struct server *server;
+	struct spans *spans;
 };
 
 static void on_ended(void *context, int status)
@@ -45,6 +48,18 @@ static void on_unguarded(void *context)
 	job_abort(accounting->job);
 }
 
+static int serve_spans(struct run *run)
+{
+	struct core *core = run->accounting.core;
+
+	run->server = server_new(core->base, NULL);
+	if (!run->server)
+		return -EIO;
+	run->spans = spans_new(core, run->server);
+	server_set_gate(run->server, spans_admit, run->spans);
+	return 0;
+}
+
 static int run_command(struct run *run, char **command)
 {
 	struct accounting *accounting = &run->accounting;
@@ -57,10 +72,14 @@ static int run_command(struct run *run, char **command)
 	error = error ?: accounting_start(accounting, &setup);
 	error = error ?: job_take_command(accounting->job, launch_command(run->launch));
 	error = error ?: accounting_follow_cgroups(accounting);
-	error = error ?: launch_go(run->launch, accounting->core->base, NULL, &listener);
+	error = error ?: serve_spans(run);
+	error = error
+			?: launch_go(run->launch, accounting->core->base,
+				     server_address(run->server), &listener);
 	if (error)
 		return error;
 	event_base_dispatch(accounting->core->base);
+	spans_close(run->spans, accounting->job);
 	/* What the books had no room for is still the guardian's descendant. */
 	if (job_exceeded(accounting->job) && options_kill(&accounting->options) &&
 	    job_books(accounting->job).lost[LOST_TASKS])
@@ -83,6 +102,8 @@ int command_run(int argc, char **argv)
 	else if (status > 0)
 		status = run_command(&run, argv + status);
 	launch_free(run.launch);
+	server_free(run.server);
+	spans_free(run.spans);
 	accounting_free(&run.accounting);
 	return status;
 }

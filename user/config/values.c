@@ -219,7 +219,7 @@ static void release_texts(void *field)
 
 unsigned default_leaks(enum option_scope scope)
 {
-	return scope & (FOR_SPAN | FOR_CHECK) ? LEAK_ALL : LEAK_FDS | LEAK_PROCS;
+	return scope == FOR_CHECK ? LEAK_ALL : LEAK_FDS | LEAK_PROCS;
 }
 
 int parse_leak_kinds(const char *text, unsigned *kinds)

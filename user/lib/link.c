@@ -28,9 +28,7 @@ int refuse(int error, const char *format, ...)
 
 int bursar_required(void)
 {
-	const char *value = getenv("BURSAR_REQUIRE");
-
-	return value && *value && strcmp(value, "0") != 0;
+	return socket_required();
 }
 
 static ino_t socket_inode(int fd)

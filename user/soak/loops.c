@@ -33,6 +33,15 @@ static void release_loop(void *state)
 	free(loop);
 }
 
+size_t loops_running(const struct loops *loops, pid_t client)
+{
+	size_t count = 0;
+
+	for (const struct loop *loop = loops->running; loop; loop = loop->next)
+		count += client_peer(loop->client)->pid == client;
+	return count;
+}
+
 void loops_abandon(struct loops *loops)
 {
 	for (struct loop *loop = loops->running, *next; loop; loop = next) {

@@ -20,5 +20,7 @@ int loops_start(struct loops *loops, struct client *client, int proc_dir,
 		const struct wire_message *request);
 verb_fn loops_sample;
 
+size_t loops_running(const struct loops *loops, pid_t client);
+
 /* Records the loops that are still running as incomplete, and drops their clients. */
 void loops_abandon(struct loops *loops);

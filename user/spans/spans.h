@@ -11,6 +11,8 @@ struct spans;
 
 /* Adds the verbs to the server. Each turns away a client that is no member of a job. */
 struct spans *spans_new(struct core *core, struct server *server);
+/* A gate for a server that has no other verbs, so that outsiders take up none of its places. */
+admit_fn spans_admit;
 
 /*
  * Records what is still open in a job, or in the spans below it, as incomplete. Call it before the

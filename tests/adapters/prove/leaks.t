@@ -1,0 +1,4 @@
+use Test::More tests => 1;
+use POSIX ();
+
+ok POSIX::open('/dev/null');

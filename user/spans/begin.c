@@ -1,0 +1,344 @@
+/* A span's life: what it is asked to be, where it sits among the others, and its account. */
+#include <string.h>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "spans/internal.h"
+
+#define NAME_BYTES_MAX 4096
+/* Below the accounts of one load, so that no client takes them all. */
+#define OPEN_IN_PROCESS_MAX 128
+#define OPEN_IN_JOB_MAX 240
+
+static const char span_kind[] = "span";
+
+struct span *span_of(const struct job *job)
+{
+	return job && job_setup_of(job)->kind == span_kind ? job_setup_of(job)->context : NULL;
+}
+
+struct proc *span_proc(const struct span *span)
+{
+	struct proc *proc = span->proc;
+
+	return proc->serial == span->proc_serial && !(proc->flags & PROC_ENDED) ? proc : NULL;
+}
+
+struct thread *span_thread(const struct span *span)
+{
+	struct engine *engine = span->host->core->engine;
+	const struct proc *proc = span_proc(span);
+	struct thread *own =
+		proc && span->reach == REACH_THREAD ? thread_find(engine, proc, span->task) : NULL;
+
+	return own || !proc ? own : thread_find(engine, proc, 0);
+}
+
+void span_detach(struct span *span)
+{
+	struct span *other;
+
+	if (!span->client)
+		return;
+	client_keep(take(span->client), span_abandon, NULL);
+	TAILQ_REMOVE(&span->host->open, span, link);
+	TAILQ_FOREACH(other, &span->host->open, link)
+		if (other->parent == span)
+			other->parent = span->parent;
+	if (span->parent && span->parent->reach == REACH_THREAD)
+		vec_foreach(serial, &span->baseline.serials)
+			*vec_push(&span->parent->baseline.serials) = *serial;
+	span->parent = NULL;
+	if (span->pause_over)
+		event_free(take(span->pause_over));
+}
+
+void span_free(struct span *span)
+{
+	span_detach(span);
+	if (span->job)
+		job_free(span->job);
+	options_free(&span->options);
+	span_free_baseline(&span->baseline);
+	vec_free(&span->patience.by_thread);
+	json_decref(span->look.leaks);
+	free(span->note);
+	free(span);
+}
+
+static int read_task(struct span *span, enum reach reach, const struct wire_field *field)
+{
+	int64_t id;
+
+	if (wire_integer(field->value, &id) || id <= 0 || id > INT32_MAX)
+		return fail(EINVAL, "%s needs an id above zero", field->key);
+	if (span->reach != REACH_PROCESS)
+		return fail(EINVAL, "a span has at most one thread or one child");
+	span->reach = reach;
+	span->task = (pid_t)id;
+	return 0;
+}
+
+static int read_field(struct span *span, const struct wire_field *field)
+{
+	if (!strcmp(field->key, "thread"))
+		return read_task(span, REACH_THREAD, field);
+	if (!strcmp(field->key, "child"))
+		return read_task(span, REACH_CHILD, field);
+	if (!strcmp(field->key, "gauge") || !strcmp(field->key, "inside"))
+		return 0;
+	if (!strcmp(field->key, "max-growth"))
+		return parse_size(field->value ?: "", &span->growth_bytes)
+			       ? fail(EINVAL, "max-growth: %s", failure())
+			       : 0;
+	/* Its default depends on the reach. */
+	if (!strcmp(field->key, "leaks") && !field->value)
+		return 0;
+	return options_set_untrusted(&span->options, FOR_SPAN, field->key, field->value);
+}
+
+/* Fds, threads and memory are counted by process, and the caller is not in its own span's account.
+ */
+static int check_reach(const struct span *span, const struct wire_message *request)
+{
+	static const enum budget by_process[] = { BUDGET_FDS, BUDGET_THREADS, BUDGET_RSS };
+
+	if (span->reach != REACH_PROCESS && wire_get(request, "inside"))
+		return fail(EINVAL, "only a process-wide span says what it is inside");
+	if (span->reach == REACH_CHILD && (span->growth_bytes || wire_get(request, "gauge")))
+		return fail(EINVAL, "gauges and max-growth are for a span within one process");
+	for (size_t i = 0; i < ARRAY_SIZE(by_process) && span->reach != REACH_CHILD; i++)
+		if (span->options.limit[by_process[i]])
+			return fail(EINVAL,
+				    "max-%s limits whole processes, so it needs `bursar span` or "
+				    "`bursar run`",
+				    budget_name(by_process[i]));
+	return 0;
+}
+
+static int read_request(struct span *span, const struct wire_message *request)
+{
+	const char *leaks = wire_get(request, "leaks");
+	struct options *options = &span->options;
+	int error = 0;
+
+	wire_foreach(field, request)
+		error = error ?: read_field(span, field);
+	vec_foreach(rule, &job_setup_of(span->host->job)->options->ignore.list)
+		error = error ?: options_set(options, FOR_SPAN, "ignore", rule_text(*rule));
+	/* Threads and mappings end with their process. */
+	if (!leaks || !*leaks)
+		options->leaks = span->reach == REACH_CHILD ? LEAK_FDS | LEAK_PROCS : LEAK_ALL;
+	error = error ?: options_finish(options, FOR_SPAN) ?: check_reach(span, request);
+	if (error)
+		return error;
+	if (!options->name || !*options->name || strlen(options->name) > NAME_BYTES_MAX)
+		return fail(EINVAL, "a span needs a name, of at most %d bytes", NAME_BYTES_MAX);
+	if (!engine_fd_source(span->host->core->engine) &&
+	    (options->leaks & (LEAK_FDS | LEAK_MAPS) || options->limit[BUDGET_FDS]))
+		return fail(ENOTSUP, "this run follows no fds or mappings (--track cpu), so a span "
+				     "can check only leaks=threads,procs");
+	return gauges_read(&span->baseline.gauges, request);
+}
+
+static int check_room(const struct span *span)
+{
+	size_t in_job = 0, in_process = 0;
+	const struct span *other;
+
+	TAILQ_FOREACH(other, &span->host->open, link) {
+		in_job += other->job != NULL;
+		in_process += other->job && span_proc(other) == span->proc;
+	}
+	if (in_process >= OPEN_IN_PROCESS_MAX)
+		return fail(ENOSPC, "a process can have at most %d spans open",
+			    OPEN_IN_PROCESS_MAX);
+	if (in_job >= OPEN_IN_JOB_MAX)
+		return fail(ENOSPC, "a run can have at most %d spans open", OPEN_IN_JOB_MAX);
+	return 0;
+}
+
+static int start_job(struct span *span, struct job *parent)
+{
+	const struct job_setup setup = {
+		.kind = span_kind,
+		.name = span->options.name,
+		.options = &span->options,
+		.style = span->reach == REACH_CHILD ? JOB_WHOLE : JOB_LIGHT,
+		.parent = parent,
+		.owner = span->owner,
+		.done = span->reach == REACH_CHILD ? span_job_done : NULL,
+		.context = span,
+	};
+
+	span->parent = span_of(parent);
+	if (span->parent ? span->parent->host != span->host : parent != span->host->job)
+		return fail(EPERM, "%d belongs to another account", span->task);
+
+	int error = check_room(span) ?: job_start(span->host->core, &setup, &span->job);
+
+	if (error)
+		return error;
+	span->account = job_account(span->job);
+	if (span->growth_bytes)
+		job_limit_growth(span->job, span->proc, span->growth_bytes);
+	return 0;
+}
+
+static int open_for_thread(struct span *span)
+{
+	struct core *core = span->host->core;
+	struct thread *thread = thread_find(core->engine, span->proc, span->task);
+	struct span *other;
+
+	if (!thread)
+		return fail(ESRCH, "this process has no thread %d", span->task);
+
+	int error = start_job(span, job_of(core, thread->account)) ?: span_take_baseline(span);
+
+	if (error)
+		return error;
+	TAILQ_FOREACH(other, &span->host->open, link)
+		if (other->reach == REACH_THREAD && span_proc(other) == span->proc &&
+		    !account_within(core->engine, span->account, other->account))
+			other->baseline.had_company = span->baseline.had_company = true;
+	job_take_thread(span->job, thread);
+	return 0;
+}
+
+static int find_outer(struct span *span, const char *inside)
+{
+	struct span *other;
+	int64_t id = 0;
+
+	wire_integer(inside, &id);
+	TAILQ_FOREACH(other, &span->host->open, link) {
+		if (span_proc(other) != span->proc)
+			continue;
+		if (other->reach == REACH_THREAD)
+			return fail(EBUSY,
+				    "a process-wide span cannot begin while the thread's span "
+				    "'%.200s' is open",
+				    other->options.name);
+		if (other->reach == REACH_PROCESS && other->id == (uint64_t)id)
+			span->parent = other;
+	}
+	if (inside && !span->parent)
+		return fail(ENOENT, "this process has no open process-wide span %.40s", inside);
+	return 0;
+}
+
+static int open_for_process(struct span *span, const char *inside)
+{
+	struct core *core = span->host->core;
+	int error = find_outer(span, inside) ?: overlap_join(span);
+
+	if (error || span->overlap)
+		return error;
+
+	struct job *parent = span->parent ? span->parent->job : job_of(core, span->proc->account);
+
+	error = start_job(span, parent) ?: span_take_baseline(span);
+
+	uint32_t from = account_at(core->engine, span->account)->parent;
+
+	/* One that has yet to be taken may be starting another. */
+	for (int pass = 0, taken = 1; !error && taken && pass < 8; pass++) {
+		taken = 0;
+		for_each_thread(thread, core->engine) {
+			if (proc_of(core->engine, thread) == span->proc &&
+			    thread->account == from) {
+				job_take_thread(span->job, thread);
+				taken++;
+			}
+		}
+	}
+	return error;
+}
+
+static struct thread *find_child(const struct span *span)
+{
+	struct engine *engine = span->host->core->engine;
+
+	for_each_thread(thread, engine) {
+		const struct proc *proc = proc_of(engine, thread);
+
+		if (thread_is_alive(thread) && thread->task == proc->leader &&
+		    proc->ppid == (uint32_t)span->pid &&
+		    proc->origin.time >= span->proc->origin.time &&
+		    (thread->inner_tid == (uint32_t)span->task ||
+		     (thread->inner_tid == 1 && proc->pid == (uint32_t)span->task)))
+			return thread;
+	}
+	return NULL;
+}
+
+static int open_for_child(struct span *span)
+{
+	struct core *core = span->host->core;
+	struct thread *thread = find_child(span);
+
+	if (!thread)
+		return fail(ESRCH, "this process has no child %d", span->task);
+	span->pid = (pid_t)proc_of(core->engine, thread)->pid;
+
+	int error = start_job(span, job_of(core, thread->account));
+
+	if (error == -ENOTSUP && span->options.leaks & LEAK_MAPS)
+		return fail(ENOTSUP, "to see mappings at a command's exit, the run itself needs "
+				     "--leaks=maps");
+	/* Its ledger keeps no origins until someone asks for them. */
+	if (!error && span->options.leaks & LEAK_FDS)
+		ask_baseline(core->engine, thread, NULL, NULL);
+	return error ?: job_take_command(span->job, span->pid);
+}
+
+static int open_span(struct span *span, const struct wire_message *request)
+{
+	switch (span->reach) {
+	case REACH_THREAD:
+		return open_for_thread(span);
+	case REACH_PROCESS:
+		return open_for_process(span, wire_get(request, "inside"));
+	default:
+		return open_for_child(span);
+	}
+}
+
+int verb_begin(void *spans, struct client *client, const struct wire_message *request)
+{
+	struct caller caller;
+	int error = caller_find(spans, client, &caller);
+
+	if (error)
+		return error;
+	if (client_state(client, span_abandon))
+		return fail(EBUSY, "this connection has a span open; each needs its own");
+
+	struct span *span = must(calloc(1, sizeof(*span)));
+
+	span->host = caller.host;
+	span->reach = REACH_PROCESS;
+	span->owner = caller.owner;
+	span->proc = caller.proc;
+	span->proc_serial = caller.proc->serial;
+	span->pid = (pid_t)caller.proc->pid;
+	span->baseline.rss_pages = caller.proc->rss_pages;
+	options_init(&span->options, FOR_SPAN);
+	error = read_request(span, request) ?: open_span(span, request);
+	if (error) {
+		span_free(span);
+		return error;
+	}
+	span->id = ++span->host->last_id;
+	span->parent_id = span->parent ? span->parent->id : 0;
+	span->client = client;
+	client_keep(client, span_abandon, span);
+	TAILQ_INSERT_TAIL(&span->host->open, span, link);
+
+	auto_wire struct wire_line reply = wire_start("ok");
+
+	wire_add_integer(&reply, "id", (int64_t)span->id);
+	client_reply(client, &reply);
+	return 0;
+}

@@ -1,0 +1,261 @@
+/* The end of a span: close its books, look until it has settled, and give the verdict. */
+#include <sched.h>
+#include <signal.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "spans/internal.h"
+#include "view/figures.h"
+
+#define SWITCH_WAIT_MOST (100 * MICROSECOND)
+
+struct span *span_on(const struct client *client)
+{
+	struct span *span = client_state(client, span_abandon);
+
+	if (!span)
+		set_failure("no span is open on this connection");
+	return span;
+}
+
+/* The caller's latest CPU time is booked when it goes to sleep for our reply. */
+static void await_switch(const struct span *span)
+{
+	struct engine *engine = span->host->core->engine;
+	uint64_t give_up = now_ns() + SWITCH_WAIT_MOST;
+
+	for_each_thread(thread, engine)
+		while (thread->booked == span->account && proc_of(engine, thread) == span->proc &&
+		       *(volatile __u32 *)&thread->state == STATE_RUNNING && now_ns() < give_up)
+			__builtin_ia32_pause();
+}
+
+static struct books books_since(struct books books, const struct books *before)
+{
+	books.wall_ns -= before->wall_ns;
+	books.cpu_ns -= MIN(books.cpu_ns, before->cpu_ns);
+	books.wait_ns -= before->wait_ns;
+	for (int state = 0; state < STATE_COUNT; state++)
+		books.state_ns[state] -= MIN(books.state_ns[state], before->state_ns[state]);
+	return books;
+}
+
+/* Teardown is no part of the work: neither its time nor its budgets run on. */
+static void stop_work(struct span *span)
+{
+	struct engine *engine = span->host->core->engine;
+
+	if (span->phase != PHASE_WORKING)
+		return;
+	span->phase = PHASE_SETTLING;
+	await_switch(span);
+	if (span->overlap) {
+		span->books = books_since(account_books(engine, span->account), &span->before);
+		overlap_judge_budgets(span);
+	} else {
+		job_stop(span->job);
+		span->books = job_books(span->job);
+	}
+	span->settle = settle_begin(span->options.settle_ns, now_ns(), patience_update(span));
+	/* Nothing of its own is left that could make a span dirty which is clean at first sight. */
+	span->settle.clean_needed = 1;
+}
+
+static bool has_open_company(const struct span *span)
+{
+	return span->overlap && span->overlap->open > 1;
+}
+
+static void conclude(struct span *span)
+{
+	if (has_open_company(span)) {
+		overlap_defer(span);
+	} else if (span->overlap) {
+		overlap_conclude(span);
+	} else {
+		json_t *entry = span_entry(span);
+
+		span_answer(span, entry);
+		span_record(span, entry);
+		span_free(span);
+	}
+}
+
+/* The budget that killed the caller is also for its children, who may be asleep. */
+static bool finish_killing(struct span *span)
+{
+	if (!span->job || !job_exceeded(span->job) || span->options.report_only)
+		return false;
+	members_signal(span->host->core->engine, span->account, SIGKILL);
+	return true;
+}
+
+void span_abandon(void *state)
+{
+	struct span *span = state;
+
+	stop_work(span);
+	if (!finish_killing(span))
+		span_note(span, true, "the program did not see this span through to its verdict");
+	json_decref(span->look.leaks);
+	span->look = (struct look){ 0 };
+	span->abandoned = true;
+	conclude(span);
+}
+
+void span_job_done(void *context, struct job *job)
+{
+	struct span *span = context;
+
+	span->job_done = true;
+	span->books = job_books(job);
+	if (span->command_ended)
+		conclude(span);
+}
+
+static void end_child(struct span *span)
+{
+	span->command_ended = true;
+	if (span->job_done)
+		conclude(span);
+	else
+		job_command_ended(span->job, span->status);
+}
+
+static const struct gauge *gauge_baseline(struct span *span, const char *name)
+{
+	if (span->overlap)
+		vec_foreach(member, &span->overlap->members)
+			if (gauges_find(&(*member)->baseline.gauges, name))
+				return gauges_find(&(*member)->baseline.gauges, name);
+	return gauges_find(&span->baseline.gauges, name);
+}
+
+/* Returns how many have grown. Sets `missing` to one that the client has not sent, or NULL. */
+static size_t judge_gauges(struct span *span, const char **missing)
+{
+	const struct gauges *declared = &span->baseline.gauges;
+	json_t *grown = declared->count ? json_array() : json_null();
+
+	*missing = NULL;
+	for (size_t i = 0; i < declared->count; i++) {
+		const char *name = declared->items[i].name;
+		const struct gauge *now = gauges_find(&span->gauges, name);
+		const struct gauge *before = gauge_baseline(span, name);
+
+		if (!now)
+			*missing = name;
+		else if (now->value - before->value > before->tolerance)
+			json_array_append_new(grown, json_pack("{so sI sI sI}", "name",
+							       json_text(name), "baseline",
+							       (json_int_t)before->value, "value",
+							       (json_int_t)now->value, "tolerance",
+							       (json_int_t)before->tolerance));
+	}
+	json_object_set_new(span->look.leaks, "gauges", grown);
+	return json_array_size(grown);
+}
+
+static void say_again(evutil_socket_t fd, short what, void *context)
+{
+	const struct span *span = context;
+	auto_wire struct wire_line reply = wire_start("ok again=1");
+
+	(void)fd, (void)what;
+	if (span->phase == PHASE_MEASURING)
+		wire_add(&reply, "measure", "1");
+	client_reply(span->client, &reply);
+}
+
+static void again_after(struct span *span, uint64_t pause_ns)
+{
+	struct timeval pause = to_timeval(pause_ns);
+
+	if (!span->pause_over)
+		span->pause_over = must(evtimer_new(span->host->core->base, say_again, span));
+	evtimer_add(span->pause_over, &pause);
+}
+
+static void note_doubts(struct span *span, const char *missing_gauge)
+{
+	const struct look *look = &span->look;
+
+	if (missing_gauge)
+		span_note(span, true, "the gauge %s was not read at the end", missing_gauge);
+	if (look->partial)
+		span_note(span, true,
+			  "events were lost, so there may be leaks that are not listed");
+	if (look->ownerless)
+		span_note(span, true,
+			  "%s appeared without a known maker while other threads had spans open, "
+			  "and may be the leak of any of them",
+			  say_many((double)look->ownerless, "fd or mapping").text);
+	if (look->strangers && !span->baseline.pauses.count)
+		span_note(span, false,
+			  "threads outside the span opened or mapped %zu things that are still "
+			  "there; only a process-wide span judges those",
+			  look->strangers);
+}
+
+static void settle(struct span *span)
+{
+	const struct look *look = &span->look;
+	const char *missing;
+
+	if (span->phase == PHASE_SETTLING)
+		span_look(span);
+
+	size_t grown = judge_gauges(span, &missing);
+	bool clean = !grown && (span->phase == PHASE_MEASURING ||
+				(!look->count && !look->ownerless && !look->in_flux));
+
+	if (!clean)
+		span->settle.clean_needed = SETTLE_CLEAN_SAMPLES;
+	if (settle_sample(&span->settle, clean, now_ns(), patience_update(span)) == SETTLE_AGAIN) {
+		again_after(span, span->settle.pause_ns);
+	} else if (missing && span->phase == PHASE_SETTLING) {
+		span->phase = PHASE_MEASURING;
+		again_after(span, 0);
+	} else {
+		span->look.count += grown;
+		note_doubts(span, missing);
+		conclude(span);
+	}
+}
+
+static int read_outcome(struct span *span, const struct wire_message *request)
+{
+	const char *text = wire_get(request, "status");
+	int64_t status = 0;
+
+	if (text && (wire_integer(text, &status) || status < 0 || status > 255))
+		return fail(EINVAL, "status is a number from 0 to 255");
+	span->status = (int)status;
+	span->skipped = wire_get(request, "skipped");
+	span->wants_report = wire_get(request, "report");
+	span->gauges.count = 0;
+	return gauges_read(&span->gauges, request);
+}
+
+int verb_end(void *spans, struct client *client, const struct wire_message *request)
+{
+	struct span *span = span_on(client);
+	int error = span ? read_outcome(span, request) : -EINVAL;
+
+	(void)spans;
+	if (error)
+		return error;
+	if (span->reach == REACH_CHILD) {
+		end_child(span);
+		return 0;
+	}
+	stop_work(span);
+	/* The last of an overlap answers for the others, even if its own work has failed. */
+	if (has_open_company(span) || (!span->overlap && (span->status || span->skipped)))
+		conclude(span);
+	else
+		settle(span);
+	return 0;
+}

@@ -1,0 +1,176 @@
+/* The way of a span: begin.c opens it, look.c finds what it holds, end.c settles, record.c tells.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "leaks/gauges.h"
+#include "leaks/settle.h"
+#include "soak/loops.h"
+#include "spans/spans.h"
+
+#define PROTOCOL_VERSION 1
+
+/* The job that a client's spans are recorded in: its innermost one that is not itself a span. */
+struct host {
+	struct core *core;
+	struct job *job;
+	TAILQ_HEAD(, span) open; /* oldest first */
+	uint64_t last_id;
+	size_t recorded; /* entries and leaks in its report */
+	bool omitted, omitted_window;
+	struct loops loops;
+};
+
+struct spans {
+	struct core *core;
+	VEC(struct host *) hosts;
+};
+
+struct caller {
+	struct host *host;
+	struct proc *proc;
+	uid_t owner;
+};
+
+int caller_find(struct spans *spans, const struct client *client, struct caller *caller);
+
+enum reach {
+	REACH_THREAD,  /* one thread, and those that it starts */
+	REACH_PROCESS, /* all threads of the caller */
+	REACH_CHILD,   /* a child of the caller, from before it starts its work */
+};
+
+/* A stretch in which what is made is not the span's. */
+struct pause {
+	uint64_t from, until;
+	uint32_t from_epoch, until_epoch;
+};
+
+struct span_baseline {
+	uint64_t at;
+	uint32_t epoch;
+	VEC(uint64_t) mapped;  /* the inodes of shared mappings */
+	VEC(uint32_t) serials; /* of the span's account and of those that have closed below it */
+	VEC(struct pause) pauses;
+	bool had_company; /* another thread's span was open beside it */
+	uint64_t lost;
+	int64_t rss_pages;
+	struct gauges gauges;
+};
+
+/* One look at what a span still holds. */
+struct look {
+	json_t *leaks;	  /* excused already; NULL before the first look */
+	size_t count;	  /* of leaks */
+	size_t ownerless; /* new, but it is unknown which of several spans made them */
+	size_t strangers; /* new, but made by a thread that is in no span */
+	bool in_flux;	  /* a child is halfway through its exit */
+	bool partial;	  /* the kernel could not tell all */
+};
+
+/* How long the most starved thread has waited for a CPU since settling began. */
+struct patience {
+	uint64_t waited_ns, at;
+	VEC(uint64_t) by_thread; /* each slot's own total, as of `at` */
+};
+
+/* Process-wide spans that overlap. The first has the account and the baseline for all. */
+struct overlap {
+	VEC(struct span *) members;
+	size_t open;
+};
+
+enum phase {
+	PHASE_WORKING,
+	PHASE_SETTLING,
+	PHASE_MEASURING, /* what it holds is settled; it remains to hear of its costly gauges */
+};
+
+struct span {
+	TAILQ_ENTRY(span) link;
+	struct host *host;
+	struct client *client; /* NULL once it has had its verdict, or has gone */
+	struct span *parent;
+	struct overlap *overlap;
+	uint64_t id, parent_id;
+	enum reach reach;
+	struct options options;
+	uint64_t growth_bytes;
+	uid_t owner;
+
+	struct proc *proc; /* the caller, for as long as its serial is this one */
+	uint32_t proc_serial;
+	pid_t pid;
+	pid_t task; /* the thread or the child, as the caller numbers it */
+
+	struct job *job;	      /* NULL if it began as a member of an overlap */
+	uint32_t account;	      /* that of its job, or of its overlap */
+	bool job_done, command_ended; /* of a child: it has its verdict when both are true */
+	struct books before, books;   /* `books` is what it used, once its work has ended */
+	struct span_baseline baseline;
+
+	enum phase phase;
+	int status;
+	bool skipped, wants_report;
+	bool abandoned; /* nobody is there to hear its verdict */
+	struct settle settle;
+	struct patience patience;
+	struct event *pause_over;
+	struct gauges gauges; /* the latest */
+	struct look look;
+	char *note;
+	bool unsure; /* the note says why it cannot pass */
+};
+
+/* begin.c */
+verb_fn verb_begin;
+/* The span whose job this is, or NULL. */
+struct span *span_of(const struct job *job);
+/* The caller, or NULL if it has ended. */
+struct proc *span_proc(const struct span *span);
+/* Its own thread if that lives, else any of the caller's; or NULL. */
+struct thread *span_thread(const struct span *span);
+/* Takes it off the list of open spans, and away from its client. */
+void span_detach(struct span *span);
+void span_free(struct span *span);
+
+/* look.c */
+int span_take_baseline(struct span *span);
+void span_free_baseline(struct span_baseline *baseline);
+verb_fn verb_pause, verb_resume;
+/* Replaces span->look. The gauges are left to the caller. */
+void span_look(struct span *span);
+
+/* end.c */
+verb_fn verb_end;
+/* The client's state: records a span that will not be ended, and frees it. */
+release_fn span_abandon;
+void span_job_done(void *span, struct job *job);
+/* The span on a connection, or NULL with failure() set. */
+struct span *span_on(const struct client *client);
+
+/* patience.c */
+uint64_t patience_update(struct span *span);
+
+/* overlap.c */
+/* Makes a new span a member of an overlap, if it has any company. */
+int overlap_join(struct span *span);
+/* The span that has the account and the baseline that this one goes by. */
+struct span *overlap_head(struct span *span);
+/* Notes each budget that the process as a whole passed while the span was open. */
+void overlap_judge_budgets(struct span *span);
+/* For a member that ends before the last. It stays allocated until overlap_conclude(). */
+void overlap_defer(struct span *span);
+/* Records and frees all members. */
+void overlap_conclude(struct span *last);
+
+/* record.c */
+void span_note(struct span *span, bool unsure, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+/* An entry of the report's `spans`. */
+json_t *span_entry(struct span *span);
+/* Gives the client, if there is one, the verdict of an entry. */
+void span_answer(const struct span *span, const json_t *entry);
+/* Takes over the entry. */
+void span_record(const struct span *span, json_t *entry);

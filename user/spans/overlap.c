@@ -1,0 +1,208 @@
+/*
+ * Process-wide spans that are open at once, neither inside the other. Nothing tells whose work a
+ * thread is doing, so they share one account and one baseline, and are checked when the last ends.
+ */
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "spans/internal.h"
+#include "view/fields.h"
+
+#define MEMBERS_MAX 20000
+#define NAMED_MAX 50
+
+struct span *overlap_head(struct span *span)
+{
+	return span->overlap ? span->overlap->members.items[0] : span;
+}
+
+static bool is_company(const struct span *other, const struct span *span)
+{
+	if (other->reach != REACH_PROCESS || span_proc(other) != span->proc)
+		return false;
+	for (const struct span *outer = span->parent; outer; outer = outer->parent)
+		if (outer == other)
+			return other->overlap != NULL;
+	return true;
+}
+
+static void add(struct overlap *overlap, struct span *span)
+{
+	*vec_push(&overlap->members) = span;
+	overlap->open += span->client != NULL;
+	span->overlap = overlap;
+	if (span->job)
+		job_stop(span->job);
+}
+
+static void overlap_free(struct overlap *overlap)
+{
+	vec_free(&overlap->members);
+	free(overlap);
+}
+
+/* The open spans of a process are a chain, outermost first, with at most one overlap at its foot.
+ */
+int overlap_join(struct span *span)
+{
+	struct overlap *overlap = NULL, *inner = NULL;
+	struct span *other;
+
+	TAILQ_FOREACH(other, &span->host->open, link) {
+		if (!is_company(other, span))
+			continue;
+		if (other->overlap) {
+			inner = other->overlap;
+			break;
+		}
+		add(overlap = overlap ?: must(calloc(1, sizeof(*overlap))), other);
+	}
+	if (overlap && inner) {
+		vec_foreach(member, &inner->members)
+			add(overlap, *member);
+		overlap_free(inner);
+	}
+	overlap = overlap ?: inner;
+	if (!overlap)
+		return 0;
+	if (overlap->members.count >= MEMBERS_MAX)
+		return fail(E2BIG, "at most %d spans can overlap without a break", MEMBERS_MAX);
+	add(overlap, span);
+	overlap->open++;
+	span->account = overlap_head(span)->account;
+	span->before = account_books(span->host->core->engine, span->account);
+	return 0;
+}
+
+void overlap_judge_budgets(struct span *span)
+{
+	const struct books *books = &span->books;
+	const double scale = span->options.scale ?: job_scale(overlap_head(span)->job);
+	const double used[BUDGET_COUNT] = {
+		[BUDGET_CPU] = (double)books->cpu_ns / scale,
+		[BUDGET_BLOCKED] = (double)books->state_ns[STATE_ASLEEP],
+		[BUDGET_STALL] = (double)books->state_ns[STATE_ASLEEP],
+		[BUDGET_WALL] = (double)books->wall_ns,
+		[BUDGET_DEADLINE] = (double)books->wall_ns,
+		[BUDGET_PROCS] = (double)books->levels[LEVEL_PROCS].peak,
+		[BUDGET_RSS] = (double)(span->proc->rss_pages - span->baseline.rss_pages) *
+			       getpagesize() / scale,
+	};
+
+	for (int budget = BUDGET_CPU; budget < BUDGET_COUNT; budget++) {
+		uint64_t limit =
+			budget == BUDGET_RSS ? span->growth_bytes : span->options.limit[budget];
+
+		if (limit && used[budget] > (double)limit)
+			span_note(span, true,
+				  "the process passed this span's %s budget while other spans "
+				  "overlapped it; run it alone to know whether that was its doing",
+				  budget_name(budget));
+	}
+}
+
+static bool awaits_check(const struct span *span)
+{
+	return !span->status && !span->skipped &&
+	       (span->options.leaks || span->baseline.gauges.count);
+}
+
+void overlap_defer(struct span *span)
+{
+	json_decref(span->look.leaks);
+	span->look = (struct look){ 0 };
+
+	json_auto_t *entry = span_entry(span);
+
+	if (awaits_check(span) && text_is(entry, "verdict", "ok")) {
+		json_object_set_new(entry, "verdict", json_string("deferred"));
+		json_object_set_new(entry, "note",
+				    json_string("it overlaps other spans of this process; the last "
+						"of them to end is checked for all"));
+	}
+	span_answer(span, entry);
+	span->overlap->open--;
+	span_detach(span);
+}
+
+static char *name_members(const struct overlap *overlap)
+{
+	char *text;
+	size_t size;
+	FILE *out = must(open_memstream(&text, &size));
+
+	for (size_t i = 0; i < overlap->members.count && i < NAMED_MAX; i++)
+		fprintf(out, "%s%.200s", i ? ", " : "", overlap->members.items[i]->options.name);
+	if (overlap->members.count > NAMED_MAX)
+		fprintf(out, " and %zu more", overlap->members.count - NAMED_MAX);
+	fclose(out);
+	return text;
+}
+
+/* A gauge can be read only by the span that declared it. */
+static void note_unread_gauges(struct span *member, const struct span *last)
+{
+	for (size_t i = 0; i < member->baseline.gauges.count; i++) {
+		const struct gauge *before = &member->baseline.gauges.items[i];
+		const struct gauge *after = gauges_find(&member->gauges, before->name);
+
+		if (!gauges_find(&last->gauges, before->name) &&
+		    (!after || after->value - before->value > before->tolerance))
+			span_note(
+				member, true,
+				"its gauge %s was not checked, because '%.200s' overlapped it and "
+				"ended last",
+				before->name, last->options.name);
+	}
+}
+
+/* The leaks get an entry of their own, since they are no single span's. */
+static json_t *shared_entry(struct span *last)
+{
+	auto_free char *names = name_members(last->overlap);
+	auto_free char *note = format_string("these spans overlapped in one process, and any of "
+					     "them may have leaked this: %s",
+					     names);
+	json_t *entry = span_entry(last);
+
+	json_object_set_new(entry, "verdict", json_string("leak"));
+	json_object_set_new(entry, "note", json_text(note));
+	return entry;
+}
+
+static void record_member(struct span *member, const struct span *last, const struct look *look)
+{
+	if (awaits_check(member) && look->count)
+		span_note(member, true, "it overlapped other spans, and one of them leaked");
+	else if (awaits_check(member) && (!look->leaks || look->partial))
+		span_note(member, true, "it overlapped other spans, which could not be checked");
+	else if (awaits_check(member))
+		member->look.leaks = json_incref(look->leaks);
+	if (awaits_check(member) && member != last)
+		note_unread_gauges(member, last);
+	span_record(member, span_entry(member));
+}
+
+void overlap_conclude(struct span *last)
+{
+	struct overlap *overlap = last->overlap;
+	struct look look = last->look;
+	json_t *entry = look.count ? shared_entry(last) : span_entry(last);
+
+	span_answer(last, entry);
+	last->look = (struct look){ 0 };
+	vec_foreach(member, &overlap->members)
+		record_member(*member, last, &look);
+	if (look.count) {
+		json_object_set_new(entry, "name", json_string("(overlapping spans)"));
+		json_object_set_new(entry, "id", json_integer((json_int_t)++last->host->last_id));
+		json_object_set_new(entry, "window_ns", json_null());
+		span_record(last, take(entry));
+	}
+	json_decref(entry);
+	json_decref(look.leaks);
+	for (size_t i = overlap->members.count; i--;)
+		span_free(overlap->members.items[i]);
+	overlap_free(overlap);
+}

@@ -1,0 +1,217 @@
+/* Who a client is, and the verbs that need no span. */
+#include <math.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/procfs.h"
+#include "leaks/resident.h"
+#include "spans/internal.h"
+
+static struct host *host_for(struct spans *spans, struct job *job)
+{
+	vec_foreach(host, &spans->hosts)
+		if ((*host)->job == job)
+			return *host;
+
+	struct host *host = must(calloc(1, sizeof(*host)));
+
+	host->core = spans->core;
+	host->job = job;
+	host->loops = (struct loops){ .scenarios = json_array(), .progress = progress_new(true) };
+	TAILQ_INIT(&host->open);
+	return *vec_push(&spans->hosts) = host;
+}
+
+static int refuse_outsider(void)
+{
+	return fail(EPERM, "this process is not a member of an account that bursar keeps");
+}
+
+int spans_admit(void *context, const struct ucred *peer)
+{
+	const struct spans *spans = context;
+
+	return proc_find(spans->core->engine, peer->pid) ? 0 : refuse_outsider();
+}
+
+int caller_find(struct spans *spans, const struct client *client, struct caller *caller)
+{
+	const struct ucred *peer = client_peer(client);
+	struct proc *proc = proc_find(spans->core->engine, peer->pid);
+	/* A connection can outlive the process that made it, and its PID go to another. */
+	bool is_peer = proc && proc->origin.time <= client_since_ns(client);
+	struct job *job = is_peer ? job_of(spans->core, proc->account) : NULL;
+
+	if (!job)
+		return refuse_outsider();
+	caller->proc = proc;
+	caller->host = span_of(job) ? span_of(job)->host : host_for(spans, job);
+	caller->owner = peer->uid ?: job_setup_of(caller->host->job)->owner;
+	return 0;
+}
+
+/* The caller's folder in /proc. It may have become another user since it connected. */
+static int open_caller(struct spans *spans, const struct client *client, struct caller *caller)
+{
+	int error = caller_find(spans, client, caller);
+
+	if (error)
+		return error;
+
+	const struct ucred *peer = client_peer(client);
+	auto_close int dir = procfs_open(peer->pid);
+	struct stat status;
+
+	if (dir < 0 || fstat(dir, &status))
+		return fail(ESRCH, "cannot find this process in /proc");
+	if (peer->uid && status.st_uid != peer->uid)
+		return fail(EPERM, "this process has changed its user since it connected");
+	return take_fd(&dir);
+}
+
+static int verb_hello(void *context, struct client *client, const struct wire_message *request)
+{
+	struct spans *spans = context;
+	struct caller caller;
+	int error = caller_find(spans, client, &caller);
+
+	(void)request;
+	if (error)
+		return error;
+
+	auto_wire struct wire_line reply = wire_start("ok");
+
+	wire_add_integer(&reply, "protocol", PROTOCOL_VERSION);
+	wire_add(&reply, "version", BURSAR_VERSION);
+	wire_add_integer(&reply, "scale_percent",
+			 llround(100 * job_scale(job_of(spans->core, caller.proc->account))));
+	client_reply(client, &reply);
+	return 0;
+}
+
+static int64_t own_sockets(const struct caller *caller, const struct client *asking)
+{
+	const struct span *span;
+	int64_t count = 1;
+
+	TAILQ_FOREACH(span, &caller->host->open, link)
+		count += span_proc(span) == caller->proc && span->client != asking;
+	return count + (int64_t)loops_running(&caller->host->loops, client_peer(asking)->pid);
+}
+
+static int verb_counts(void *context, struct client *client, const struct wire_message *request)
+{
+	struct spans *spans = context;
+	struct engine *engine = spans->core->engine;
+	struct caller caller;
+	int error = caller_find(spans, client, &caller);
+
+	(void)request;
+	if (error)
+		return error;
+
+	const struct thread *thread = thread_find(engine, caller.proc, 0);
+	/* Asking for no fd at all still puts the ledger right. */
+	const struct fd_table *table =
+		thread && ask_holdings(engine, thread, UINT32_MAX, NULL, NULL)
+			? table_of(engine, thread)
+			: NULL;
+
+	if (!table)
+		return fail(ENOTSUP, "this run does not follow fds (--track cpu)");
+
+	auto_wire struct wire_line reply = wire_start("ok");
+
+	wire_add_integer(&reply, "fds", tally_live(table->tally) - own_sockets(&caller, client));
+	wire_add_integer(&reply, "threads", caller.proc->threads);
+	client_reply(client, &reply);
+	return 0;
+}
+
+static int verb_resident(void *context, struct client *client, const struct wire_message *request)
+{
+	const char *pattern = wire_get(request, "pattern");
+	struct resident resident;
+	struct caller caller;
+
+	if (!pattern || !*pattern)
+		return fail(EINVAL, "resident needs a pattern: some text of a mapping's path");
+
+	auto_close int dir = open_caller(context, client, &caller);
+	int error = dir < 0 ? dir : resident_measure(dir, pattern, &resident);
+
+	if (error)
+		return error;
+
+	auto_wire struct wire_line reply = wire_start("ok");
+
+	wire_add_integer(&reply, "bytes", (int64_t)resident.bytes);
+	wire_add_integer(&reply, "mappings", (int64_t)resident.mappings);
+	client_reply(client, &reply);
+	return 0;
+}
+
+static int verb_soak(void *context, struct client *client, const struct wire_message *request)
+{
+	struct caller caller;
+	int dir = open_caller(context, client, &caller);
+
+	return dir < 0 ? dir : loops_start(&caller.host->loops, client, dir, request);
+}
+
+struct spans *spans_new(struct core *core, struct server *server)
+{
+	static const struct verb verbs[] = {
+		{ "hello", verb_hello },       { "counts", verb_counts },
+		{ "resident", verb_resident }, { "begin", verb_begin },
+		{ "end", verb_end },	       { "pause", verb_pause },
+		{ "resume", verb_resume },     { "soak", verb_soak },
+		{ "sample", loops_sample },    { 0 },
+	};
+	struct spans *spans = must(calloc(1, sizeof(*spans)));
+
+	spans->core = core;
+	server_add_verbs(server, verbs, spans);
+	return spans;
+}
+
+static void host_free(struct host *host)
+{
+	json_decref(host->loops.scenarios);
+	free(host);
+}
+
+static void host_close(struct host *host)
+{
+	while (!TAILQ_EMPTY(&host->open)) {
+		struct span *span = TAILQ_FIRST(&host->open);
+
+		client_close(span->client);
+		span_abandon(span);
+	}
+	loops_abandon(&host->loops);
+	if (json_array_size(host->loops.scenarios))
+		job_set_soak(host->job, take(host->loops.scenarios));
+	host_free(host);
+}
+
+void spans_close(struct spans *spans, struct job *job)
+{
+	vec_foreach(host, &spans->hosts) {
+		if ((*host)->job != job)
+			continue;
+		host_close(*host);
+		*host = spans->hosts.items[--spans->hosts.count];
+		return;
+	}
+}
+
+void spans_free(struct spans *spans)
+{
+	if (!spans)
+		return;
+	vec_foreach(host, &spans->hosts)
+		host_free(*host);
+	vec_free(&spans->hosts);
+	free(spans);
+}
