@@ -42,6 +42,8 @@ __noinline __u32 post_step(__u32 slot, const struct posting *posting)
 	if (posting->wait_ns) {
 		atomic_add(&account->wait_ns, posting->wait_ns);
 		atomic_add(&account->waits[wait_bucket(posting->wait_ns)], 1);
+		if (posting->unseen_ns)
+			atomic_add(&account->blamed_ns, posting->unseen_ns);
 		if (posting->wait_ns > account->worst_wait_ns)
 			account->worst_wait_ns = posting->wait_ns;
 	}
@@ -92,12 +94,39 @@ static __always_inline void charge(struct thread *thread, __u64 runtime, struct 
 	thread->runtime = runtime;
 }
 
+/*
+ * For a thread that is found on a CPU without our having seen it get there: some hosts run no hooks
+ * while certain tasks are current. The scheduler's sum tells since when it has run.
+ */
+__noinline int catch_up(struct thread *thread, __u64 runtime, __u64 now)
+{
+	if (!thread)
+		return 0;
+
+	__u64 passed = now - thread->since, ran = min(runtime - thread->runtime, passed);
+	struct posting posting = { .now = now - ran };
+
+	if (thread->state == STATE_WAITING) {
+		posting.wait_ns = posting.unseen_ns = passed - ran;
+		thread->wait_ns += posting.wait_ns;
+	}
+	change_state(thread, STATE_RUNNING, &posting);
+	return post_times(thread->booked, &posting);
+}
+
+static __always_inline void ensure_running(struct thread *thread, __u64 runtime, __u64 now)
+{
+	if (thread->state != STATE_RUNNING && thread->state != STATE_UNKNOWN)
+		catch_up(thread, runtime, now);
+}
+
 static __always_inline void switch_out(struct thread *thread, struct task_struct *task,
 				       bool preempted, struct posting *posting)
 {
 	__u32 state = task->__state;
 	bool runnable = preempted || state == TASK_RUNNING;
 
+	ensure_running(thread, task->se.sum_exec_runtime, posting->now);
 	charge(thread, task->se.sum_exec_runtime, posting);
 	change_state(thread, runnable ? STATE_WAITING : sleep_state(task, state), posting);
 	if (runnable)
@@ -263,6 +292,8 @@ int BPF_PROG(cpu_ticked)
 
 	cpu->now = posting.now;
 	slice_end(cpu, task, thread ? thread->booked : 0);
+	if (thread)
+		ensure_running(thread, runtime, posting.now);
 	if (thread && thread->state == STATE_RUNNING) {
 		/*
 		 * Between ticks the scheduler's sum stands still, and we go by the clock; but not

@@ -9,6 +9,7 @@ struct posting {
 	__s64 states;
 	__s64 cpu_ns;
 	__u64 wait_ns;
+	__u64 unseen_ns; /* the part of the wait that went to a task that we never saw */
 };
 
 int post_times(__u32 account, const struct posting *posting);

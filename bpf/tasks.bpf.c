@@ -205,6 +205,14 @@ static __always_inline void stamp(struct thread *thread, struct proc *proc, stru
 		origin_stamp(&proc->origin, creator, thread->origin.time, stack);
 }
 
+static __always_inline void forget(struct task_struct *task)
+{
+	__u32 *slot = slot_of(task);
+
+	if (slot)
+		thread_finish(thread_at(*slot), true);
+}
+
 SEC("tp_btf/task_newtask")
 int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 {
@@ -212,6 +220,8 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 	struct thread *creator = member(current);
 	__u32 account = creator ? creator->account : 0;
 
+	/* Some kernels drop a sched_process_free now and then. The heir of an address is a stranger. */
+	forget(task);
 	if (!account && shared.cgroups_followed && clone_flags & CLONE_INTO_CGROUP &&
 	    current->tgid != (int)shared.loader_tgid)
 		account = cgroup_account(address_of(task->cgroups->dfl_cgrp));
@@ -322,9 +332,6 @@ int BPF_PROG(task_exiting, struct task_struct *task)
 SEC("tp_btf/sched_process_free")
 int BPF_PROG(task_freed, struct task_struct *task)
 {
-	__u32 *slot = slot_of(task);
-
-	if (slot)
-		thread_finish(thread_at(*slot), true);
+	forget(task);
 	return 0;
 }

@@ -88,9 +88,11 @@ refused() {
 	ulimit -Sn 500
 	for signals in --default-signal '--ignore-signal=HUP,PIPE --block-signal=USR2'; do
 		# shellcheck disable=SC2086 # one or two options
-		diff <(env $signals bash describe 7</dev/null) \
-			<(env $signals "$BURSAR" run --quiet --json report.json --leaks=threads --cpu 100s -- \
-				bash describe 7</dev/null)
+		env $signals bash describe 7</dev/null >alone
+		# shellcheck disable=SC2086
+		env $signals "$BURSAR" run --quiet --json report.json --leaks=threads --cpu 100s -- \
+			bash describe 7</dev/null >accounted
+		diff alone accounted
 	done
 }
 
