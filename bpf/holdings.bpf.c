@@ -145,11 +145,18 @@ __noinline int send_file(struct scratch *scratch, __u64 file)
 	return 0;
 }
 
+/* The loader reads nothing while it waits for an operation. */
+static __always_inline bool answer_must_pause(const struct held_event *event)
+{
+	return event->head.requested &&
+	       bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 2;
+}
+
 struct listing {
 	struct scratch *scratch;
 	struct fd_table *table;
 	struct bit_walk walk;
-	__u64 from_epoch;
+	__u64 from_epoch, from_fd;
 };
 
 static long list_fd(__u64 round, struct listing *listing)
@@ -170,13 +177,15 @@ static long list_fd(__u64 round, struct listing *listing)
 	__u32 fd = take_lowest(walk);
 	struct fd_note *note = note_of(table->slot, fd);
 
-	if (!note || note->origin.epoch < listing->from_epoch ||
-	    (fd <= 2 && !event->head.requested))
+	if (!note || note->origin.epoch < listing->from_epoch || fd < listing->from_fd)
 		return LOOP_ON;
 	event->number = fd;
 	event->origin = note->origin;
 	send_file(listing->scratch, file_at(table->files, fd));
-	return LOOP_ON;
+	if (!answer_must_pause(event))
+		return LOOP_ON;
+	shared.resume.fd = fd + 1;
+	return LOOP_DONE;
 }
 
 __noinline int send_fds(struct thread *thread, struct fd_table *table, __u32 from_epoch,
@@ -184,10 +193,16 @@ __noinline int send_fds(struct thread *thread, struct fd_table *table, __u32 fro
 {
 	if (!table)
 		return 0;
-	table_rescan(table, SCAN_DEEP);
+
+	__u32 from_fd = requested ? atomic_swap(&shared.resume.fd, 0) : 3;
+
+	if (!requested || !from_fd)
+		table_rescan(table, SCAN_DEEP);
 
 	struct scratch *scratch = begin_records(thread, EVENT_FD, requested);
-	struct listing listing = { scratch, table, { opaque_zero(), opaque_zero() }, from_epoch };
+	struct listing listing = {
+		scratch, table, { opaque_zero(), opaque_zero() + from_fd / 64 }, from_epoch, from_fd
+	};
 
 	if (!scratch)
 		return 0;
@@ -231,7 +246,10 @@ static long survey_region(__u64 round, struct survey *survey)
 	event->mapping.start = region->first;
 	event->mapping.end = region->last + 1;
 	send_file(scratch, (__u64)READ(vma, vm_file));
-	return LOOP_ON;
+	if (!answer_must_pause(event))
+		return LOOP_ON;
+	shared.resume.address = survey->address;
+	return LOOP_DONE;
 }
 
 __noinline int send_mappings(struct thread *thread, __u32 requested)
@@ -239,8 +257,9 @@ __noinline int send_mappings(struct thread *thread, __u32 requested)
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 	__u64 mm = proc ? (__u64)READ(AS(task_struct, thread->task), mm) : 0;
 	struct scratch *scratch = mm ? begin_records(thread, EVENT_MAPPING, requested) : NULL;
+	__u64 from = requested ? atomic_swap(&shared.resume.address, 0) : opaque_zero();
 	/* region_find() takes address 0 for the end of the space, and nothing is mapped there. */
-	struct survey survey = { scratch, proc, mm, opaque_zero() + 1, opaque_zero() };
+	struct survey survey = { scratch, proc, mm, from + 1, opaque_zero() };
 
 	if (!scratch || !proc)
 		return 0;

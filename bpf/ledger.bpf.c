@@ -112,9 +112,13 @@ __noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin 
 		tally -= TALLY_MADE;
 	if (note) {
 		__u64 identity = identity_of(file);
-		bool restored = by_dup2 && identity == note->identity_before;
+		__u32 epoch = table->epoch;
 
-		write_note(note, identity, origin, restored ? note->epoch_before : table->epoch);
+		if (by_dup2 && identity == note->outer.identity)
+			epoch = note->outer.epoch;
+		else if (by_dup2 && identity == note->inner.identity)
+			epoch = note->inner.epoch;
+		write_note(note, identity, origin, epoch);
 	}
 	return post(table, tally);
 }
@@ -158,10 +162,10 @@ __noinline int scan_fd(struct fd_table *table, const struct scan *scan, __u32 fd
 		write_note(note, identity, &original->origin, original->origin.epoch);
 	else if (is_new || note->identity != identity)
 		write_note(note, identity, &scan->origin, table->epoch);
-	if (flags & (SCAN_INHERIT | SCAN_MARK)) {
-		note->identity_before = identity;
-		note->epoch_before = note->origin.epoch;
-	}
+	if (flags & (SCAN_INHERIT | SCAN_MARK | SCAN_MARK_INNER))
+		note->inner = (struct fd_mark){ identity, note->origin.epoch };
+	if (flags & (SCAN_INHERIT | SCAN_MARK))
+		note->outer = note->inner;
 	return is_new;
 }
 

@@ -6,12 +6,18 @@
 
 #define CHUNK_FDS (64 * CHUNK_WORDS)
 
+/* What an fd was at some moment: dup2() may put it back, and it is then as old as it was. */
+struct fd_mark {
+	__u64 identity;
+	__u32 epoch;
+};
+
 /* Outlives its fd, since the number will likely be used again. */
 struct fd_note {
 	__u64 identity;
 	struct origin origin;
-	__u64 identity_before; /* as of the last fork, exec or baseline: dup2() may put it back */
-	__u32 epoch_before;
+	struct fd_mark outer; /* as of the last fork, exec or outermost baseline */
+	struct fd_mark inner; /* or of a baseline since */
 };
 
 /* Both by table and index; see ledger_key(). */
@@ -62,11 +68,12 @@ static __always_inline __u32 take_lowest(struct bit_walk *walk)
 }
 
 enum scan_flag {
-	SCAN_DRY = 1 << 0,     /* only tell whether an fd has come */
-	SCAN_DEEP = 1 << 1,    /* also look for an fd that is another file than its note says */
-	SCAN_COPIES = 1 << 2,  /* what has come was copied, not opened */
-	SCAN_INHERIT = 1 << 3, /* all that is open is from before epoch 1 */
-	SCAN_MARK = 1 << 4,    /* remember what each fd is now */
+	SCAN_DRY = 1 << 0,	  /* only tell whether an fd has come */
+	SCAN_DEEP = 1 << 1,	  /* also look for an fd that is another file than its note says */
+	SCAN_COPIES = 1 << 2,	  /* what has come was copied, not opened */
+	SCAN_INHERIT = 1 << 3,	  /* all that is open is from before epoch 1 */
+	SCAN_MARK = 1 << 4,	  /* remember what each fd is now */
+	SCAN_MARK_INNER = 1 << 5, /* the same, without forgetting the last SCAN_MARK */
 };
 
 struct scan {

@@ -20,11 +20,13 @@ static __always_inline struct fd_table *live_table(struct thread *thread)
 }
 
 /* A table that kept no notes starts to, with all that it has from before epoch 1. */
-static __always_inline __u32 new_epoch(struct fd_table *table)
+static __always_inline __u32 new_epoch(struct fd_table *table, bool inner)
 {
 	bool first = atomic_claim(&table->epoch, 0, 1);
 
-	table_rescan(table, SCAN_DEEP | (first ? SCAN_INHERIT : SCAN_MARK));
+	table_rescan(table, SCAN_DEEP | (first	 ? SCAN_INHERIT
+					 : inner ? SCAN_MARK_INNER
+						 : SCAN_MARK));
 	return atomic_add(&table->epoch, 1) + 1;
 }
 
@@ -47,11 +49,13 @@ int operate(struct operands *operands)
 
 	struct fd_table *table = live_table(thread);
 
-	send_mappings(thread, true);
-	if (!table)
+	if (!shared.resume.fd)
+		send_mappings(thread, true);
+	if (!table || shared.resume.address)
 		return 0;
 
-	__u32 epoch = operation == OP_BASELINE || !table->epoch ? new_epoch(table) : table->epoch;
+	__u32 epoch =
+		operation == OP_BASELINE || !table->epoch ? new_epoch(table, second) : table->epoch;
 
 	if (operation == OP_HOLDINGS)
 		send_fds(thread, table, second, true);

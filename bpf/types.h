@@ -305,6 +305,12 @@ struct request {
 	__u64 time;
 };
 
+/* Where an answer that is too long for the ring goes on; zeros at its start and after its end. */
+struct resume {
+	__u64 address;
+	__u32 fd;
+};
+
 struct shared_state {
 	__u64 zero;	     /* see opaque_zero() */
 	__u64 pid_namespace; /* the loader's */
@@ -316,12 +322,13 @@ struct shared_state {
 	__u64 list_floor_ns; /* a process that used less CPU ends without a record */
 	__u64 alert_until;   /* some account is close to a limit: keep the fine timers going */
 	struct request request;
+	struct resume resume;
 };
 
 /* The operations of the `operate` program: its first argument. */
 enum operation {
 	OP_FOLLOW_CGROUP, /* (directory fd, account) */
-	OP_BASELINE,	  /* (thread): send its shared mappings; returns a new epoch */
+	OP_BASELINE,	  /* (thread, inner): send its shared mappings; returns a new epoch */
 	OP_HOLDINGS,	  /* (thread, epoch): send its shared mappings, and fds made from then on */
 	OP_ZOMBIES,	  /* (account) */
 	OP_END_ANSWERS,

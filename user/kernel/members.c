@@ -160,26 +160,33 @@ unsigned members_signal(struct engine *engine, uint32_t account, int signal)
 	return count;
 }
 
-uint32_t ask_baseline(struct engine *engine, const struct thread *thread,
+static uint32_t ask_about(struct engine *engine, enum operation operation,
+			  const struct thread *thread, uint32_t operand,
+			  account_listener_fn *listener, void *context)
+{
+	struct resume *resume = &engine->shared->resume, before;
+	uint32_t epoch;
+
+	*resume = (struct resume){ 0 };
+	do {
+		before = *resume;
+		engine_answers_begin(engine, listener, context);
+		epoch = engine_operate(engine, operation, thread - engine->threads, operand);
+		engine_answers_end(engine);
+	} while (resume->address > before.address || resume->fd > before.fd);
+	return epoch;
+}
+
+uint32_t ask_baseline(struct engine *engine, const struct thread *thread, bool inner,
 		      account_listener_fn *listener, void *context)
 {
-	engine_answers_begin(engine, listener, context);
-
-	uint32_t epoch = engine_operate(engine, OP_BASELINE, thread - engine->threads, 0);
-
-	engine_answers_end(engine);
-	return epoch;
+	return ask_about(engine, OP_BASELINE, thread, inner, listener, context);
 }
 
 bool ask_holdings(struct engine *engine, const struct thread *thread, uint32_t epoch,
 		  account_listener_fn *listener, void *context)
 {
-	engine_answers_begin(engine, listener, context);
-
-	bool found = engine_operate(engine, OP_HOLDINGS, thread - engine->threads, epoch);
-
-	engine_answers_end(engine);
-	return found;
+	return ask_about(engine, OP_HOLDINGS, thread, epoch, listener, context);
 }
 
 void ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener,

@@ -58,9 +58,9 @@ unsigned members_signal(struct engine *engine, uint32_t account, int signal);
  * A baseline sends the shared mappings of the thread's process, and returns the epoch that its fds
  * get from now on; 0 if the thread is gone or its fds are not followed. Holdings sends the shared
  * mappings and the open fds of that epoch or later (0 for all), and returns false in the same
- * cases.
+ * cases. An `inner` baseline is taken while an earlier one of that process still matters.
  */
-uint32_t ask_baseline(struct engine *engine, const struct thread *thread,
+uint32_t ask_baseline(struct engine *engine, const struct thread *thread, bool inner,
 		      account_listener_fn *listener, void *context);
 bool ask_holdings(struct engine *engine, const struct thread *thread, uint32_t epoch,
 		  account_listener_fn *listener, void *context);

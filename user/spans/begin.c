@@ -289,7 +289,7 @@ static int open_for_child(struct span *span)
 				     "--leaks=maps");
 	/* Its ledger keeps no origins until someone asks for them. */
 	if (!error && span->options.leaks & LEAK_FDS)
-		ask_baseline(core->engine, thread, NULL, NULL);
+		ask_baseline(core->engine, thread, false, NULL, NULL);
 	return error ?: job_take_command(span->job, span->pid);
 }
 
@@ -332,6 +332,9 @@ int verb_begin(void *spans, struct client *client, const struct wire_message *re
 	}
 	span->id = ++span->host->last_id;
 	span->parent_id = span->parent ? span->parent->id : 0;
+	/* An overlap keeps the account of a member that has ended. */
+	if (span->parent && !span->parent->client)
+		span->parent = NULL;
 	span->client = client;
 	client_keep(client, span_abandon, span);
 	TAILQ_INSERT_TAIL(&span->host->open, span, link);

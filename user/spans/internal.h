@@ -91,7 +91,7 @@ struct span {
 	TAILQ_ENTRY(span) link;
 	struct host *host;
 	struct client *client; /* NULL once it has had its verdict, or has gone */
-	struct span *parent;
+	struct span *parent;   /* an open one, or NULL */
 	struct overlap *overlap;
 	uint64_t id, parent_id;
 	enum reach reach;

@@ -46,6 +46,16 @@ static int by_serial(const void *a, const void *b)
 #define contains(vec, key, order) \
 	((vec)->count && bsearch(key, (vec)->items, (vec)->count, sizeof(*(vec)->items), order))
 
+static bool is_inner(const struct span *span)
+{
+	const struct span *other;
+
+	TAILQ_FOREACH(other, &span->host->open, link)
+		if (other->baseline.epoch && span_proc(other) == span->proc)
+			return true;
+	return false;
+}
+
 int span_take_baseline(struct span *span)
 {
 	struct span_baseline *baseline = &span->baseline;
@@ -58,8 +68,9 @@ int span_take_baseline(struct span *span)
 	if (!engine_fd_source(engine_of(span)) ||
 	    (span->reach == REACH_THREAD && !(span->options.leaks & (LEAK_FDS | LEAK_MAPS))))
 		return 0;
-	baseline->epoch =
-		thread ? ask_baseline(engine_of(span), thread, note_mapping, baseline) : 0;
+	baseline->epoch = thread ? ask_baseline(engine_of(span), thread, is_inner(span),
+						note_mapping, baseline)
+				 : 0;
 	sort(&baseline->mapped, by_inode);
 	return baseline->epoch ? 0 : fail(ESRCH, "the fds of this process are not being followed");
 }
@@ -75,7 +86,7 @@ static uint32_t next_epoch(struct span *span)
 {
 	const struct thread *thread = overlap_head(span)->baseline.epoch ? span_thread(span) : NULL;
 
-	return thread ? ask_baseline(engine_of(span), thread, NULL, NULL) : 0;
+	return thread ? ask_baseline(engine_of(span), thread, true, NULL, NULL) : 0;
 }
 
 static struct pause *open_pause(struct span *span)
