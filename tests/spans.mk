@@ -1,5 +1,6 @@
 # Programs that the tests of spans and soak run, built against libbursar as a user's would be.
-LIBRARY_USERS := $(BUILD)/workloads/soaked $(BUILD)/workloads/spanner $(BUILD)/bench/span_cost
+LIBRARY_USERS := $(addprefix $(BUILD)/,workloads/soaked workloads/spanner workloads/span_random \
+	bench/span_cost)
 
 $(LIBRARY_USERS): $(BUILD)/lib/libbursar.a user/lib/bursar.h
 $(LIBRARY_USERS): WORKLOAD_LIBS = -Iuser/lib $(BUILD)/lib/libbursar.a
@@ -8,6 +9,10 @@ E2E_NEEDS += lib
 $(BUILD)/bench/span_cost: tests/bench/span_cost.c
 	$(build_workload)
 
-.PHONY: bench-spans fuzz-protocol
+.PHONY: bench-spans bench-census
+# The run fails for the leaks that the benchmark makes on purpose, and for nothing else.
 bench-spans: $(BUILD)/bursar $(BUILD)/bench/span_cost
-	$(Q)$< run --quiet -- $(BUILD)/bench/span_cost
+	$(Q)$< run --quiet -- $(BUILD)/bench/span_cost; test $$? = 123
+
+bench-census: $(BUILD)/bursar $(BUILD)/workloads/act
+	$(Q)BUILD=$(BUILD) tests/bench/census-hogs

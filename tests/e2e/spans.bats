@@ -20,7 +20,7 @@ span() {
 	expect_status 123
 	expect '[.spans[] | select(.verdict == "ok") | .name] == ["clean", "clean"]' \
 		'.spans[1:9][] | [.leaks | .fds, .threads, .procs, .maps, .gauges | length] | add == 1' \
-		"$(span fd), ($(span reused)), ($(span indirect)) | .leaks.fds[0] | calls(\"leak_fd\")" \
+		"($(span fd)), ($(span reused)), ($(span indirect)) | .leaks.fds[0] | calls(\"leak_fd\")" \
 		"$(span reused) | .leaks.fds[0].fd == 3" \
 		"$(span thread) | .leaks.threads[0] | calls(\"leak_thread\")" \
 		"$(span map) | .leaks.maps[0] | .bytes == 8192 and calls(\"leak_map\")" \
@@ -53,6 +53,48 @@ span() {
 	expect_ok '.spans[].verdict == "ok"' '.spans | INDEX(.name) |
 		.inner.parent == .outer.id and .outer.parent == null and .child.parent == .parent.id and
 		.outer.cpu_ns >= .inner.cpu_ns and .inner.cpu_ns >= ms(29)'
+}
+
+# bats test_tags=vm-fds
+@test "an fd that dup2 puts back is no leak, in an outer span or an inner one" {
+	account -- "$SPANNER" redirect
+	expect '[.spans[] | [.name, [.leaks.fds[].fd]]] == [["inner", []], ["outer", []], ["left", [3]]]'
+}
+
+@test "more leaks than the kernel can send at once are all listed" {
+	account --quiet -- prlimit --nofile=10000 "$SPANNER" horde clean
+	expect '[.spans[].leaks | (.fds, .maps | length)] == [9000, 9000, 0, 0]' '.lost_events == 0' \
+		'[.spans[0].leaks.fds[].fd] | unique | length == 9000' '.spans[1].verdict == "ok"'
+}
+
+@test "what an older thread makes is noted by a thread's span, and judged by a process-wide one" {
+	account -- "$SPANNER" pool
+	expect "$(span thread) | .verdict == \"ok\" and (.note | contains(\"process-wide\"))" \
+		"$(span process) | .leaks | [.fds, .maps | length] == [1, 1]"
+}
+
+# bats test_tags=vm
+@test "a budget on sleep ends the process of a thread's span, with the hang" {
+	account -- "$SPANNER" watch-sleep
+	expect_over blocked '.command_exit == 137' '.spans[0].hang.threads[0] | calls("park")'
+}
+
+@test "a crash or the run's own budget inside a span keeps its status" {
+	account --leaks -- "$BURSAR" span s -- sh -c 'kill -KILL $PPID'
+	expect_status 137
+	account --leaks --blocked 200ms -- "$BURSAR" span s -- "$ACT" hang
+	expect_over blocked '.spans[0].verdict == "incomplete"'
+}
+
+@test "the run's rules excuse a span's leaks, and a span refuses what it cannot measure" {
+	account --ignore path=/dev/null -- "$SPANNER" fd
+	expect_ok '.spans[0].leaks.excused == 1'
+	account --track cpu -- "$TALKER" say 'begin name=a' counts 'begin name=a leaks=threads' end
+	expect_ok '[.spans[].leaks.fds] == [null]'
+	[[ $(grep -c '^error.*--track' <<<"$output") == 2 ]] || fail "$output"
+	account -- "$TALKER" say 'begin name=a max-fds=3' begin 'begin name=a cpu=soon' resume \
+		'begin name=a gauge=g:0' 'end status=x' end end
+	expect_text "$output" max-fds needs%20a%20name soon no%20span status measure=1 verdict=incomplete
 }
 
 @test "nesting too deep is refused with the cause" {
@@ -193,6 +235,18 @@ span() {
 	account -- "$TALKER" misbehave "$SPANNER" fd clean
 	expect_status 123
 	expect '[.spans[] | select(.name != "rude") | .verdict] == ["leak", "ok"]'
+}
+
+# bats test_tags=vm-fds
+@test "random spans on parallel threads each list exactly their own fds" {
+	account --quiet -- "$WORKLOADS/span_random" 1 "$((IN_GUEST ? 100 : 1000))"
+	expect '.command_exit == 0' '.spans | length > 30'
+}
+
+@test "requests in any order get an answer, and every span that began is recorded once" {
+	account --quiet -- "$TALKER" babble 1
+	expect '.command_exit == 0' '.spans | length > 200' \
+		"[.spans[].id] | sort | . == [range(1; length + 1)] and length >= $output"
 }
 
 @test "a span that never ends does not pass, and its socket is no leak" {

@@ -60,7 +60,7 @@ static void end(const char *name, struct bursar_span *span)
 	show(name, &result);
 }
 
-static void *park(void *unused)
+static FRAME void *park(void *unused)
 {
 	sleep_ms(LIFETIME_MS);
 	return unused;
@@ -192,6 +192,72 @@ static void nest(void)
 	end("inner", inner);
 	close(held);
 	end("outer", outer);
+}
+
+static int divert(const char *path)
+{
+	int saved = (int)TRY(dup(old_fd)), other = (int)TRY(open(path, O_RDONLY));
+
+	TRY(dup2(other, old_fd));
+	close(other);
+	return saved;
+}
+
+static void put_back(int saved)
+{
+	TRY(dup2(saved, old_fd));
+	close(saved);
+}
+
+static void redirect(void)
+{
+	struct bursar_span *outer = begin("outer", 0);
+	int saved = divert("/dev/zero");
+	struct bursar_span *inner = begin("inner", 0);
+
+	put_back(divert("/"));
+	end("inner", inner);
+	put_back(saved);
+	end("outer", outer);
+	outer = begin("left", 0);
+	close(divert("/dev/zero"));
+	end("left", outer);
+}
+
+static void leak_horde(void)
+{
+	for (int i = 0; i < 9000; i++) {
+		leak_fd();
+		leak_map();
+	}
+}
+
+static void *leak_on_demand(void *unused)
+{
+	for (int job = 0; job < 2; job++) {
+		pthread_barrier_wait(&all_inside);
+		leak_fd();
+		leak_map();
+		pthread_barrier_wait(&all_inside);
+	}
+	return unused;
+}
+
+static void hand_to_pool(void)
+{
+	pthread_barrier_init(&all_inside, NULL, 2);
+
+	pthread_t pool = start_thread(leak_on_demand, NULL);
+
+	for (int wide = 0; wide < 2; wide++) {
+		const char *name = wide ? "process" : "thread";
+		struct bursar_span *span = begin(name, wide ? BURSAR_PROCESS_WIDE : 0);
+
+		pthread_barrier_wait(&all_inside);
+		pthread_barrier_wait(&all_inside);
+		end(name, span);
+	}
+	pthread_join(pool, NULL);
 }
 
 /* Deeper than accounts can nest. */
@@ -330,6 +396,17 @@ static void watch_memory(void)
 	swell();
 }
 
+static void watch_sleep(void)
+{
+	struct bursar_span_options options = BURSAR_INIT(options);
+	struct bursar_span *span;
+
+	options.flags = BURSAR_KILL;
+	options.more = (const char *[]){ "blocked=300ms", NULL };
+	must(bursar_span_begin("watched", &options, &span));
+	park(NULL);
+}
+
 /* Once it has ended, its budget must not reach the thread that it leaves behind. */
 static void *spin_on(void *unused)
 {
@@ -411,6 +488,10 @@ static const struct {
 	{ "late", finish_late, false },
 	{ "timed", spin_and_sleep, false },
 	{ "die", die, false },
+	{ "horde", leak_horde, false },
+	{ "redirect", redirect, true },
+	{ "pool", hand_to_pool, true },
+	{ "watch-sleep", watch_sleep, true },
 	{ "nest", nest, true },
 	{ "deep", nest_deep, true },
 	{ "parallel", run_in_parallel, true },

@@ -2,7 +2,9 @@
  * A bare client of the socket in BURSAR_SOCKET.
  *
  *	talker say LINE...           prints the reply to each line
- *	talker misbehave COMMAND...  runs the command while other clients send junk, flood, stall and die
+ *	talker babble SEED           sends well-formed requests in any order, on several connections
+ *	talker misbehave COMMAND...  runs the command while other clients send junk, flood, stall
+ *and die
  */
 #include <signal.h>
 #include <stddef.h>
@@ -108,11 +110,57 @@ static int misbehave(char **command)
 	return status != 0;
 }
 
+static int babble(unsigned seed)
+{
+	static const char *const lines[] = {
+		"begin name=wide settle=0",
+		"begin name=wide settle=1ms cpu=1ms enforce=report gauge=g:0",
+		"begin name=wide leaks=none max-growth=1G window=1s",
+		"begin name=inner settle=0 inside=",
+		"begin name=own settle=0 thread=",
+		"end",
+		"end",
+		"end gauge=g:1",
+		"end status=1",
+		"pause",
+		"resume",
+		"counts",
+		"soak name=loop iterations=50",
+		"sample",
+	};
+	int fds[6] = { 0 }, stray = 0;
+	long last_id = 0;
+
+	for (int round = 0; round < 3000; round++) {
+		const char *line = lines[rand_r(&seed) % COUNT(lines)];
+		int *fd = &fds[rand_r(&seed) % COUNT(fds)];
+		char request[128], reply[1 << 16] = "";
+		FILE *out = fmemopen(reply, sizeof(reply) - 1, "w");
+
+		snprintf(request, sizeof(request), line[strlen(line) - 1] == '=' ? "%s%ld" : "%s",
+			 line, strstr(line, "thread") ? gettid() : last_id - rand_r(&seed) % 2);
+		say(*fd = *fd ?: dial(), request, out);
+		fclose(out);
+		if (strncmp(reply, "ok", 2) != 0 && strncmp(reply, "error message=", 14) != 0)
+			errx(1, "'%s' got '%s'", request, reply);
+		if (!strncmp(reply, "ok id=", 6))
+			last_id = strtol(reply + 6, NULL, 10);
+		if (rand_r(&seed) % 8 == 0)
+			*fd = close(*fd);
+		if (rand_r(&seed) % 16 == 0)
+			stray = stray ? close(stray) : dup(2);
+	}
+	printf("%ld\n", last_id);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	signal(SIGPIPE, SIG_IGN);
 	if (argc > 2 && !strcmp(argv[1], "misbehave"))
 		return misbehave(argv + 2);
+	if (argc > 2 && !strcmp(argv[1], "babble"))
+		return babble(strtoul(argv[2], NULL, 10));
 	for (int fd = dial(), i = 2; i < argc; i++)
 		say(fd, argv[i], stdout);
 	return 0;

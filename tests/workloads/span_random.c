@@ -1,0 +1,93 @@
+/*
+ * span_random SEED STEPS: threads nest spans and open and close fds at random, side by side. Each
+ * span's leaks must be just those fds that its own thread has opened since it began and still has.
+ */
+#include <bursar.h>
+#include <fcntl.h>
+
+#include "workload.h"
+
+#define THREADS 3
+#define DEPTH 5
+#define FDS 12
+
+struct walk {
+	unsigned seed;
+	long step;
+	int depth;
+	struct bursar_span *spans[DEPTH];
+	long began[DEPTH];
+	int fds[FDS];
+	long opened[FDS]; /* the step; 0 while it is closed */
+};
+
+static long steps;
+
+static void begin(struct walk *walk)
+{
+	struct bursar_span_options options = BURSAR_INIT(options);
+
+	options.settle_ns = 1;
+	if (bursar_span_begin("random", &options, &walk->spans[walk->depth]))
+		errx(WORKLOAD_BROKEN, "%s", bursar_error());
+	walk->began[walk->depth++] = walk->step;
+}
+
+static void end(struct walk *walk)
+{
+	struct bursar_result result = BURSAR_INIT(result);
+	uint64_t expected = 0;
+
+	if (bursar_span_end(walk->spans[--walk->depth], &result))
+		errx(WORKLOAD_BROKEN, "%s", bursar_error());
+	for (int i = 0; i < FDS; i++)
+		expected += walk->opened[i] > walk->began[walk->depth];
+	if (result.leaks != expected || result.verdict != (expected ? BURSAR_LEAK : BURSAR_OK))
+		errx(1, "step %ld: expected %ju leaks, got %ju\n%s", walk->step,
+		     (uintmax_t)expected, (uintmax_t)result.leaks, result.text);
+}
+
+static void toggle(struct walk *walk, int index)
+{
+	if (walk->opened[index])
+		close(walk->fds[index]);
+	else
+		walk->fds[index] = (int)TRY(open("/dev/null", O_RDONLY));
+	walk->opened[index] = walk->opened[index] ? 0 : walk->step;
+}
+
+static void *wander(void *argument)
+{
+	struct walk *walk = argument;
+
+	for (walk->step = 1; walk->step <= steps; walk->step++) {
+		int choice = rand_r(&walk->seed) % 4;
+
+		if (choice == 0 && walk->depth < DEPTH)
+			begin(walk);
+		else if (choice == 1 && walk->depth)
+			end(walk);
+		else
+			toggle(walk, rand_r(&walk->seed) % FDS);
+	}
+	while (walk->depth)
+		end(walk);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	static struct walk walks[THREADS];
+	pthread_t threads[THREADS];
+
+	if (argc != 3)
+		errx(WORKLOAD_BROKEN, "usage: span_random SEED STEPS");
+	steps = strtol(argv[2], NULL, 10);
+	for (int i = 0; i < THREADS; i++) {
+		walks[i].seed = THREADS * strtoul(argv[1], NULL, 10) + i;
+		threads[i] = start_thread(wander, &walks[i]);
+	}
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+	return 0;
+}
