@@ -11,7 +11,7 @@ does_the_job() {
 	cp "$ACT" "$WORKLOADS/leaky" .
 	BURSAR=$1 account --cpu 50ms -- ./act loop
 	expect_over cpu '.cpu_ns | at_least(ms(50))'
-	BURSAR=$1 account --leaks -- ./leaky pipes
+	BURSAR=$1 account --leaks -- ./leaky spawn
 	expect_status 123
 	expect '.leaks.fds | length == 60' '.leaks.fds[] | calls("main")'
 }
@@ -19,8 +19,10 @@ does_the_job() {
 # act_step OPTIONS COMMANDS: the action's main step, as a runner starts it.
 act_step() {
 	need root sudo
+	# shellcheck disable=SC2034 # expect reads it
 	REPORT=$PWD/out/report.json
 	: >outputs
+	: >summary
 	INPUT_OPTIONS=$1 INPUT_RUN=$2 INPUT_REPORTS=out INPUT_DIRECTORY=. GITHUB_ACTIONS=true \
 		GITHUB_WORKSPACE=$ROOT GITHUB_OUTPUT=$PWD/outputs GITHUB_STEP_SUMMARY=$PWD/summary \
 		RUNNER_TEMP=$PWD PATH=$BUILD:$PATH \
@@ -104,7 +106,7 @@ act_step() {
 	expect_ok '.budget.limits.cpu == ms(10000)'
 	[[ $(<seen) == $'a "b"\nc'"|$BUILD:$PATH|" && $(<outputs) == verdict=ok ]]
 
-	act_step --leaks "$WORKLOADS/leaky pipes"
+	act_step --leaks "$WORKLOADS/leaky spawn"
 	expect_status 123
 	[[ $(<outputs) == verdict=leak && -s out/report.html && -s out/report.xml ]]
 	# shellcheck disable=SC2154 # bats sets it
@@ -132,11 +134,8 @@ act_step() {
 
 @test "the GitLab example's script runs, and writes the artifacts that it lists" {
 	need root
-	local example=$ROOT/user/packaging/gitlab-ci.yml artifact
+	local example=$ROOT/user/packaging/gitlab-ci.yml
 	printf 'check:\n\ttrue\n' >Makefile
 	PATH=$BUILD:$PATH env -u MAKEFLAGS sh -c "$(sed -n '/bursar run/,/-- make/p' "$example" | xargs)"
-	for artifact in $(sed -n '/artifacts:/,$p' "$example" | grep -o 'bursar\.[a-z]*'); do
-		[[ -s $artifact ]]
-	done
-	[[ $artifact == bursar.xml ]]
+	diff <(ls bursar.*) <(sed -n '/artifacts:/,$p' "$example" | grep -o 'bursar\.[a-z]*' | sort)
 }

@@ -2,6 +2,7 @@
 # `bursar report`, and with it each format and the files that they are written to.
 # shellcheck disable=SC2016,SC2154 # jq and inner shells expand their own; bats sets stderr
 load helpers
+load browser
 load schema
 
 SAVED=$ROOT/tests/data/report.json
@@ -99,20 +100,8 @@ with_names() {
 			range(1; length) | $track[. - 1].ts + $track[. - 1].dur <= $track[.].ts'
 }
 
-# browse FILE: the page as Chromium holds it once loaded.
-browse() {
-	local flags=(--headless --disable-gpu --disable-quic --no-first-run --disable-sync
-		--disable-background-networking --disable-component-update)
-	((EUID != 0)) || flags+=(--no-sandbox)
-	chromium "${flags[@]}" --user-data-dir="$(mktemp -d -p .)" --dump-dom "file://$PWD/$1" \
-		2>/dev/null 3>&-
-}
-
 @test "in Chromium, names that hold markup stay text" {
 	need chromium xmllint
-	ask() {
-		xmllint --html --xpath "$2" "$1" 2>/dev/null
-	}
 	with_names "$MARKUP"
 	"$BURSAR" report "$SAVED" --html plain.html
 	"$BURSAR" report names.json --html names.html

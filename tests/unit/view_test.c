@@ -20,7 +20,7 @@ static void a_clean_run_is_a_few_lines(void **state)
 	(void)state;
 	assert_string_equal(text, "bursar: ok: true\n"
 				  "  wall    2.00 ms: 1.00 ms running, 1.00 ms waiting for a CPU\n"
-				  "  CPU     1.00 ms used, 1.00 ms queued\n"
+				  "  CPU     1.00 ms used, 1.00 ms waited\n"
 				  "  peak    1 process\n");
 }
 

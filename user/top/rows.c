@@ -222,7 +222,7 @@ void groupings_build(struct groupings *groupings, struct processes *processes, u
 		return;
 	qsort(nodes.list.items, nodes.list.count, sizeof(struct node), by_pid);
 	vec_foreach(node, &nodes.list)
-		*vec_push(&nodes.order) = node;
+		*vec_push(&nodes.order) = node; // NOLINT(bugprone-sizeof-expression)
 	link_family(&nodes);
 	build_processes(&groupings->by[BY_PROCESS], &nodes, false, now);
 	build_processes(&groupings->by[BY_TREE], &nodes, true, now);

@@ -122,7 +122,7 @@ static void draw_footer(const struct screen *screen)
 		screen->typing
 			? format_string("Filter: %s_   (Enter keeps it, Esc clears it)", filter)
 			: format_string(
-				  "q quit   Tab by %s   <> sort by %s   / filter%s%s   Enter %s",
+				  "q quit   Tab group: %s   <> sort: %s   / filter%s%s   Enter %s",
 				  grouping_names[choice->by], column_styles[choice->sort].option,
 				  *filter ? ": " : "", filter,
 				  screen->top->focus.account ? "open/close" : "who starves it");

@@ -10,9 +10,12 @@
 #include "view/figures.h"
 #include "view/phrases.h"
 
-#define NAME_WIDTH 24 /* before the cgroup */
+#define NAME_WIDTH 18 /* before the cgroup */
+#define CGROUP_WIDTH_MIN 8
+#define WIDE_SCREEN 110
 #define INDENT_MAX 16
 #define CAUSES_SHOWN 8
+#define CAUSE_WORTH_A_LINE 0.005
 
 const struct column_style column_styles[COLUMN_COUNT] = {
 	[COLUMN_PID] = { "pid", "PID", 7, 0 },
@@ -22,9 +25,9 @@ const struct column_style column_styles[COLUMN_COUNT] = {
 	[COLUMN_FD_GROWTH] = { "fd-growth", "FDS/s", 6, 58 },
 	[COLUMN_THREADS] = { "threads", "THR", 5, 50 },
 	[COLUMN_THREAD_GROWTH] = { "thread-growth", "THR/s", 6, 66 },
-	[COLUMN_RSS] = { "rss", "RSS", 9, 78 },
-	[COLUMN_PROCS] = { "procs", "PROCS", 5, 100 },
-	[COLUMN_ENDED] = { "ended", "ENDED", 5, 106 },
+	[COLUMN_RSS] = { "rss", "RSS", 9, 94 },
+	[COLUMN_PROCS] = { "procs", "PROCS", 5, WIDE_SCREEN },
+	[COLUMN_ENDED] = { "ended", "ENDED", 5, WIDE_SCREEN },
 	[COLUMN_NAME] = { "name", "NAME", 0, 0 },
 };
 
@@ -45,6 +48,14 @@ static double percent(const struct table *table, double ns)
 	return 100 * ns / (double)table->machine->interval_ns;
 }
 
+/* Takes the text, and empties it unless it is wanted. */
+static char *text_if(bool wanted, char *text)
+{
+	if (!wanted)
+		*text = '\0';
+	return text;
+}
+
 static char *cell(const struct table *table, const struct row *row, enum column column)
 {
 	double figure = row_figure(row, column);
@@ -56,34 +67,53 @@ static char *cell(const struct table *table, const struct row *row, enum column 
 		return format_string("%.*f", figure < 9999, figure);
 	case COLUMN_FD_GROWTH:
 	case COLUMN_THREAD_GROWTH:
-		return format_string(figure == 0 ? "" : "%+.*f", fabs(figure) < 99, figure);
+		return text_if(figure != 0, format_string("%+.*f", fabs(figure) < 99, figure));
 	case COLUMN_RSS:
-		return format_string("%s", figure > 0 ? say_size(figure).text : "");
+		return text_if(figure > 0, format_string("%s", say_size(figure).text));
 	default:
-		return format_string(figure > 0 ? "%.0f" : "", figure);
+		return text_if(figure > 0, format_string("%.0f", figure));
 	}
+}
+
+/* Cgroups differ at their ends, so it is the beginning that makes way. */
+static char *after(const struct table *table, const char *before, const char *cgroup)
+{
+	auto_free char *clean = text_clean(cgroup, strlen(cgroup));
+	long room = table->width - table_label_at(table, COLUMN_NAME) - (long)strlen(before);
+	long excess = (long)strlen(clean) - room;
+
+	if (!table->width || excess <= 0)
+		return format_string("%s%s", before, clean);
+	if (room < CGROUP_WIDTH_MIN)
+		return format_string("%s", *before ? before : clean);
+
+	const char *tail = clean + excess + strlen("..");
+
+	while ((*tail & 0xc0) == 0x80)
+		tail++;
+	return format_string("%s..%s", before, tail);
 }
 
 static char *name_cell(const struct table *table, const struct line *line)
 {
 	const struct row *row = line->row;
-	auto_free char *name = text_clean(row->name, strlen(row->name));
 
 	if (table->choice->by == BY_CGROUP)
-		return take(name);
+		return after(table, "", row->cgroup);
 
-	int indent = 2 * (int)(line->depth < INDENT_MAX ? line->depth : INDENT_MAX);
-	auto_free char *fate = !row->pid && row->brief
-				       ? format_string(" (%u ended)", row->usage.ended)
-				       : format_string(row->alive ? "" : " (ended)");
+	int step = table->width && table->width < WIDE_SCREEN ? 1 : 2;
+	int indent = step * (int)(line->depth < INDENT_MAX ? line->depth : INDENT_MAX);
+	auto_free char *name = text_clean(row->name, strlen(row->name));
+	auto_free char *whole = !row->pid && row->brief
+					? format_string("%s (%u ended)", name, row->usage.ended)
+					: format_string("%s%s", name, row->alive ? "" : " (ended)");
 
 	if (table->choice->by == BY_TREE || !strcmp(row->cgroup, "/"))
-		return format_string("%*s%s%s", indent, "", name, fate);
+		return format_string("%*s%s", indent, "", whole);
 
-	auto_free char *whole = format_string("%s%s", name, fate);
-	auto_free char *cgroup = text_clean(row->cgroup, strlen(row->cgroup));
+	auto_free char *padded = format_string("%-*s ", NAME_WIDTH, whole);
 
-	return format_string("%-*s %s", NAME_WIDTH, whole, cgroup);
+	return after(table, padded, row->cgroup);
 }
 
 /* For no line, the labels. */
@@ -129,10 +159,11 @@ int table_label_at(const struct table *table, enum column column)
 
 char *table_summary(const struct table *table, const struct usage *total)
 {
-	auto_free char *fds = format_string(table->has_fds ? ", %s" : "",
-					    say_many((double)total->fds, "fd").text);
-	auto_free char *lost = format_string(table->machine->lost ? "%s LOST  " : "",
-					     say_count((double)table->machine->lost).text);
+	auto_free char *fds = text_if(
+		table->has_fds, format_string(", %s", say_many((double)total->fds, "fd").text));
+	auto_free char *lost =
+		text_if(table->machine->lost,
+			format_string("%s LOST  ", say_count((double)table->machine->lost).text));
 
 	return format_string(
 		"%sCPU %.0f%% of %ld%%, wait %.0f%%  |  %s, %s%s  |  %s ended", lost,
@@ -203,12 +234,17 @@ json_t *table_explain(const json_t *report)
 		add_line(lines, format_string("  It has not waited for a CPU."));
 		return lines;
 	}
-	add_line(lines, format_string("  Its threads waited %s, the longest wait %s. That went to:",
-				      say_duration(causes.ns).text, say_duration(worst).text));
+	add_line(lines,
+		 format_string("  Its threads waited %s in all, at worst %s at once. That went to:",
+			       say_duration(causes.ns).text, say_duration(worst).text));
 	for (size_t i = 0; i < causes.list.count && i < CAUSES_SHOWN; i++) {
 		const struct cause *cause = &causes.list.items[i];
-		auto_free char *many = format_string(cause->processes > 1 ? " (%zu processes)" : "",
-						     cause->processes);
+
+		if (i && share(cause->ns, causes.ns) < CAUSE_WORTH_A_LINE)
+			break;
+
+		auto_free char *many = text_if(cause->processes > 1,
+					       format_string(" (%zu processes)", cause->processes));
 
 		add_line(lines, format_string("  %5s %9s  %s%s",
 					      say_percent(share(cause->ns, causes.ns)).text,

@@ -64,7 +64,7 @@ static char *breach_title(const json_t *budget, const char *name)
 static char *phrase_thread(const json_t *row)
 {
 	if (number(row, "tid") > 0 && number(row, "tid") != number(row, "pid"))
-		return format_string("%s (thread %.0f of pid %.0f)", text_or(row, "comm", "?"),
+		return format_string("%s (tid %.0f of pid %.0f)", text_or(row, "comm", "?"),
 				     number(row, "tid"), number(row, "pid"));
 	return phrase_process(row);
 }
@@ -95,18 +95,30 @@ static void find_breach(struct findings *findings, const json_t *budget)
 		finding_add_detail(finding, format_string("reached by %s", who));
 }
 
+/* Some things that a thread waits on are doings: "reading pipe:[12]". */
+static const char *lead_in(const char *waits_on)
+{
+	size_t word = strcspn(waits_on, " ");
+
+	if (!word)
+		return "";
+	return word > 3 && waits_on[word] && !strncmp(waits_on + word - 3, "ing", 3)
+		       ? ", "
+		       : ", waits on ";
+}
+
 static void tell_threads(struct findings *findings, const struct group *group)
 {
 	const json_t *first = group->rows.items[0], *peer = field(first, "peer");
-	const char *waits_on = text_or(first, "waits_on", NULL);
+	const char *waits_on = text_or(first, "waits_on", "");
 	auto_free char *who = phrase_thread(first);
 	auto_free char *others =
 		format_string(" and %s like it", say_many(group->weight - 1, "thread").text);
 	struct finding *finding = findings_add(
 		findings, TOPIC_HANG,
 		format_string("Thread %s%s: %s%s%s", who, group->rows.count > 1 ? others : "",
-			      text_or(first, "state", "in an unknown state"),
-			      waits_on ? ", waits on " : "", waits_on ? waits_on : ""));
+			      text_or(first, "state", "in an unknown state"), lead_in(waits_on),
+			      waits_on));
 
 	finding->stack = field(first, "stack");
 	if (json_is_object(peer)) {

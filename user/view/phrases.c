@@ -71,16 +71,37 @@ char *phrase_frame(const json_t *frame)
 		place = format_string("%s", file);
 	if (*function && place)
 		return format_string("%s (%s)", function, place);
-	return place ? take(place) : format_string("%s", *function ? function : "an unknown place");
+	return place ? take(place)
+		     : format_string("%s", *function ? function
+						     : "code in no file (the vDSO or a JIT's)");
+}
+
+/* Where every process, thread or goroutine begins. */
+static bool is_start_up(const json_t *frame)
+{
+	static const char *const of_libc[] = { "__libc_start_call_main", "__libc_start_main",
+					       "start_thread" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(of_libc); i++)
+		if (text_is(frame, "function", of_libc[i]))
+			return !strncmp(basename(text_or(frame, "module", "")), "libc.", 5);
+	return text_is(frame, "function", "runtime.main") ||
+	       text_is(frame, "function", "runtime.goexit");
 }
 
 size_t frames_shown(const json_t *stack)
 {
 	size_t count = 0;
 
-	while (count < json_array_size(stack) && count < FRAMES_MAX)
-		if (text_is(json_array_get(stack, count++), "function", "main"))
+	while (count < json_array_size(stack) && count < FRAMES_MAX) {
+		const json_t *frame = json_array_get(stack, count);
+
+		if (count && is_start_up(frame))
 			break;
+		count++;
+		if (text_is(frame, "function", "main"))
+			break;
+	}
 	return count;
 }
 
@@ -123,7 +144,9 @@ static void put_cpu(FILE *out, const json_t *report)
 	if (limit > 0)
 		fprintf(out, " (budget %s)", say_duration(limit).text);
 	if (has_number(report, "wait_ns"))
-		fprintf(out, ", %s queued", say_duration(number(report, "wait_ns")).text);
+		fprintf(out, ", %s waited", say_duration(number(report, "wait_ns")).text);
+	if (number(field(report, "threads"), "peak") > 1)
+		fputs(", summed over threads", out);
 }
 
 static const struct counted {

@@ -19,7 +19,7 @@ char *phrase_culprit(const json_t *culprit);
 /* "main (src/a.c:12)", "open64 (libc.so.6+0xf7e51)". */
 char *phrase_frame(const json_t *frame);
 
-/* How many frames are worth showing: those up to main(), within a bound. */
+/* How many frames are worth showing: those before the runtime's start-up, within a bound. */
 size_t frames_shown(const json_t *stack);
 
 /* The four parts of wall_split, in order. */

@@ -48,7 +48,8 @@ static void put_headline(FILE *out, const json_t *report)
 	auto_free char *verdict = phrase_verdict(report);
 	auto_free char *name = phrase_clipped(text_or(report, "name", ""));
 
-	put_line(out, "bursar: %s%s%s", verdict, *name ? ": " : "", name);
+	put_line(out, "bursar: %s%s%s%s", verdict,
+		 is_only_recorded(report) ? " (only recorded)" : "", *name ? ": " : "", name);
 }
 
 static void put_totals(FILE *out, const json_t *report)
