@@ -1,6 +1,7 @@
 #include "views.h"
 
 #include "base/text.h"
+#include "view/timeline.h"
 #include "view/census.h"
 
 static char *text_of(const char *source)
@@ -209,12 +210,27 @@ static void any_damage_leaves_every_view_sound(void **state)
 	}
 }
 
+static void a_long_wait_is_drawn_where_it_was(void **state)
+{
+	json_auto_t *report =
+		json_pack("{s{si} s{s[iiii] s[iiii]}}", "threads", "peak", 1, "timeline", "t_ns",
+			  10, 20, 30, 40, "wait_ns", 0, 0, 25, 25);
+	struct steps steps = steps_of(report, &all_series[1]);
+	const float expected[] = { 0.5F, 1, 1, 0 };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
+		assert_float_equal(steps.list.items[i].value, expected[i], 1e-6);
+	vec_free(&steps.list);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_clean_run_is_a_few_lines),
 		cmocka_unit_test(the_summary_tells_every_part),
 		cmocka_unit_test(a_wait_is_put_on_its_cause),
+		cmocka_unit_test(a_long_wait_is_drawn_where_it_was),
 		cmocka_unit_test(the_table_follows_the_budget),
 		cmocka_unit_test(leaks_from_one_line_are_one_entry),
 		cmocka_unit_test(a_recorded_breach_fails_no_test_case),

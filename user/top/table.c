@@ -15,7 +15,6 @@
 #define WIDE_SCREEN 110
 #define INDENT_MAX 16
 #define CAUSES_SHOWN 8
-#define CAUSE_WORTH_A_LINE 0.005
 
 const struct column_style column_styles[COLUMN_COUNT] = {
 	[COLUMN_PID] = { "pid", "PID", 7, 0 },
@@ -237,12 +236,8 @@ json_t *table_explain(const json_t *report)
 	add_line(lines,
 		 format_string("  Its threads waited %s in all, at worst %s at once. That went to:",
 			       say_duration(causes.ns).text, say_duration(worst).text));
-	for (size_t i = 0; i < causes.list.count && i < CAUSES_SHOWN; i++) {
+	for (size_t i = 0; i < causes.list.count && cause_is_told(&causes, i, CAUSES_SHOWN); i++) {
 		const struct cause *cause = &causes.list.items[i];
-
-		if (i && share(cause->ns, causes.ns) < CAUSE_WORTH_A_LINE)
-			break;
-
 		auto_free char *many = text_if(cause->processes > 1,
 					       format_string(" (%zu processes)", cause->processes));
 

@@ -19,6 +19,8 @@ struct causes {
 };
 
 struct causes causes_of(const json_t *subject);
+/* Whether that one deserves a line in a list of at most `most`. */
+bool cause_is_told(const struct causes *causes, size_t index, size_t most);
 void causes_free(struct causes *causes);
 
 #define auto_causes __attribute__((cleanup(causes_free)))

@@ -59,6 +59,11 @@ struct causes causes_of(const json_t *subject)
 	return causes;
 }
 
+bool cause_is_told(const struct causes *causes, size_t index, size_t most)
+{
+	return index < most && (!index || share(causes->list.items[index].ns, causes->ns) >= 0.005);
+}
+
 void causes_free(struct causes *causes)
 {
 	vec_foreach(cause, &causes->list)

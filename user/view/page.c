@@ -74,6 +74,25 @@ static void put_topic(FILE *out, const struct findings *findings, enum topic top
 		fputs("</section>\n", out);
 }
 
+static void put_failed_spans(FILE *out, const json_t *spans)
+{
+	const json_t *span;
+	size_t i, failed = 0;
+
+	json_array_foreach(spans, i, span) {
+		if (!span_failed(span) || ++failed > OPEN_FINDINGS)
+			continue;
+
+		auto_free char *verdict = phrase_verdict(span);
+
+		page_text(out, "<p>Span <b>", text_or(span, "name", "?"), "</b>: ");
+		page_text(out, "", verdict, "</p>\n");
+	}
+	if (failed > OPEN_FINDINGS)
+		fprintf(out, "<p>And %s.</p>\n",
+			say_many((double)(failed - OPEN_FINDINGS), "more span").text);
+}
+
 /* The first finding of each topic, so that the top of the page is the whole story in brief. */
 static void put_header(FILE *out, const json_t *report, const struct findings *findings)
 {
@@ -85,6 +104,7 @@ static void put_header(FILE *out, const json_t *report, const struct findings *f
 	fprintf(out, "<header class=%s>", tone(report));
 	page_text(out, "<h1>", verdict, "</h1>");
 	page_text(out, "<p class=name>", name, "</p>\n");
+	put_failed_spans(out, field(report, "spans"));
 	vec_foreach(finding, &findings->list)
 		if (finding->topic != TOPIC_NOTE &&
 		    (finding == findings->list.items || finding[-1].topic != finding->topic))

@@ -137,13 +137,14 @@ void page_timeline(FILE *out, const json_t *report)
 void page_causes(FILE *out, const json_t *report)
 {
 	auto_causes struct causes causes = causes_of(report);
-	double steal = number(field(report, "starvation"), "steal_ns");
+	double steal = number(field(report, "starvation"), "steal_ns"), rest = 0;
+	size_t shown = 0;
 
 	if (!causes.list.count)
 		return;
 	fputs("<section><h2>Where the wait for a CPU went</h2><table>\n", out);
-	for (size_t i = 0; i < causes.list.count && i < CAUSES_SHOWN; i++) {
-		const struct cause *cause = &causes.list.items[i];
+	for (; shown < causes.list.count && cause_is_told(&causes, shown, CAUSES_SHOWN); shown++) {
+		const struct cause *cause = &causes.list.items[shown];
 		double part = share(cause->ns, causes.ns);
 
 		page_text(out, "<tr><td>", cause->name, "");
@@ -155,6 +156,11 @@ void page_causes(FILE *out, const json_t *report)
 		fprintf(out, "<td class=n>%s</td></tr>\n", say_duration(cause->ns).text);
 	}
 	fputs("</table>", out);
+	for (size_t i = shown; i < causes.list.count; i++)
+		rest += causes.list.items[i].ns;
+	if (rest > 0)
+		fprintf(out, "<p class=aside>And %s to %s.</p>", say_duration(rest).text,
+			say_many((double)(causes.list.count - shown), "smaller cause").text);
 	if (steal > 0)
 		fprintf(out, "<p class=aside>Beside that, the hypervisor took %s.</p>",
 			say_duration(steal).text);

@@ -192,7 +192,7 @@ static void put_leak_check(FILE *out, const json_t *report)
 	fputs(found ? say_count((double)found).text : "none", out);
 	fputs(text_is(report, "verdict", "incomplete") ? " seen" : " found", out);
 	if (json_array_size(field(report, "spans")))
-		fputs(" outside spans", out);
+		fputs(" at exit", out);
 	if (number(leaks, "excused") > 0)
 		fprintf(out, ", %s excused by rules", say_count(number(leaks, "excused")).text);
 }
@@ -207,7 +207,7 @@ static void put_spans(FILE *out, const json_t *report)
 	if (i)
 		fprintf(out, "%s ok", say_count((double)(i - failed)).text);
 	if (failed)
-		fprintf(out, ", %s not", say_count((double)failed).text);
+		fprintf(out, ", %s failed", say_count((double)failed).text);
 }
 
 json_t *phrase_totals(const json_t *report)

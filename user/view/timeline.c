@@ -21,6 +21,21 @@ const struct series all_series[SERIES_COUNT] = {
 	{ "rss_bytes", "Resident memory", false, say_size },
 };
 
+/* A wait is booked when it ends: what all the threads could not fit in a step came before it. */
+static void spread_back(struct steps *steps, double threads)
+{
+	double excess_ns = 0;
+
+	for (size_t i = steps->list.count; i-- > 0;) {
+		struct step *step = &steps->list.items[i];
+		double length = step->end_ns - step->start_ns,
+		       value = step->value + excess_ns / length;
+
+		step->value = fmin(value, threads);
+		excess_ns = (value - step->value) * length;
+	}
+}
+
 struct steps steps_of(const json_t *report, const struct series *series)
 {
 	const json_t *timeline = field(report, "timeline"), *values = field(timeline, series->key);
@@ -42,6 +57,11 @@ struct steps steps_of(const json_t *report, const struct series *series)
 		start = end;
 		total = fmax(total, value);
 	}
+
+	double threads = number(field(report, "threads"), "peak");
+
+	if (threads > 0 && !strcmp(series->key, "wait_ns"))
+		spread_back(&steps, threads);
 	return steps;
 }
 
