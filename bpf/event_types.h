@@ -56,7 +56,8 @@ struct held_event {
 	__u32 pid, uid;
 	__u32 number; /* the fd, or the tid */
 	char comm[COMM_SIZE];
-	__u64 exe;
+	__u32 cloexec;
+	__u64 exe, maker_exe;
 	__u64 time;
 	struct origin origin;
 	__u64 inode;

@@ -67,6 +67,7 @@ static __always_inline struct scratch *begin_records(struct thread *thread, enum
 	event->pid = proc->pid;
 	event->uid = proc->uid;
 	event->exe = proc->exe;
+	event->maker_exe = proc->maker_exe;
 	event->time = bpf_ktime_get_ns();
 	event->names.length = 0;
 	read_comm(event->comm, AS(task_struct, proc->leader));
@@ -152,6 +153,13 @@ static __always_inline bool answer_must_pause(const struct held_event *event)
 	       bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 2;
 }
 
+static __always_inline bool is_cloexec(__u64 files, __u32 fd)
+{
+	__u64 bits = (__u64)READ(AS(files_struct, files), fdt, close_on_exec);
+
+	return read_word(bits + fd / 64 * sizeof(__u64)) >> fd % 64 & 1;
+}
+
 struct listing {
 	struct scratch *scratch;
 	struct fd_table *table;
@@ -180,6 +188,7 @@ static long list_fd(__u64 round, struct listing *listing)
 	if (!note || note->origin.epoch < listing->from_epoch || fd < listing->from_fd)
 		return LOOP_ON;
 	event->number = fd;
+	event->cloexec = is_cloexec(table->files, fd);
 	event->origin = note->origin;
 	send_file(listing->scratch, file_at(table->files, fd));
 	if (!answer_must_pause(event))

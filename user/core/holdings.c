@@ -69,6 +69,8 @@ static void add_record(struct holdings *holdings, const struct held_event *event
 		return;
 	held->path = path_of(event);
 	held->mode = event->mode;
+	held->cloexec = event->cloexec;
+	held->parent_exe = copy_of(catalog_file_path(holdings->core->engine, event->maker_exe));
 	if (kind == LEAK_MAPS)
 		held->bytes = event->mapping.end - event->mapping.start;
 	else if (event->magic == SOCKFS_MAGIC)
@@ -151,6 +153,8 @@ static json_t *item_of(struct core *core, const struct held *held)
 
 		json_object_set_new(item, "fd", json_integer(held->number));
 		json_object_set_new(item, "kind", json_text(kind));
+		json_object_set_new(item, "cloexec", json_boolean(held->cloexec));
+		json_object_set_new(item, "parent_exe", text_unless(hidden, held->parent_exe));
 	} else if (held->kind == LEAK_THREADS) {
 		json_object_set_new(item, "tid", hidden ? json_null() : json_integer(held->number));
 	} else if (held->kind == LEAK_PROCS) {

@@ -13,7 +13,7 @@ struct held {
 	uint64_t age_ns, bytes;
 	struct stack *stack;
 	uint32_t mode; /* of an fd's inode */
-	bool zombie;
+	bool zombie, cloexec;
 	struct socket_facts socket;
 	char *path, *exe, *parent_exe;
 	char comm[COMM_SIZE];
