@@ -200,6 +200,9 @@ static void fill_native_site(struct image *image, struct site *site, uint64_t ad
 		source_places(image->source, address + site->interrupts, symbol, &site->places);
 	if (!site->places.count && symbol)
 		vec_push(&site->places)->function = name_readable(symbol);
+	/* Go's own linker takes no C but the standard library's, and leaves it without CFI. */
+	if (!site->places.count && image->go.function_count && !image->eh_frame)
+		vec_push(&site->places)->function = must(strdup("(cgo)"));
 }
 
 static int compare_sites(const void *left, const void *right)
