@@ -5,6 +5,7 @@
 
 #define LOG                                                                                      \
 	"{'fd': 7, 'kind': 'file', 'path': '/var/my app.log', 'exe': '/bin/srv', 'comm': 'w1', " \
+	"'cloexec': false, "                                                                     \
 	"'stack': [{'function': 'open', 'module': '/lib/libc.so.6'}, {'function': 'log::init'}]}"
 #define DAEMON "{'exe': '/jdk/bin/java', 'args': ['java', '-Xmx1g', 'org.gradle.GradleDaemon']}"
 
@@ -36,6 +37,7 @@ static const char *const conditions[][2] = {
 	{ "KIND = FD", "kind=thread" },
 	{ "path=my app.log", "path=app.log" },
 	{ "path='/var/*'", "path=/var" },
+	{ "cloexec=no", "cloexec=yes" },
 	{ "fd=7", "fd=70" },
 	{ "exe:srv", "exe:bin" },
 	{ "name=w?", "name=w" },
@@ -123,7 +125,7 @@ TEST(what_is_excused_is_counted_and_the_rest_keeps_its_order)
 {
 	json_auto_t *leaks = json_of(
 		"{'fds': [{'fd': 3, 'exe': '/t/a'}, {'fd': 4, 'exe': '/t/a'}, {'fd': 5, 'exe': "
-		"'/cc'},"
+		"'/cc', 'parent_exe': '/t/a'},"
 		"{'fd': 6}], 'threads': null, 'gauges': [{}], 'excused': 10,"
 		"'procs': [{'exe': '/sleep', 'parent_exe': '/t/a'}, {'parent_exe': '/make'}]}");
 	json_auto_t *expected = json_of(

@@ -12,10 +12,11 @@ bool leaks_judged_in(const struct options *options, const char *exe)
 }
 
 /* A process is also the leak of the one that started it. What has no known owner stays. */
-static bool is_judged(const struct options *options, const json_t *item)
+static bool is_judged(const struct options *options, enum leak_kind kind, const json_t *item)
 {
 	const char *exe = json_string_value(json_object_get(item, "exe"));
-	const char *parent = json_string_value(json_object_get(item, "parent_exe"));
+	const char *parent =
+		kind == LEAK_PROCS ? json_string_value(json_object_get(item, "parent_exe")) : NULL;
 
 	return (!exe && !parent) || leaks_judged_in(options, exe) ||
 	       leaks_judged_in(options, parent);
@@ -41,7 +42,7 @@ size_t leaks_excuse(json_t *leaks, const struct options *options)
 		if (json_array_size(list) && !builtin.list.count)
 			load_builtin(&builtin);
 		json_array_foreach(list, index, item)
-			if (is_judged(options, item) &&
+			if (is_judged(options, kind, item) &&
 			    !rules_match(&options->ignore, kind, item) &&
 			    !rules_match(&builtin, kind, item))
 				json_array_set(list, kept++, item);

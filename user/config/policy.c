@@ -144,7 +144,7 @@ int policy_read(const char *path, policy_handler *handler, void *context)
 	auto_free char *text = NULL;
 	int error = load(path, &text);
 
-	if (error)
+	if (!text)
 		return error;
 	reading.rest = text + (strncmp(text, BOM, strlen(BOM)) ? 0 : strlen(BOM));
 

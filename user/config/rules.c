@@ -71,6 +71,13 @@ static bool test_number(const struct key *key, const char *pattern, const struct
 	return json_is_integer(number) && glob_text(pattern, text);
 }
 
+static bool test_flag(const struct key *key, const char *pattern, const struct subject *subject)
+{
+	const json_t *flag = json_object_get(subject->item, key->field);
+
+	return json_is_boolean(flag) && !strcasecmp(pattern, json_is_true(flag) ? "yes" : "no");
+}
+
 static bool same_word(const char *pattern, const char *text)
 {
 	return !strcasecmp(pattern, text) || glob_text(pattern, text);
@@ -160,6 +167,7 @@ static const struct key keys[] = {
 	{ "kind", RULE_FOR_LEAKS, test_kind, NULL, NULL },
 	{ "path", RULE_FOR_LEAKS, test_field, "path", glob_target },
 	{ "fd", RULE_FOR_LEAKS, test_number, "fd", NULL },
+	{ "cloexec", RULE_FOR_LEAKS, test_flag, "cloexec", NULL },
 	{ "exe", RULE_FOR_BOTH, test_field, "exe", glob_file },
 	{ "name", RULE_FOR_BOTH, test_field, "comm", glob_comm },
 	{ "comm", RULE_FOR_BOTH, test_field, "comm", glob_comm },
@@ -234,7 +242,8 @@ static int add_condition(struct rule *rule, const char **cursor, unsigned subjec
 	if (!condition->key || !(condition->key->subjects & subjects))
 		return fail(EINVAL, "'%.*s' is not one of %s", letters, at,
 			    subjects & RULE_FOR_LEAKS
-				    ? "kind, path, fd, exe, name, parent, stack, module and runtime"
+				    ? "kind, path, fd, cloexec, exe, name, parent, stack, module "
+				      "and runtime"
 				    : "name, exe and args");
 	at += length;
 
@@ -281,7 +290,7 @@ int rules_add_for(struct rules *rules, const char *text, unsigned subjects)
 						      : "exe=java args=GradleDaemon");
 	}
 	rule->text = must(strdup(text));
-	*vec_push(&rules->list) = rule;
+	*vec_push(&rules->list) = rule; // NOLINT(bugprone-sizeof-expression)
 	return 0;
 }
 

@@ -86,6 +86,8 @@ static int add_descriptor(int links, int infos, const char *number, json_t *list
 				 json_text(kind), "path", json_text(path), "id",
 				 identity(number, path, info, &status));
 
+	json_object_set_new(item, "cloexec",
+			    json_boolean(info_number(info, "\nflags:", 8) & O_CLOEXEC));
 	if (!strcmp(kind, "pidfd") && procfs_field(info, "Pid:") > 0)
 		json_object_set_new(item, "target", json_integer(procfs_field(info, "Pid:")));
 	json_array_append_new(list, item);

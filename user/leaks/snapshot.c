@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -11,7 +12,9 @@
 #include "leaks/mappings.h"
 
 #define ATTEMPTS 100
-#define GO_HEAP 0xc000000000ULL
+/* Go catches every real-time signal, and SIGURG and SIGPROF. That shows without reading its file.
+ */
+#define GO_SIGNALS (~0ULL << 34 | 1ULL << (SIGURG - 1) | 1ULL << (SIGPROF - 1))
 
 static int ended(pid_t pid)
 {
@@ -114,13 +117,18 @@ static int read_mappings(struct snapshot *snapshot, json_t *list)
 	json_auto_t *by_id = json_object();
 	int error = mappings_read(&mappings, snapshot->dir, false);
 
-	vec_foreach(mapping, &mappings.list) {
-		snapshot->is_go |= (mapping->start == GO_HEAP && !mapping->inode) ||
-				   !strcmp(mapping->path, "[anon: Go: heap]");
+	vec_foreach(mapping, &mappings.list)
 		if (mapping->shared)
 			add_mapping(list, by_id, mapping);
-	}
 	return error;
+}
+
+static bool runs_go(int dir)
+{
+	auto_free char *status = procfs_read(dir, "status", NULL);
+	const char *caught = status ? strstr(status, "\nSigCgt:") : NULL;
+
+	return caught && !(~strtoull(caught + strlen("\nSigCgt:"), NULL, 16) & GO_SIGNALS);
 }
 
 static int read_through(struct snapshot *snapshot, const struct process *process, pid_t thread)
@@ -128,6 +136,7 @@ static int read_through(struct snapshot *snapshot, const struct process *process
 	auto_free char *folder = format_string("task/%d", thread);
 
 	snapshot->dir = openat(process->dir, folder, O_PATH | O_CLOEXEC);
+	snapshot->is_go = runs_go(snapshot->dir);
 	snapshot->held = json_pack("{so so s[] so s[] s[]}", "comm", json_text(process->task.comm),
 				   "exe", executable(thread), "fds", "threads",
 				   thread_entries(&snapshot->threads), "procs", "maps");
