@@ -9,7 +9,7 @@ SUBMAKE_FLAGS = --no-print-directory $(PARALLEL)
 
 # Lets a prerequisite written $$(NAME) see additions from files that are included later.
 .SECONDEXPANSION:
-.PHONY: deps demo test test-programs test-unit test-e2e workloads
+.PHONY: deps demo stress test test-programs test-unit test-e2e workloads
 
 # Goals named beside `deps` wait for it. `test` and `demo` then start a new make, which finds the
 # tools that were missing when this one read the makefiles.
@@ -76,3 +76,7 @@ test-e2e: $(BUILD)/bursar workloads $$(E2E_NEEDS)
 		bats --tap --timing --filter-tags '!vm-only' $(if $(F),--filter '$(F)') $(E2E_FILES)
 
 test-programs: $(BUILD)/bursar workloads $(UNIT_TESTS) $$(UNIT_NEEDS) $$(E2E_NEEDS)
+
+# The test command runs the same file at a small size.
+stress:
+	$(Q)STRESS=full BATS_TEST_TIMEOUT=1800 $(MAKE) $(SUBMAKE_FLAGS) test-e2e T=stress

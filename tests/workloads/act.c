@@ -201,6 +201,27 @@ static FRAME void step_thread(struct actor *actor)
 		actor->threads[actor->thread_count++] = start_thread(perform, steps);
 }
 
+static void *wait_at(void *barrier)
+{
+	pthread_barrier_wait(barrier);
+	return NULL;
+}
+
+static void step_crowd(struct actor *actor)
+{
+	long count = number(word(actor));
+	pthread_t *threads = calloc(count, sizeof(*threads));
+	pthread_barrier_t barrier;
+
+	pthread_barrier_init(&barrier, NULL, count + 1);
+	for (long i = 0; i < count; i++)
+		threads[i] = start_thread(wait_at, &barrier);
+	wait_at(&barrier);
+	while (count--)
+		pthread_join(threads[count], NULL);
+	free(threads);
+}
+
 static FRAME void step_wait(struct actor *actor)
 {
 	while (actor->thread_count)
@@ -393,6 +414,7 @@ static const struct step {
 	{ "zombie", step_zombie },	   /* kill a child, leave it unreaped, print its PID */
 	{ "adopt", step_adopt },	   /* become the parent of orphans */
 	{ "thread", step_thread },	   /* N [ STEPS ] */
+	{ "crowd", step_crowd },	   /* N: that many threads alive at once, then none */
 	{ "wait", step_wait },		   /* for all threads and children */
 	{ "exec", step_exec },		   /* COMMAND... */
 	{ "exit", step_exit },		   /* STATUS */
