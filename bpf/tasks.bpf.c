@@ -240,6 +240,9 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 
 	if (!creator)
 		return 0;
+	/* A span that took all threads meanwhile may have passed this one's slot too early. */
+	if (proc && thread->proc == creator->proc)
+		atomic_claim(&thread->account, account, creator->account);
 	if (proc)
 		stamp(thread, proc, creator);
 	if (too_many_tasks && proc) {

@@ -24,7 +24,7 @@ starve() {
 
 go_fails_only_the_leaks() {
 	need go
-	cd "$EXAMPLES/go"
+	cd "$EXAMPLES/go" || return
 	account "$@" -- "${GO_TEST[@]}"
 	expect_status 1
 	[[ $(grep -oP '^ *--- FAIL: \K\S+' <<<"$output" | xargs) == 'TestLeaksListener TestLeaksGoroutine TestLeaksHeap TestLeaksCPU' ]] ||
@@ -112,8 +112,8 @@ go_fails_only_the_leaks() {
 @test "prove: the recipe fails the file that leaks" {
 	need prove root
 	cp -r "$EXAMPLES/prove" t
-	recipe sh prove | sed 's/^sudo //' >recipe
-	PATH=${BURSAR%/*}:$PATH run sh recipe
+	recipe sh prove | sed 's/^sudo //' >commands
+	PATH=${BURSAR%/*}:$PATH run sh commands
 	expect_status 1
 	expect_text "$output" 't/clean.t .. ok' 't/leaks.t (Wstat: 31488' /dev/null
 }

@@ -63,8 +63,9 @@ char *format_string(const char *format, ...) __attribute__((format(printf, 1, 2)
 
 void *vec_grow(void *items, size_t count, size_t *room, size_t item_size);
 
-#define vec_push(vec)                                                                              \
-	((vec)->items = vec_grow((vec)->items, (vec)->count, &(vec)->room, sizeof(*(vec)->items)), \
+#define vec_push(vec)                                                      \
+	((vec)->items = vec_grow((vec)->items, (vec)->count, &(vec)->room, \
+				 sizeof(__typeof__(*(vec)->items))),       \
 	 &(vec)->items[(vec)->count++])
 #define vec_foreach(item, vec)                               \
 	for (__typeof__(&*(vec)->items) item = (vec)->items; \

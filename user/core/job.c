@@ -313,7 +313,7 @@ int job_take_cgroup(struct job *job, const char *path)
 
 void job_take_thread(struct job *job, struct thread *thread)
 {
-	__atomic_store_n(&thread->account, job->tree, __ATOMIC_RELEASE);
+	__atomic_store_n(&thread->account, job->tree, __ATOMIC_SEQ_CST);
 }
 
 void job_command_ended(struct job *job, int status)

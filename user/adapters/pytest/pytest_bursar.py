@@ -144,7 +144,7 @@ class Plugin:
             pytest.skip(f"bursar: {NO_RUN}")
         return self.span
 
-    @pytest.hookimpl(hookwrapper=True)
+    @pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
     def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
         """A wider fixture that a test asks for on the fly outlives it, and is not its leak."""
         span = self.span if fixturedef.scope != "function" else None
@@ -156,7 +156,7 @@ class Plugin:
             span.link.call("resume")
             self.span = span
 
-    @pytest.hookimpl(hookwrapper=True)
+    @pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         """The traceback of a test that raised keeps its files open, so it is not checked."""
         report = (yield).get_result()
