@@ -88,10 +88,9 @@ static long climb_parents(__u64 depth, struct climb *climb)
 	if (!tgid || tgid == (int)shared.loader_tgid)
 		return LOOP_DONE;
 	climb->at = (__u64)READ(task, real_parent);
-	if (thread && !(shared.request.flags & ADOPT_RELEASE) &&
-	    thread->account == shared.request.account)
-		climb->found = opaque_zero() + 1;
-	else if (visible_pid((__u64)READ(task, thread_pid)) == shared.request.pid)
+	if ((thread && !(shared.request.flags & ADOPT_RELEASE) &&
+	     thread->account == shared.request.account) ||
+	    visible_pid((__u64)READ(task, thread_pid)) == shared.request.pid)
 		climb->found = opaque_zero() + 1;
 	return climb->found != 0;
 }
@@ -149,9 +148,9 @@ __noinline int thread_move(struct thread *thread, __u32 from, __u32 to)
 static __always_inline void settle_state(struct thread *thread, struct task_struct *task)
 {
 	__u32 state = task->__state;
-	enum run_state found = BPF_CORE_READ_BITFIELD(task, on_cpu) ? STATE_RUNNING
-			       : state == TASK_RUNNING		    ? STATE_WAITING
-								    : sleep_state(task, state);
+	enum run_state found = READ_BITS(task, on_cpu) ? STATE_RUNNING
+			       : state == TASK_RUNNING ? STATE_WAITING
+						       : sleep_state(task, state);
 	struct posting posting = { .now = bpf_ktime_get_ns(), .states = state_unit(found) };
 
 	if (thread->state != STATE_UNKNOWN)

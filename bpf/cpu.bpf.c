@@ -207,7 +207,7 @@ static __always_inline void wake(struct thread *thread, struct task_struct *task
 	if (!thread || thread->state == STATE_RUNNING || thread->state == STATE_WAITING)
 		return;
 	/* One that is being adopted may be woken without ever having left its CPU. */
-	if (thread->state == STATE_UNKNOWN && BPF_CORE_READ_BITFIELD(task, on_cpu))
+	if (thread->state == STATE_UNKNOWN && READ_BITS(task, on_cpu))
 		return;
 
 	struct posting posting = { .now = bpf_ktime_get_ns() };

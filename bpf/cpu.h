@@ -29,9 +29,9 @@ static __always_inline __s64 state_unit(enum run_state state)
 /* Of a task that is not runnable. A killable sleep, as in vfork(), is no disk I/O. */
 static __always_inline enum run_state sleep_state(struct task_struct *task, __u32 state)
 {
-	if (state & (TASK_STOPPED | TASK_FROZEN) || BPF_CORE_READ_BITFIELD(task, frozen))
+	if (state & (TASK_STOPPED | TASK_FROZEN) || READ_BITS(task, frozen))
 		return STATE_STOPPED;
-	if (BPF_CORE_READ_BITFIELD(task, in_iowait) && state & TASK_UNINTERRUPTIBLE)
+	if (READ_BITS(task, in_iowait) && state & TASK_UNINTERRUPTIBLE)
 		return STATE_IO;
 	if ((state & (TASK_UNINTERRUPTIBLE | TASK_WAKEKILL | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
 		return STATE_IO;

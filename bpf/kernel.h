@@ -66,6 +66,10 @@ enum {
 		BPF_CORE_READ(read_from, __VA_ARGS__); \
 	})
 
+/* For a field whose width differs. The analyzer cannot know that libbpf has a case for each. */
+// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign)
+#define READ_BITS(from, field) BPF_CORE_READ_BITFIELD(from, field)
+
 static __always_inline void read_comm(char to[16], struct task_struct *task)
 {
 	bpf_core_read(to, 16, &task->comm);

@@ -220,7 +220,7 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 	struct thread *creator = member(current);
 	__u32 account = creator ? creator->account : 0;
 
-	/* Some kernels drop a sched_process_free now and then. The heir of an address is a stranger. */
+	/* Some hosts skip a sched_process_free. The heir of an address is a stranger. */
 	forget(task);
 	if (!account && shared.cgroups_followed && clone_flags & CLONE_INTO_CGROUP &&
 	    current->tgid != (int)shared.loader_tgid)

@@ -1,5 +1,4 @@
-/* Each returns bursar's exit status, or a negative errno with failure() set. argv[0] is its name.
- */
+/* Each returns the exit status, or a negative errno with failure() set. argv[0] is its name. */
 #pragma once
 
 #define COMMAND __attribute__((weak)) int
