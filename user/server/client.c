@@ -1,11 +1,19 @@
 /* One connection: lines in, replies out. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/message.h"
 #include "server/internal.h"
 
 #define READ_SIZE 4096
+
+/* A timer, because an event made active would run again before any other socket is polled. */
+static void ask_for_turn(struct client *client)
+{
+	evtimer_add(client->turn, &(struct timeval){ 0 });
+}
 
 const struct ucred *client_peer(const struct client *client)
 {
@@ -17,9 +25,21 @@ uint64_t client_since_ns(const struct client *client)
 	return client->since_ns;
 }
 
-int client_socket(const struct client *client)
+void client_vouch(struct client *client)
 {
-	return client->fd;
+	client->since_ns = now_ns();
+}
+
+int client_take_fd(struct client *client)
+{
+	return take_fd(&client->passed);
+}
+
+void client_carry_on(struct client *client)
+{
+	client->owed = false;
+	if (evbuffer_get_length(client->input))
+		ask_for_turn(client);
 }
 
 static struct kept_state *find_kept(const struct client *client, release_fn *release)
@@ -52,12 +72,6 @@ bool client_is_idle(const struct client *client)
 	return !client->owed;
 }
 
-/* A timer, because an event made active would run again before any other socket is polled. */
-static void ask_for_turn(struct client *client)
-{
-	evtimer_add(client->turn, &(struct timeval){ 0 });
-}
-
 static void drop_output(struct client *client, size_t length)
 {
 	evbuffer_drain(client->output, length);
@@ -86,6 +100,7 @@ void client_free(struct client *client)
 	event_free(client->turn);
 	evbuffer_free(client->input);
 	evbuffer_free(client->output);
+	cleanup_fd(&client->passed);
 	close(client->fd);
 	free(client);
 }
@@ -217,8 +232,13 @@ static bool fill(struct client *client)
 		return true;
 	}
 
-	ssize_t got = recv(client->fd, bytes, room < sizeof(bytes) ? room : sizeof(bytes), 0);
+	int passed;
+	ssize_t got = message_receive(client->fd, bytes, MIN(room, sizeof(bytes)), &passed);
 
+	if (passed >= 0) {
+		cleanup_fd(&client->passed);
+		client->passed = passed;
+	}
 	if (got > 0 && evbuffer_add(client->input, bytes, got))
 		abort();
 	return got > 0 || (got < 0 && errno == EAGAIN);
@@ -261,6 +281,7 @@ void client_start(struct server *server, int fd, const struct ucred *peer)
 	*client = (struct client){
 		.server = server,
 		.fd = fd,
+		.passed = -1,
 		.peer = *peer,
 		.since_ns = now_ns(),
 		.readable = must(event_new(base, fd, EV_READ | EV_PERSIST, on_readable, client)),

@@ -21,6 +21,7 @@ struct client {
 	TAILQ_ENTRY(client) link;
 	struct server *server;
 	int fd;
+	int passed; /* the last fd that it sent, or -1 */
 	struct ucred peer;
 	uint64_t since_ns;
 	struct event *readable, *writable;
@@ -34,7 +35,7 @@ struct client {
 
 struct server {
 	struct event_base *base;
-	char *address;
+	char *address, *published;
 	int fd;
 	struct event *acceptable, *resume;
 	admit_fn *admit;

@@ -88,8 +88,7 @@ static void on_resume(evutil_socket_t fd, short what, void *argument)
 	event_add(server->acceptable, NULL);
 }
 
-/* A socket file outlives a server that was killed. */
-static void remove_if_stale(const char *path)
+void server_remove_stale(const char *path)
 {
 	auto_reply struct reply reply = { 0 };
 	struct stat status;
@@ -111,7 +110,7 @@ static int listen_at(const char *address)
 	if (length < 0)
 		return fail(-length, "cannot listen at '%s': %s", address, strerror(-length));
 	if (*address != '@')
-		remove_if_stale(address);
+		server_remove_stale(address);
 
 	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	mode_t mask = umask(0111);
@@ -152,22 +151,32 @@ struct server *server_new(struct event_base *base, const char *address)
 	return server;
 }
 
-void server_stop_listening(struct server *server)
+int server_publish(struct server *server, const char *path)
 {
-	if (server->fd < 0)
-		return;
-	event_free(server->acceptable);
-	event_free(server->resume);
-	if (*server->address != '@')
-		unlink(server->address);
-	close(take_fd(&server->fd));
+	server_remove_stale(path);
+	if (link(server->address, path))
+		return fail_errno("cannot listen at %s", path);
+	server->published = must(strdup(path));
+	return 0;
+}
+
+void server_withdraw(struct server *server)
+{
+	if (server->published)
+		unlink(server->published);
+	free(take(server->published));
 }
 
 void server_free(struct server *server)
 {
 	if (!server)
 		return;
-	server_stop_listening(server);
+	server_withdraw(server);
+	event_free(server->acceptable);
+	event_free(server->resume);
+	if (*server->address != '@')
+		unlink(server->address);
+	close(server->fd);
 	while (!TAILQ_EMPTY(&server->clients))
 		client_free(TAILQ_FIRST(&server->clients));
 	vec_free(&server->tables);

@@ -51,14 +51,22 @@ void server_add_verbs(struct server *server, const struct verb *verbs, void *con
 typedef int admit_fn(void *context, const struct ucred *peer);
 void server_set_gate(struct server *server, admit_fn *admit, void *context);
 
-/* Gives up the address, for a successor to take, and goes on serving the present clients. */
-void server_stop_listening(struct server *server);
+/*
+ * Makes a server that listens at a path reachable at a second one too, in the same folder, unless a
+ * live server has it. Withdrawing leaves that name to a successor, and keeps the first.
+ */
+int server_publish(struct server *server, const char *path);
+void server_withdraw(struct server *server);
+/* A socket file outlives a server that was killed. This removes it unless a server answers. */
+void server_remove_stale(const char *path);
 
 /* Who connected, as our namespaces see them (pid 0 if they do not), and when, by now_ns(). */
 const struct ucred *client_peer(const struct client *client);
 uint64_t client_since_ns(const struct client *client);
-/* For getsockopt() alone. */
-int client_socket(const struct client *client);
+/* Moves that time up to now, once it is proved that the PID is still the same process's. */
+void client_vouch(struct client *client);
+/* The last fd that came with its requests, which the caller closes; or -1. */
+int client_take_fd(struct client *client);
 
 /*
  * A reply starts as wire_start("ok"), and NULL is a bare one. None of these three calls back or
@@ -67,6 +75,8 @@ int client_socket(const struct client *client);
 void client_reply(struct client *client, const struct wire_line *reply);
 void client_fail(struct client *client, const char *message);
 void client_close(struct client *client);
+/* Goes on to its next request, for one that has no reply or whose reply must not hold it up. */
+void client_carry_on(struct client *client);
 
 /*
  * Ties `state` to a client. `release` is called when the client goes, and is also the key of that

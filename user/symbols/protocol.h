@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/message.h"
 #include "bpf/stack_types.h"
 
 #define MAX_FRAMES 64
@@ -52,9 +53,3 @@ enum runtime {
 	RUNTIME_GO_RACE,
 	RUNTIME_COUNT,
 };
-
-/* `fd` goes along unless it is negative. Never blocks, since the two sides take turns. */
-int message_send(int socket, const void *data, size_t size, int fd);
-
-/* The size of the message, 0 or less at the end. *fd is the fd that came with it, or -1. */
-ssize_t message_receive(int socket, void *data, size_t size, int *fd);

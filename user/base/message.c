@@ -1,4 +1,4 @@
-#include "symbols/protocol.h"
+#include "base/message.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -25,7 +25,7 @@ int message_send(int socket, const void *data, size_t size, int fd)
 		message.msg_controllen = sizeof(control);
 	}
 	if (sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0)
-		return fail_errno("cannot reach the symbol helper");
+		return fail_errno("cannot write to a socket");
 	return 0;
 }
 
@@ -33,11 +33,12 @@ ssize_t message_receive(int socket, void *data, size_t size, int *fd)
 {
 	union one_fd control;
 	struct iovec part = { data, size };
+	/* The padding of CMSG_SPACE() would let a second fd in. */
 	struct msghdr message = { .msg_iov = &part,
 				  .msg_iovlen = 1,
 				  .msg_control = &control,
-				  .msg_controllen = sizeof(control) };
-	ssize_t received = recvmsg(socket, &message, 0);
+				  .msg_controllen = CMSG_LEN(sizeof(*fd)) };
+	ssize_t received = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
 
 	*fd = -1;
 	if (received > 0 && CMSG_FIRSTHDR(&message))
