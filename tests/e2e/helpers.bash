@@ -22,6 +22,7 @@ BATS_TEST_TIMEOUT=${BATS_TEST_TIMEOUT:-180}
 
 # What started the suite must not change what bursar does.
 unset SUDO_UID SUDO_GID SUDO_USER BURSAR_SCALE BURSAR_SOCKET GITHUB_ACTIONS GITHUB_STEP_SUMMARY
+export BURSAR_AGENT=/nonexistent/agent.sock
 
 set_up() {
 	cd "$BATS_TEST_TMPDIR" || return

@@ -7,6 +7,25 @@
 #include <string.h>
 #include <unistd.h>
 
+const char *agent_address(void)
+{
+	const char *address = getenv(AGENT_VARIABLE);
+
+	return address && *address ? address : AGENT_SOCKET;
+}
+
+const char *agent_found(void)
+{
+	return access(agent_address(), F_OK) ? NULL : agent_address();
+}
+
+const char *socket_found(void)
+{
+	const char *address = getenv(SOCKET_VARIABLE);
+
+	return address && *address ? address : agent_found();
+}
+
 int call_problem(struct reply *reply, int error, const char *format, ...)
 {
 	va_list args;

@@ -1,9 +1,6 @@
 #include "cli/accounting.h"
 
 #include <string.h>
-#include <sys/resource.h>
-
-#define URGENT_NICENESS (-10)
 
 static void on_done(void *context, struct job *job)
 {
@@ -19,9 +16,7 @@ int accounting_start(struct accounting *accounting, const struct job_setup *want
 
 	if (error)
 		return error;
-	/* Where we may: bursar is starved just when its job is, and has little to do. */
-	if (getpriority(PRIO_PROCESS, 0) > URGENT_NICENESS)
-		setpriority(PRIO_PROCESS, 0, URGENT_NICENESS);
+	core_make_urgent();
 	setup.options = &accounting->options;
 	setup.owner = ANY_OWNER;
 	setup.done = on_done;
@@ -38,14 +33,19 @@ int accounting_follow_cgroups(struct accounting *accounting)
 	return error;
 }
 
+int accounting_publish(struct accounting *accounting, const json_t *report)
+{
+	return outputs_write(accounting->outputs, report)
+		       ?: (int)json_integer_value(json_object_get(report, "exit_status"));
+}
+
 int accounting_report(struct accounting *accounting)
 {
 	job_stop(accounting->job);
 
 	json_auto_t *report = job_report(accounting->job);
 
-	return outputs_write(accounting->outputs, report)
-		       ?: (int)json_integer_value(json_object_get(report, "exit_status"));
+	return accounting_publish(accounting, report);
 }
 
 void accounting_free(struct accounting *accounting)

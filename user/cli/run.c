@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "cli/accounting.h"
 #include "cli/commands.h"
+#include "cli/remote.h"
 #include "launch/launch.h"
 #include "spans/spans.h"
 
@@ -8,7 +9,7 @@ static const char usage[] =
 	"Usage: bursar run [options] -- COMMAND [ARGUMENT...]\n\n"
 	"Runs a command, accounts for it and all that it starts, and ends them if they go over a\n"
 	"budget. Exits 124 over a budget, 123 for a leak, 125 for its own errors, else as the "
-	"command.\n";
+	"command.\nIt needs no sudo where 'bursar serve' runs.\n";
 
 static const char examples[] =
 	"  sudo bursar run -- make -j2                            what did it use?\n"
@@ -41,11 +42,8 @@ static void on_unguarded(void *context)
 {
 	struct accounting *accounting = &((struct run *)context)->accounting;
 
-	if (!options_kill(&accounting->options))
-		return;
-	job_unmeasured(accounting->job, true,
-		       "bursar's guardian process was killed, so the tree was ended");
-	job_abort(accounting->job);
+	if (options_kill(&accounting->options))
+		job_unguarded(accounting->job);
 }
 
 static int serve_spans(struct run *run)
@@ -60,16 +58,13 @@ static int serve_spans(struct run *run)
 	return 0;
 }
 
-static int run_command(struct run *run, char **command)
+static int run_here(struct run *run, const char *name)
 {
 	struct accounting *accounting = &run->accounting;
-	auto_free char *name = command_line(command);
 	struct job_setup setup = { .kind = "run", .name = name, .released = on_released };
 	struct launch_listener listener = { on_ended, on_interrupted, on_unguarded, run };
-	int error = outputs_open(&accounting->outputs, &accounting->options);
+	int error = accounting_start(accounting, &setup);
 
-	error = error ?: launch_prepare(&run->launch, command, &accounting->options);
-	error = error ?: accounting_start(accounting, &setup);
 	error = error ?: job_take_command(accounting->job, launch_command(run->launch));
 	error = error ?: accounting_follow_cgroups(accounting);
 	error = error ?: serve_spans(run);
@@ -86,6 +81,21 @@ static int run_command(struct run *run, char **command)
 		launch_kill(run->launch);
 	launch_free(take(run->launch));
 	return accounting_report(accounting);
+}
+
+static int run_command(struct run *run, char **command)
+{
+	struct accounting *accounting = &run->accounting;
+	const char *agent = remote_agent();
+	auto_free char *name = command_line(command);
+	json_auto_t *report = NULL;
+	int error = outputs_open(&accounting->outputs, &accounting->options);
+
+	error = error ?: launch_prepare(&run->launch, command, &accounting->options);
+	if (error || !agent)
+		return error ?: run_here(run, name);
+	return remote_run(agent, take(run->launch), &accounting->options, command, &report)
+		       ?: accounting_publish(accounting, report);
 }
 
 int command_run(int argc, char **argv)

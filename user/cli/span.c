@@ -153,11 +153,11 @@ static int run_checked(const char *address, const struct options *options, char 
 
 static int run(struct options *options, char **command)
 {
-	const char *address = getenv(SOCKET_VARIABLE);
+	const char *address = socket_found();
 	json_auto_t *report = NULL;
 	struct outputs *outputs;
 
-	if (!address || !*address)
+	if (!address)
 		return run_unchecked(options->name, command);
 
 	bool quiet = options->quiet;

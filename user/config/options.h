@@ -134,6 +134,16 @@ static inline bool options_kill(const struct options *options)
 	return options_have_budget(options) && !options->report_only;
 }
 
+/* Whether a budget could not hold if members were left running. */
+static inline bool options_kill_leftovers(const struct options *options)
+{
+	const uint64_t *limit = options->limit;
+
+	return !options->report_only &&
+	       (limit[BUDGET_CPU] || limit[BUDGET_FDS] || limit[BUDGET_RSS] ||
+		limit[BUDGET_THREADS] || limit[BUDGET_PROCS]);
+}
+
 /* "cpu", "blocked", ... as in the report's budget.exceeded; NULL for BUDGET_NONE. */
 const char *budget_name(enum budget budget);
 /* "fds", "threads", "procs" or "maps", as in --leaks and the report's leaks. */

@@ -178,7 +178,7 @@ static uint64_t judge_clocks(struct job *job, const struct books *now)
 	if (ended || job->budgets.clocks_stopped)
 		return NEVER;
 	/* Nor is one whose end we have yet to hear of. */
-	if (job->has_members && job->setup.style != JOB_LASTING && !now->levels[LEVEL_PROCS].live)
+	if (job->has_members && !now->levels[LEVEL_PROCS].live)
 		return NEVER;
 
 	uint64_t wall = judge_wall(job, now), stall = judge_stall(job, now);

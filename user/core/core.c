@@ -9,6 +9,7 @@
 #include "base/text.h"
 
 #define INSPECTED_FILES 1024
+#define URGENT_NICENESS (-10)
 
 /* An entry of a direct-mapped cache. */
 struct inspected {
@@ -80,6 +81,12 @@ int core_open(struct core **result, const struct engine_setup *setup)
 	event_add(core->news, NULL);
 	*result = core;
 	return 0;
+}
+
+void core_make_urgent(void)
+{
+	if (getpriority(PRIO_PROCESS, 0) > URGENT_NICENESS)
+		setpriority(PRIO_PROCESS, 0, URGENT_NICENESS);
 }
 
 void core_close(struct core *core)

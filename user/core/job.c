@@ -70,8 +70,7 @@ static bool has_nothing_to_do(const struct job *job, const struct books *books)
 		return job->killing.gave_up || job->leftovers.stage == LEFTOVERS_DEALT_WITH;
 	if (job->killing.over)
 		return true;
-	return job->has_members && job->setup.style != JOB_LASTING &&
-	       !books->levels[LEVEL_PROCS].live;
+	return job->has_members && !books->levels[LEVEL_PROCS].live;
 }
 
 /* A process is reaped a little before its last switch, which makes its CPU time final. */
@@ -154,7 +153,7 @@ int job_start(struct core *core, const struct job_setup *setup, struct job **res
 	struct account_setup account = {
 		.parent = setup->parent ? setup->parent->tree : 0,
 		.flags = flags_for(core, setup),
-		.owner = setup->owner,
+		.owner = setup->signals_all ? ANY_OWNER : setup->owner,
 		.listener = on_event,
 		.context = job,
 	};
@@ -253,6 +252,11 @@ static int took(struct job *job, int tasks)
 	return 0;
 }
 
+void job_took_members(struct job *job)
+{
+	took(job, 1);
+}
+
 static int took_process(struct job *job, pid_t pid, int tasks)
 {
 	if (tasks)
@@ -333,6 +337,12 @@ void job_abort(struct job *job)
 {
 	if (!job->stopped)
 		kill_begin(job, job->account);
+}
+
+void job_unguarded(struct job *job)
+{
+	job_unmeasured(job, true, "bursar's guardian process was killed, so the tree was ended");
+	job_abort(job);
 }
 
 void job_stop(struct job *job)

@@ -11,8 +11,6 @@ enum job_style {
 	JOB_WHOLE,
 	/* No timeline, process rows or leaks at exit, and nothing read from /proc: for a span. */
 	JOB_LIGHT,
-	/* As JOB_WHOLE, but it is not done merely because it has no members. */
-	JOB_LASTING,
 };
 
 struct job_setup {
@@ -22,6 +20,7 @@ struct job_setup {
 	struct job *parent; /* or NULL. If it is freed first, its own takes its place */
 	/* Budgets signal, and the report names, only this user's processes; or ANY_OWNER. */
 	uid_t owner;
+	bool signals_all; /* its budgets are the operator's, and reach other users' processes too */
 	/*
 	 * Called once, from the event loop, and may free the job: when its command has ended and
 	 * the leftovers are dealt with; when a budget has killed all members; or, for one with no
@@ -42,6 +41,8 @@ int job_take_command(struct job *job, pid_t pid);
 /* A running process with its threads and descendants. A spared root is never signalled. */
 int job_take_tree(struct job *job, pid_t pid, bool spare_root);
 int job_take_cgroup(struct job *job, const char *path);
+/* A job below it has been given members, and it is done when they are gone. */
+void job_took_members(struct job *job);
 /* One member thread: its CPU time and what it creates are the job's from its next switch on. */
 void job_take_thread(struct job *job, struct thread *thread);
 /* For a job that has threads of a process: its resident memory may grow by this much, scaled. */
@@ -54,6 +55,8 @@ void job_interrupted(struct job *job, int signal);
 /* Kills all members as a budget would, but records no breach; the job is done when they are gone.
  */
 void job_abort(struct job *job);
+/* The same, with the reason in the report, because the guardian of its command has died. */
+void job_unguarded(struct job *job);
 /* Closes the books, judges them a last time and lifts the budgets. `done` is not called after it.
  */
 void job_stop(struct job *job);

@@ -7,16 +7,10 @@
 enum leftovers leftovers_policy(const struct job *job)
 {
 	const struct options *options = job->setup.options;
-	const uint64_t *limit = options->limit;
 
 	if (options->leftovers)
 		return options->leftovers;
-	if (options->report_only || is_light(job))
-		return LEFTOVERS_KEEP;
-	return limit[BUDGET_CPU] || limit[BUDGET_FDS] || limit[BUDGET_THREADS] ||
-			       limit[BUDGET_PROCS] || limit[BUDGET_RSS]
-		       ? LEFTOVERS_KILL
-		       : LEFTOVERS_KEEP;
+	return options_kill_leftovers(options) && !is_light(job) ? LEFTOVERS_KILL : LEFTOVERS_KEEP;
 }
 
 static bool any_left(const struct job *job)

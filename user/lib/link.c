@@ -40,10 +40,10 @@ static ino_t socket_inode(int fd)
 
 int link_open(struct link *link)
 {
-	const char *address = getenv(SOCKET_VARIABLE);
+	const char *address = socket_found();
 
 	*link = (struct link){ .fd = -1, .pid = getpid() };
-	if (!address || !*address)
+	if (!address)
 		return refuse(ENOTCONN, "not under `bursar run`: " SOCKET_VARIABLE " is not set");
 	link->fd = call_connect(address, &link->reply);
 	if (link->fd < 0)

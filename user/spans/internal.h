@@ -25,6 +25,8 @@ struct host {
 struct spans {
 	struct core *core;
 	VEC(struct host *) hosts;
+	welcome_fn *welcome;
+	void *welcome_context;
 };
 
 struct caller {
@@ -33,7 +35,7 @@ struct caller {
 	uid_t owner;
 };
 
-int caller_find(struct spans *spans, const struct client *client, struct caller *caller);
+int caller_find(struct spans *spans, struct client *client, struct caller *caller);
 
 enum reach {
 	REACH_THREAD,  /* one thread, and those that it starts */

@@ -34,8 +34,19 @@ int spans_admit(void *context, const struct ucred *peer)
 	return proc_find(spans->core->engine, peer->pid) ? 0 : refuse_outsider();
 }
 
-int caller_find(struct spans *spans, const struct client *client, struct caller *caller)
+void spans_set_welcome(struct spans *spans, welcome_fn *welcome, void *context)
 {
+	spans->welcome = welcome;
+	spans->welcome_context = context;
+}
+
+int caller_find(struct spans *spans, struct client *client, struct caller *caller)
+{
+	int error = spans->welcome ? spans->welcome(spans->welcome_context, client) : 0;
+
+	if (error < 0)
+		return error;
+
 	const struct ucred *peer = client_peer(client);
 	struct proc *proc = proc_find(spans->core->engine, peer->pid);
 	/* A connection can outlive the process that made it, and its PID go to another. */
@@ -51,7 +62,7 @@ int caller_find(struct spans *spans, const struct client *client, struct caller 
 }
 
 /* The caller's folder in /proc. It may have become another user since it connected. */
-static int open_caller(struct spans *spans, const struct client *client, struct caller *caller)
+static int open_caller(struct spans *spans, struct client *client, struct caller *caller)
 {
 	int error = caller_find(spans, client, caller);
 

@@ -14,6 +14,10 @@ struct spans *spans_new(struct core *core, struct server *server);
 /* A gate for a server that has no other verbs, so that outsiders take up none of its places. */
 admit_fn spans_admit;
 
+/* Called before a client's job is looked for, and may give it one. An error turns it away. */
+typedef int welcome_fn(void *context, struct client *client);
+void spans_set_welcome(struct spans *spans, welcome_fn *welcome, void *context);
+
 /*
  * Records what is still open in a job, or in the spans below it, as incomplete. Call it before the
  * job's final report, and in any case before job_free().

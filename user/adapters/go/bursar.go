@@ -83,7 +83,7 @@ var open struct {
 // Outside a run the check shows as a skipped subtest, or fails if BURSAR_REQUIRE is set.
 func Check(t testing.TB, options ...Option) {
 	t.Helper()
-	address := os.Getenv("BURSAR_SOCKET")
+	address := findSocket()
 	if address == "" {
 		skip(t)
 		return

@@ -17,6 +17,21 @@ type link struct {
 	reader *bufio.Reader
 }
 
+// findSocket gives the socket of the run above, or else the agent's, or else "".
+func findSocket() string {
+	if address := os.Getenv("BURSAR_SOCKET"); address != "" {
+		return address
+	}
+	agent := os.Getenv("BURSAR_AGENT")
+	if agent == "" {
+		agent = "/run/bursar/agent.sock"
+	}
+	if _, err := os.Stat(agent); err != nil {
+		return ""
+	}
+	return agent
+}
+
 func dial(address string) (*link, error) {
 	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {

@@ -25,6 +25,12 @@ class BursarError(Exception):
     """bursar refused a request, or could not be reached."""
 
 
+def find_socket() -> str:
+    """The socket of the run above, or else the agent's, or else nothing."""
+    agent = os.environ.get("BURSAR_AGENT") or "/run/bursar/agent.sock"
+    return os.environ.get("BURSAR_SOCKET") or (agent if os.path.exists(agent) else "")
+
+
 class Link:
     """One connection to bursar."""
 
@@ -114,7 +120,7 @@ class Span:
 class Plugin:
     def __init__(self) -> None:
         # Read once: tests may patch the environment.
-        self.address = os.environ.get("BURSAR_SOCKET", "")
+        self.address = find_socket()
         self.required = os.environ.get("BURSAR_REQUIRE", "") not in ("", "0")
         self.span: Span | None = None
 

@@ -1,0 +1,206 @@
+#include <fcntl.h>
+#include <glob.h>
+#include <libgen.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "base/call.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "serve/internal.h"
+#include "spans/spans.h"
+
+json_t *agent_close_job(struct agent *agent, struct job *job)
+{
+	if (agent->spans)
+		spans_close(agent->spans, job);
+	job_stop(job);
+	return job_report(job);
+}
+
+void agent_retire_job(struct agent *agent, struct job *job)
+{
+	const struct account *account = account_at(agent->core->engine, job_account(job));
+
+	/* Any other hands its losses to its parent. */
+	for (int kind = 0; kind < LOSS_COUNT && !account->parent; kind++)
+		agent->lost[kind] += account->lost[kind];
+	job_free(job);
+}
+
+void agent_check_drained(struct agent *agent)
+{
+	if (agent->draining && !tenants_attended(agent->tenants))
+		event_base_loopbreak(agent->core->base);
+}
+
+static int read_charter(const struct agent_setup *setup, struct charter *charter)
+{
+	int error = setup->policy ? charter_read(charter, setup->policy) : 0;
+
+	if (!error && setup->sidecar && !charter_has_watch(charter))
+		charter_watch_neighbours(charter);
+	return error;
+}
+
+static void reload(struct agent *agent)
+{
+	struct charter charter = { 0 };
+
+	agent->policy_stale =
+		read_charter(&agent->setup, &charter) || watches_set(agent->watches, &charter);
+	if (agent->policy_stale) {
+		journal_write(agent->journal, "reload_failed",
+			      json_pack("{so}", "error", json_text(failure())));
+		charter_free(&charter);
+		return;
+	}
+	charter_free(&agent->charter);
+	agent->charter = charter;
+	journal_write(agent->journal, "reloaded",
+		      json_pack("{so}", "policy", json_text(agent->setup.policy)));
+}
+
+/* A successor needs the socket's name and the port, and watches the same processes itself. */
+static void drain(struct agent *agent)
+{
+	agent->draining = true;
+	if (agent->server)
+		server_withdraw(agent->server);
+	http_free(take(agent->http));
+	watches_free(take(agent->watches));
+	journal_write(agent->journal, "draining",
+		      json_pack("{sI}", "clients", (json_int_t)tenants_attended(agent->tenants)));
+	agent_check_drained(agent);
+}
+
+static void on_signal(evutil_socket_t signal, short what, void *argument)
+{
+	struct agent *agent = argument;
+
+	(void)what;
+	if (!agent->draining)
+		(signal == SIGHUP ? reload : drain)(agent);
+	else if (signal == SIGINT)
+		event_base_loopbreak(agent->core->base);
+}
+
+static void remove_stale_sockets(const char *path)
+{
+	auto_free char *pattern = format_string("%s.????????", path);
+	glob_t found = { 0 };
+
+	glob(pattern, GLOB_NOSORT, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		server_remove_stale(found.gl_pathv[i]);
+	globfree(&found);
+}
+
+/* Jobs are given a name that stays this agent's while it drains and a successor has the other. */
+static int open_socket(struct agent *agent, const char *path)
+{
+	auto_free char *folder = must(strdup(path));
+	uint32_t salt = now_ns();
+
+	(void)!getrandom(&salt, sizeof(salt), GRND_NONBLOCK);
+
+	auto_free char *own = format_string("%s.%08x", path, salt);
+	mode_t mask = umask(022);
+
+	mkdir(dirname(folder), 0755);
+	umask(mask);
+	remove_stale_sockets(path);
+	agent->server = server_new(agent->core->base, own);
+	if (!agent->server)
+		return -EADDRNOTAVAIL;
+
+	int error = server_publish(agent->server, path);
+
+	if (error == -EEXIST)
+		return fail(EEXIST, "%s is taken; if by an agent, send it TERM first", path);
+	agent->spans = spans_new(agent->core, agent->server);
+	agent->tenants = tenants_new(agent);
+	return error;
+}
+
+static int open_core(struct agent *agent)
+{
+	const struct engine_setup engine = {
+		.fd_source = agent->setup.fd_source,
+		.capacity = agent->setup.capacity ?: AGENT_CAPACITY,
+		.accounts = agent->accounts,
+		.stacks = true,
+		.leaks = true,
+		.mappings_at_exit = agent->setup.socket,
+	};
+	static const int signals[] = { SIGHUP, SIGTERM, SIGINT };
+	int error = core_open(&agent->core, &engine);
+
+	for (size_t i = 0; i < ARRAY_SIZE(signals) && !error; i++) {
+		agent->signals[i] =
+			must(evsignal_new(agent->core->base, signals[i], on_signal, agent));
+		event_add(agent->signals[i], NULL);
+	}
+	return error;
+}
+
+static int start(struct agent *agent)
+{
+	const struct agent_setup *setup = &agent->setup;
+	int error = read_charter(setup, &agent->charter) ?: open_core(agent);
+
+	if (error)
+		return error;
+	agent->journal = journal_new(agent->core->base, STDOUT_FILENO);
+	agent->watches = watches_new(agent);
+	error = watches_set(agent->watches, &agent->charter);
+	if (!error && setup->socket)
+		error = open_socket(agent, setup->socket);
+	if (error || !setup->listen)
+		return error;
+	agent->http = http_new(agent->core->base, setup->listen,
+			       &(struct http_pages){ metrics_write, agent });
+	return agent->http ? 0 : -EADDRNOTAVAIL;
+}
+
+static void stop(struct agent *agent)
+{
+	http_free(agent->http);
+	agent->stopping = true;
+	server_free(agent->server);
+	tenants_free(agent->tenants);
+	watches_free(agent->watches);
+	if (agent->spans)
+		spans_free(agent->spans);
+	journal_free(agent->journal);
+	for (size_t i = 0; i < ARRAY_SIZE(agent->signals) && agent->signals[i]; i++)
+		event_free(agent->signals[i]);
+	core_close(agent->core);
+	charter_free(&agent->charter);
+}
+
+int agent_serve(const struct agent_setup *setup)
+{
+	struct agent agent = { .setup = *setup,
+			       .accounts = setup->socket ? AGENT_ACCOUNTS : 2 * AGENT_TARGETS_MAX };
+
+	signal(SIGPIPE, SIG_IGN);
+	core_make_urgent();
+
+	int error = start(&agent);
+
+	if (!error) {
+		journal_write(agent.journal, "ready",
+			      json_pack("{ss so so so ss}", "version", BURSAR_VERSION, "socket",
+					json_text(setup->socket), "listen",
+					json_text(agent.http ? http_address(agent.http) : NULL),
+					"policy", json_text(setup->policy), "fd_source",
+					engine_fd_source(agent.core->engine)));
+		event_base_dispatch(agent.core->base);
+	}
+	stop(&agent);
+	return error;
+}

@@ -1,0 +1,20 @@
+/*
+ * What the processes of a long-lived account hold that they did not hold once they were warm. Each
+ * process has a baseline of its own, so a worker that starts later gets its warm-up too.
+ */
+#pragma once
+
+#include "core/job.h"
+
+struct growth_check {
+	uint64_t began_ns, warm_up_ns;
+	uint64_t warm_ns; /* when the first baselines were taken */
+	void *baselines;  /* a tree, by process */
+};
+
+/*
+ * Takes the baselines that are due. Returns a report's `leaks`, after the job's rules, with what
+ * is newer than its baseline and older than the job's --settle.
+ */
+json_t *growth_look(struct growth_check *growth, struct core *core, struct job *job);
+void growth_free(struct growth_check *growth);

@@ -1,0 +1,78 @@
+/* What the parts of the agent share. */
+#pragma once
+
+#include "core/job.h"
+#include "serve/agent.h"
+#include "serve/charter.h"
+#include "serve/http.h"
+#include "serve/journal.h"
+#include "server/server.h"
+
+#define AGENT_ACCOUNTS 1024 /* a job takes one or two, a span or a watched cgroup one */
+#define AGENT_JOBS_MAX 256
+#define AGENT_JOBS_PER_USER 128
+#define AGENT_TARGETS_MAX 256
+#define AGENT_SERIES_MAX 256
+
+#define LEAK_KINDS 4
+#define VERDICTS 5
+extern const char *const verdict_names[VERDICTS];
+
+/* Of the clients' jobs that have ended. */
+struct job_totals {
+	uint64_t verdicts[VERDICTS], breaches[BUDGET_COUNT];
+	uint64_t cpu_ns, wait_ns, refused;
+};
+
+/* The accounts of one watch that began with one command. It outlives them, to keep its totals. */
+struct series {
+	char *watch, *command;
+	uint64_t starts, breaches, cpu_ns, wait_ns;
+	uint64_t accounts, levels[LEVEL_COUNT], rss_bytes, growth[LEAK_KINDS];
+};
+
+struct agent {
+	struct agent_setup setup;
+	struct core *core;
+	uint32_t accounts; /* how many it has room for */
+	struct charter charter;
+	struct journal *journal;
+	struct http *http;
+	struct server *server;
+	struct spans *spans;
+	struct tenants *tenants;
+	struct watches *watches;
+	struct event *signals[3];
+	bool draining, stopping, policy_stale;
+
+	struct job_totals totals;
+	uint64_t lost[LOSS_COUNT]; /* by accounts that have closed */
+	uint64_t unwatched;	   /* times that a process matched, and could not be adopted */
+};
+
+/* Ends a job's spans and closes its books. Returns its final report. */
+json_t *agent_close_job(struct agent *agent, struct job *job);
+/* Frees a job that agent_close_job() has closed, and keeps count of what it lost. */
+void agent_retire_job(struct agent *agent, struct job *job);
+/* Ends the loop if the agent is draining and no client is left to wait for. */
+void agent_check_drained(struct agent *agent);
+
+/* tenants.c: adds the verbs by which clients have their jobs accounted for. */
+struct tenants *tenants_new(struct agent *agent);
+/* After server_free(). Detaches from what is left. */
+void tenants_free(struct tenants *tenants);
+size_t tenants_count(const struct tenants *tenants);
+/* How many connections a drain has to wait for. */
+size_t tenants_attended(const struct tenants *tenants);
+
+/* watches.c */
+struct watches *watches_new(struct agent *agent);
+void watches_free(struct watches *watches);
+/* Moves the watches out of `charter`. One that has not changed keeps its accounts and baselines. */
+int watches_set(struct watches *watches, struct charter *charter);
+/* Calls `visit` for each series as it stands, and for an empty one where a watch has none. */
+void watches_each_series(const struct watches *watches,
+			 void (*visit)(void *context, const struct series *series), void *context);
+
+/* metrics.c */
+void metrics_write(void *agent, struct evbuffer *out, bool open_metrics);

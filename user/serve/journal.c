@@ -1,0 +1,120 @@
+#include "serve/journal.h"
+
+#include <event2/buffer.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/memory.h"
+
+#define RETRY (100 * MILLISECOND)
+#define PARTING_MS 1000
+
+struct journal {
+	int fd;
+	struct evbuffer *backlog;
+	struct event *retry;
+	uint64_t dropped;
+};
+
+/* The fd is shared with others, so it stays blocking; a writable pipe takes PIPE_BUF at once. */
+static void flush(struct journal *journal, int patience_ms)
+{
+	struct pollfd out = { .fd = journal->fd, .events = POLLOUT };
+	struct timeval retry = to_timeval(RETRY);
+
+	while (evbuffer_get_length(journal->backlog) && poll(&out, 1, patience_ms) > 0)
+		if (evbuffer_write_atmost(journal->backlog, journal->fd, PIPE_BUF) <= 0)
+			break;
+	if (evbuffer_get_length(journal->backlog))
+		evtimer_add(journal->retry, &retry);
+}
+
+static void on_retry(evutil_socket_t fd, short what, void *journal)
+{
+	(void)fd, (void)what;
+	flush(journal, 0);
+}
+
+struct journal *journal_new(struct event_base *base, int fd)
+{
+	struct journal *journal = must(calloc(1, sizeof(*journal)));
+
+	journal->fd = fd;
+	journal->backlog = must(evbuffer_new());
+	journal->retry = must(evtimer_new(base, on_retry, journal));
+	return journal;
+}
+
+void journal_free(struct journal *journal)
+{
+	if (!journal)
+		return;
+	flush(journal, PARTING_MS);
+	event_free(journal->retry);
+	evbuffer_free(journal->backlog);
+	free(journal);
+}
+
+static json_t *time_now(void)
+{
+	uint64_t now = clock_ns(CLOCK_REALTIME);
+	time_t seconds = (time_t)(now / SECOND);
+	struct tm parts;
+	char text[32];
+
+	strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &parts));
+	return json_sprintf("%s.%03dZ", text, (int)(now % SECOND / MILLISECOND));
+}
+
+void journal_write(struct journal *journal, const char *event, json_t *fields)
+{
+	json_auto_t *entry = must(json_pack("{so ss}", "time", time_now(), "event", event));
+
+	json_object_update_new(entry, fields);
+
+	auto_free char *line = must(json_dumps(entry, JSON_COMPACT));
+
+	if (evbuffer_get_length(journal->backlog) + strlen(line) >= JOURNAL_BACKLOG_MAX)
+		journal->dropped++;
+	else
+		evbuffer_add_printf(journal->backlog, "%s\n", line);
+	flush(journal, 0);
+}
+
+uint64_t journal_dropped(const struct journal *journal)
+{
+	return journal->dropped;
+}
+
+json_t *journal_counts(const json_t *leaks)
+{
+	json_t *counts = json_object(), *list;
+	const char *kind;
+
+	json_object_foreach((json_t *)leaks, kind, list)
+		if (json_is_array(list))
+			json_object_set_new(counts, kind,
+					    json_integer((json_int_t)json_array_size(list)));
+	return counts;
+}
+
+json_t *journal_summary(const json_t *report)
+{
+	static const char *const copied[] = { "verdict", "exit_status", "command_exit", "wall_ns",
+					      "cpu_ns",	 "wait_ns",	"lost_events" };
+	const json_t *leaks = json_object_get(report, "leaks");
+	json_t *summary = json_object();
+
+	for (size_t i = 0; i < ARRAY_SIZE(copied); i++)
+		json_object_set(summary, copied[i],
+				json_object_get(report, copied[i]) ?: json_null());
+	json_object_set(summary, "exceeded",
+			json_object_get(json_object_get(report, "budget"), "exceeded")
+				?: json_null());
+	json_object_set_new(summary, "leaks",
+			    json_is_object(leaks) ? journal_counts(leaks) : json_null());
+	return summary;
+}

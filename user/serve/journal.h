@@ -1,0 +1,23 @@
+/* The agent's log: one JSON object a line. A reader that stalls must not stall the budgets. */
+#pragma once
+
+#include <event2/event.h>
+#include <jansson.h>
+
+#define JOURNAL_BACKLOG_MAX (4 << 20)
+
+struct journal;
+
+struct journal *journal_new(struct event_base *base, int fd);
+/* Gives the reader a moment for what is left. */
+void journal_free(struct journal *journal);
+
+/* Takes over `fields`, an object, and puts `time` and `event` before them. */
+void journal_write(struct journal *journal, const char *event, json_t *fields);
+/* Lines that found the backlog full. */
+uint64_t journal_dropped(const struct journal *journal);
+
+/* A report's verdict and totals, as fields. */
+json_t *journal_summary(const json_t *report);
+/* How many entries each list of a report's `leaks` has. */
+json_t *journal_counts(const json_t *leaks);

@@ -1,0 +1,19 @@
+/* Finds, in /proc, the processes that are in no account. */
+#pragma once
+
+#include "core/core.h"
+#include "serve/facts.h"
+
+#define SCAN_PERIOD (1000 * MILLISECOND)
+
+struct scan;
+
+/* `pidfd` is the process that `facts` are about. */
+typedef void scan_fn(void *context, const struct facts *facts, int pidfd);
+
+/* Starts at once, and looks again every SCAN_PERIOD. Returns NULL with failure() set. */
+struct scan *scan_new(struct core *core, scan_fn *found, void *context);
+void scan_free(struct scan *scan);
+
+/* Offers every process again, as if it were new. */
+void scan_forget(struct scan *scan);

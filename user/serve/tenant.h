@@ -1,0 +1,41 @@
+/*
+ * One job of a client. The client's own budgets reach only its user's processes, so the operator's
+ * are those of a second job, around the first: the ceiling. That one lasts until the last member
+ * has gone, whatever the client does.
+ */
+#pragma once
+
+#include "serve/claim.h"
+#include "serve/internal.h"
+
+struct tenant {
+	struct agent *agent;
+	uid_t uid;
+	json_t *name;
+	struct options options;
+	struct terms terms;
+	struct job *job, *ceiling;
+	bool job_done, ceiling_done;
+	bool by_operator; /* the report's breach is the ceiling's */
+	bool has_strays;  /* a budget killed, but the books had no room for some members */
+	json_t *report;	  /* once `job` is gone */
+	VEC(pid_t) released;
+
+	/* Called from the loop when there is a report, a release, or nothing left of it. */
+	void (*changed)(struct tenant *tenant);
+	struct client *client;
+	bool awaited, told_end;
+};
+
+/* These need `agent`, `uid`, `name`, `options` and `changed`. */
+int tenant_take_command(struct tenant *tenant, const struct claim *command);
+int tenant_take_process(struct tenant *tenant, const struct claim *process);
+
+/* Whether a job is a tenant's own, or a span in one. */
+bool job_is_tenants(const struct job *job);
+bool tenant_is_budgeted(const struct tenant *tenant);
+
+/* Its client has gone without the report. Under a budget of its own the tree is killed. */
+void tenant_abandon(struct tenant *tenant);
+/* Detaches from whatever is left. */
+void tenant_free(struct tenant *tenant);

@@ -1,0 +1,418 @@
+/*
+ * The sidecar's work. A watch gives each cgroup in which it matches something an account: a target.
+ * That ends with its last process, so a container that restarts gets a new budget and baseline.
+ */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/procfs.h"
+#include "base/text.h"
+#include "serve/growth.h"
+#include "serve/internal.h"
+#include "serve/scan.h"
+#include "view/groups.h"
+
+#define GROUPS_LOGGED 10
+
+struct target {
+	TAILQ_ENTRY(target) link;
+	struct watches *watches;
+	const struct section *watch;
+	char *cgroups;
+	json_t *identity; /* the fields that name it in the log */
+	struct series *series;
+	struct job *job;
+	struct event *timer;
+	struct growth_check growth;
+	size_t grown[LEAK_KINDS], logged[LEAK_KINDS];
+	bool breach_logged;
+};
+
+struct watches {
+	struct agent *agent;
+	struct charter charter; /* of watches alone */
+	struct scan *scan;
+	char *own_cgroups;
+	TAILQ_HEAD(, target) targets;
+	size_t target_count;
+	VEC(struct series *) series;
+};
+
+static void log_about(const struct target *target, const char *event, json_t *details)
+{
+	json_t *fields = json_copy(target->identity);
+
+	json_object_update_new(fields, details);
+	journal_write(target->watches->agent->journal, event, fields);
+}
+
+static void log_breach(struct target *target, const json_t *report)
+{
+	target->breach_logged = true;
+	target->series->breaches++;
+	log_about(target, "breach",
+		  json_pack("{sO? sO?}", "budget", json_object_get(report, "budget"), "hang",
+			    json_object_get(report, "hang")));
+}
+
+static void target_free(struct target *target)
+{
+	struct watches *watches = target->watches;
+
+	TAILQ_REMOVE(&watches->targets, target, link);
+	watches->target_count--;
+	event_free(target->timer);
+	growth_free(&target->growth);
+	json_decref(target->identity);
+	free(target->cgroups);
+	free(target);
+}
+
+static void target_end(struct target *target, const char *why)
+{
+	struct agent *agent = target->watches->agent;
+	json_auto_t *report = agent_close_job(agent, target->job);
+	struct books books = job_books(target->job);
+	json_t *details = json_pack("{ss ss}", "kind", "sidecar", "end", why);
+
+	if (job_exceeded(target->job) && !target->breach_logged)
+		log_breach(target, report);
+	json_object_update_new(details, journal_summary(report));
+	log_about(target, "verdict", details);
+	target->series->cpu_ns += books.cpu_ns;
+	target->series->wait_ns += books.wait_ns;
+	agent_retire_job(agent, target->job);
+	target_free(target);
+}
+
+static void on_done(void *target, struct job *job)
+{
+	bool killed = job_exceeded(job) && !job_setup_of(job)->options->report_only;
+
+	target_end(target, killed ? "killed" : "exited");
+}
+
+/* One entry stands for all that were made at the same place. */
+static json_t *largest_groups(const json_t *entries)
+{
+	auto_groups struct groups groups =
+		group_rows(entries, (const char *const[]){ "kind", "exe", "state", NULL }, NULL);
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < groups.list.count && i < GROUPS_LOGGED; i++) {
+		const struct group *group = &groups.list.items[i];
+		json_t *entry = json_pack("{sI}", "count", (json_int_t)group->rows.count);
+
+		json_object_update(entry, (json_t *)group->rows.items[0]);
+		json_array_append_new(list, entry);
+	}
+	return list;
+}
+
+/* A steady leak would fill the log, so each line needs a quarter more than the last. */
+static void look_for_growth(struct target *target)
+{
+	bool first = !target->growth.warm_ns, news = false;
+	json_auto_t *leaks =
+		growth_look(&target->growth, target->watches->agent->core, target->job);
+	json_auto_t *groups = json_object();
+
+	for (int kind = 0; kind < LEAK_KINDS; kind++) {
+		target->grown[kind] =
+			json_array_size(json_object_get(leaks, leak_kind_name(1U << kind)));
+		news |= target->grown[kind] > target->logged[kind] + target->logged[kind] / 4;
+		target->logged[kind] = target->grown[kind] ? target->logged[kind] : 0;
+	}
+	if (first)
+		log_about(target, "baseline", json_object());
+	if (!news)
+		return;
+	for (int kind = 0; kind < LEAK_KINDS; kind++) {
+		const char *name = leak_kind_name(1U << kind);
+
+		json_object_set_new(groups, name, largest_groups(json_object_get(leaks, name)));
+		target->logged[kind] = target->grown[kind];
+	}
+	log_about(target, "growth",
+		  json_pack("{so sO}", "counts", journal_counts(leaks), "leaks", groups));
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *argument)
+{
+	struct target *target = argument;
+	uint64_t warm = target->growth.began_ns + target->growth.warm_up_ns, now = now_ns();
+
+	(void)fd, (void)what;
+	if (job_exceeded(target->job) && !target->breach_logged) {
+		json_auto_t *report = job_report(target->job);
+
+		if (json_is_string(json_object_get(json_object_get(report, "budget"), "exceeded")))
+			log_breach(target, report);
+	}
+	if (now >= warm && target->watch->options.leaks)
+		look_for_growth(target);
+
+	uint64_t next = now_ns() + target->watch->every_ns;
+
+	timer_set_at(target->timer, now < warm && warm < next ? warm : next);
+}
+
+static struct series *series_for(struct watches *watches, const char *watch, const char *comm)
+{
+	auto_free char *command = text_clean(comm, strlen(comm));
+
+	vec_foreach(series, &watches->series)
+		if (!strcmp((*series)->watch, watch) && !strcmp((*series)->command, command))
+			return *series;
+	if (watches->series.count >= AGENT_SERIES_MAX && strcmp(command, "(other)") != 0)
+		return series_for(watches, watch, "(other)");
+
+	struct series *series = must(malloc(sizeof(*series)));
+
+	*series = (struct series){ .watch = must(strdup(watch)), .command = take(command) };
+	return *vec_push(&watches->series) = series;
+}
+
+/* With several hierarchies, the one that the watch asks about tells the most. */
+static char *cgroup_of(const struct section *watch, const struct facts *facts)
+{
+	char *path = NULL;
+
+	vec_foreach(pattern, &watch->cgroups.list)
+		path = path ?: facts_cgroup(facts, *pattern);
+	return path ?: facts_cgroup(facts, "*");
+}
+
+static int target_start(struct watches *watches, const struct section *watch,
+			const struct facts *facts, struct target **result)
+{
+	if (watches->target_count == AGENT_TARGETS_MAX)
+		return fail(ENOSPC, "at most %d cgroups are watched at once", AGENT_TARGETS_MAX);
+
+	struct target *target = must(calloc(1, sizeof(*target)));
+	struct core *core = watches->agent->core;
+	auto_free char *cgroup = cgroup_of(watch, facts);
+	const struct job_setup setup = { "sidecar",	     cgroup,
+					 &watch->options,    JOB_LIGHT,
+					 .owner = ANY_OWNER, .done = on_done,
+					 .context = target };
+
+	target->watches = watches;
+	target->watch = watch;
+	target->cgroups = must(strdup(facts->cgroups));
+	target->identity = json_pack("{ss so so}", "watch", watch->name, "cgroup",
+				     json_text(cgroup), "command", json_text(facts->comm));
+	target->timer = must(evtimer_new(core->base, on_timer, target));
+	TAILQ_INSERT_TAIL(&watches->targets, target, link);
+	watches->target_count++;
+
+	int error = job_start(core, &setup, &target->job);
+
+	if (error)
+		target_free(take(target));
+	*result = target;
+	return error;
+}
+
+/* If the process ended meanwhile, its PID may have led to another, which must not stay. */
+static int take_process(struct target *target, const struct facts *facts, int pidfd)
+{
+	int error = job_take_tree(target->job, facts->self, false);
+
+	if (error || pidfd_is_alive(pidfd))
+		return error;
+	members_adopt(target->watches->agent->core->engine, job_account(target->job), ADOPT_TREE,
+		      facts->self, ADOPT_RELEASE);
+	return 0;
+}
+
+static int adopt(struct watches *watches, const struct section *watch, const struct facts *facts,
+		 int pidfd)
+{
+	struct target *target;
+
+	TAILQ_FOREACH(target, &watches->targets, link)
+		if (target->watch == watch && !strcmp(target->cgroups, facts->cgroups))
+			/* One that is being killed must not take its own replacement along. */
+			if (!job_exceeded(target->job) || watch->options.report_only)
+				return take_process(target, facts, pidfd);
+
+	int error =
+		target_start(watches, watch, facts, &target) ?: take_process(target, facts, pidfd);
+
+	if (error && target) {
+		job_free(target->job);
+		target_free(target);
+	}
+	if (error)
+		return error;
+	target->growth =
+		(struct growth_check){ .began_ns = now_ns(), .warm_up_ns = watch->warm_up_ns };
+	target->series = series_for(watches, watch->name, facts->comm);
+	target->series->starts++;
+	log_about(target, "adopted", json_pack("{si}", "pid", facts->self));
+	timer_set_at(target->timer, 0);
+	return 0;
+}
+
+static bool is_wanted(const struct watches *watches, const struct section *watch,
+		      const struct facts *facts)
+{
+	/* runc's stub is about to become the container's command, and to take its name. */
+	if (!strncmp(facts->comm, "runc:[", strlen("runc:[")))
+		return false;
+	if (!watch->commands.list.count && !strcmp(facts->cgroups, watches->own_cgroups))
+		return false;
+	return section_applies(watch, facts);
+}
+
+static void on_found(void *context, const struct facts *facts, int pidfd)
+{
+	struct watches *watches = context;
+
+	vec_foreach(watch, &watches->charter.sections) {
+		if (!is_wanted(watches, *watch, facts))
+			continue;
+		if (adopt(watches, *watch, facts, pidfd) && pidfd_is_alive(pidfd)) {
+			watches->agent->unwatched++;
+			journal_write(watches->agent->journal, "not_adopted",
+				      json_pack("{ss si so}", "watch", (*watch)->name, "pid",
+						facts->self, "error", json_text(failure())));
+		}
+		return;
+	}
+}
+
+/* Moves the section that says the same out of `from`. */
+static struct section *take_twin(struct charter *from, const struct section *section)
+{
+	vec_foreach(old, &from->sections)
+		if (*old && !strcmp((*old)->text, section->text))
+			return take(*old);
+	return NULL;
+}
+
+static bool has_watch_named(const struct charter *charter, const char *name)
+{
+	vec_foreach(watch, &charter->sections)
+		if (!strcmp((*watch)->name, name))
+			return true;
+	return false;
+}
+
+static void end_targets(struct watches *watches, const struct charter *of)
+{
+	for (struct target *target = TAILQ_FIRST(&watches->targets), *next; target; target = next) {
+		bool ends = false;
+
+		next = TAILQ_NEXT(target, link);
+		vec_foreach(watch, &of->sections)
+			ends |= *watch == target->watch;
+		if (ends)
+			target_end(target, "detached");
+	}
+}
+
+static void drop_series(struct watches *watches)
+{
+	for (size_t i = watches->series.count; i--;) {
+		struct series *series = watches->series.items[i];
+
+		if (has_watch_named(&watches->charter, series->watch))
+			continue;
+		watches->series.items[i] = watches->series.items[--watches->series.count];
+		free(series->watch);
+		free(series->command);
+		free(series);
+	}
+}
+
+int watches_set(struct watches *watches, struct charter *charter)
+{
+	struct charter old = watches->charter;
+	size_t kept = 0;
+
+	if (charter_has_watch(charter) && !watches->scan) {
+		watches->scan = scan_new(watches->agent->core, on_found, watches);
+		if (!watches->scan)
+			return -ENOENT;
+	}
+	watches->charter = (struct charter){ 0 };
+	vec_foreach(section, &charter->sections) {
+		if ((*section)->kind != SECTION_WATCH) {
+			charter->sections.items[kept++] = *section;
+			continue;
+		}
+		*vec_push(&watches->charter.sections) = take_twin(&old, *section) ?: take(*section);
+		section_free(*section);
+	}
+	charter->sections.count = kept;
+	end_targets(watches, &old);
+	charter_free(&old);
+	drop_series(watches);
+	if (watches->charter.sections.count)
+		scan_forget(watches->scan);
+	else
+		scan_free(take(watches->scan));
+	return 0;
+}
+
+struct watches *watches_new(struct agent *agent)
+{
+	struct watches *watches = must(calloc(1, sizeof(*watches)));
+
+	watches->agent = agent;
+	watches->own_cgroups = procfs_read(AT_FDCWD, "/proc/self/cgroup", NULL) ?: must(strdup(""));
+	TAILQ_INIT(&watches->targets);
+	return watches;
+}
+
+void watches_free(struct watches *watches)
+{
+	if (!watches)
+		return;
+	watches_set(watches, &(struct charter){ 0 });
+	vec_free(&watches->series);
+	free(watches->own_cgroups);
+	free(watches);
+}
+
+static void add_target(struct series *sum, const struct target *target)
+{
+	struct books books = job_books(target->job);
+
+	sum->accounts++;
+	sum->cpu_ns += books.cpu_ns;
+	sum->wait_ns += books.wait_ns;
+	sum->rss_bytes += books.rss_bytes;
+	for (int kind = 0; kind < LEVEL_COUNT; kind++)
+		sum->levels[kind] += books.levels[kind].live;
+	for (int kind = 0; kind < LEAK_KINDS; kind++)
+		sum->growth[kind] += target->grown[kind];
+}
+
+void watches_each_series(const struct watches *watches,
+			 void (*visit)(void *context, const struct series *series), void *context)
+{
+	vec_foreach(watch, &watches->charter.sections) {
+		bool any = false;
+
+		vec_foreach(series, &watches->series) {
+			struct series sum = **series;
+			const struct target *target;
+
+			if (strcmp(sum.watch, (*watch)->name) != 0)
+				continue;
+			TAILQ_FOREACH(target, &watches->targets, link)
+				if (target->series == *series)
+					add_target(&sum, target);
+			visit(context, &sum);
+			any = true;
+		}
+		if (!any)
+			visit(context, &(struct series){ .watch = (*watch)->name, .command = "" });
+	}
+}
