@@ -1,0 +1,5 @@
+VM_FILES += user/deploy/bursar.service
+
+.PHONY: bench-agent
+bench-agent: $(BUILD)/bursar $(BUILD)/workloads/act
+	$(Q)tests/bench/agent $^
