@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* The two sources of fd events. The loader attaches either the syscall hook or the four fentries.
- */
+/* The two sources of fd events. The loader attaches either the syscall hook or the fentries. */
 #include "enforce.h"
 #include "holdings.h"
 #include "ledger.h"
@@ -262,6 +261,18 @@ int BPF_PROG(fd_closed)
 		fd_left(table, regs->di);
 	else if (class != CALL_DUP_ONTO)
 		table_rescan(table, SCAN_DRY);
+	return 0;
+}
+
+/* Were the new table first noticed at an open or a close, that fd would pass for a copy. */
+SEC("fexit/ksys_unshare")
+int BPF_PROG(fds_unshared)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = member(task);
+
+	if (thread)
+		table_of(thread, task);
 	return 0;
 }
 

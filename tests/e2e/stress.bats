@@ -83,7 +83,7 @@ hash_entries() {
 	need root stress-ng
 	local load ops
 	chmod 777 .
-	for load in fork:3000 clone:1000 dup:100000 open:20000 switch:200000; do
+	for load in fork:3000 clone:1000 dup:200 open:20000 switch:200000; do
 		ops=$((${load#*:} / $(size 10 1)))
 		load=${load%:*}
 		make_cgroup

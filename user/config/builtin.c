@@ -26,8 +26,8 @@ const struct builtin_rule builtin_rules[] = {
 	{ "Python: a spawned worker's watch on its parent",
 	  "kind=pipe stack=_Py_dup stack=*PyRun_SimpleString* parent=python*" },
 
-	{ "bash and dash: the script, and copies that they keep to undo a redirection",
-	  "exe=bash|dash cloexec=yes fd=??|???" },
+	{ "Shells: the script, and copies that they keep to undo a redirection",
+	  "exe=bash|dash|sh cloexec=yes fd=??|???" },
 
 	{ "JVM: the module image and the class path",
 	  "kind=file|map exe=java path=*/lib/modules|*.jar" },

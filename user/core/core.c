@@ -74,7 +74,7 @@ int core_open(struct core **result, const struct engine_setup *setup)
 	core->cpus = (int)sysconf(_SC_NPROCESSORS_ONLN);
 	core->base = must(precise_loop());
 	core->symbols = symbols_new(find_file, core);
-	core->jobs = must(calloc((setup->accounts ?: DEFAULT_ACCOUNTS) + 1, sizeof(*core->jobs)));
+	core->jobs = must(calloc((setup->accounts ?: DEFAULT_ACCOUNTS) + 1, sizeof(struct job *)));
 	core->inspected = must(calloc(INSPECTED_FILES, sizeof(*core->inspected)));
 	core->news =
 		must(event_new(core->base, engine_fd(engine), EV_READ | EV_PERSIST, on_news, core));

@@ -25,6 +25,7 @@ static void choose_fd_hooks(struct engine *engine)
 	add(engine, HOOKS_FDS, bpf->progs.fd_installed);
 	add(engine, HOOKS_FDS, bpf->progs.fd_duplicated);
 	add(engine, HOOKS_FDS, bpf->progs.fd_closed);
+	add(engine, HOOKS_FDS, bpf->progs.fds_unshared);
 	add(engine, HOOKS_FDS, bpf->progs.memory_mapped);
 	/* From 6.6 close(2) skips filp_close(). Before that there is no filp_flush(), and this
 	 * fails. */
