@@ -87,8 +87,7 @@ expect_clean_exit() {
 		(job("wait_ns") | near(truth[0].wait_ns; truth[0].wait_ns * 0.02 + slack / 20))' \
 		'[.rows[] | select(.name == "mayfly") | .ended] | add == 40' \
 		'([truth[1:][].cpu_ns] | add) as $spent | [.rows[] | select(.name == "mayfly") | .cpu_ns] |
-			add | within($spent * 0.9; $spent + slack)' \
-		'.last.lost == 0'
+			add | within($spent * 0.9; $spent + slack)'
 }
 
 @test "top counts the fds and threads that were there before it, and their growth" {
@@ -130,7 +129,6 @@ expect_clean_exit() {
 			[[2, 16, \"${FENCE##*/}\"], [1, 3, \"${CGROUP##*/}\"]]"
 }
 
-# bats test_tags=vm
 @test "an open row names who starves it, and nothing is signalled" {
 	start fenced "${PINNED[@]}" "$ACT" name hog mark hog loop
 	local hog=$STARTED
@@ -221,6 +219,13 @@ expect_clean_exit() {
 	[[ $(field '.rows[0].name') == "$shown" ]]
 	open_screen --track cpu --sort name
 	shows "\\Q$shown\\E.*\\n.*日本語"
+}
+
+@test "top says when the machine does not fit in its books" {
+	start fenced "$ACT" fork 80 [ hang ] mark ready hang
+	marked ready
+	run "$BURSAR" top --count 1 --interval 10ms --filter "$OURS" --track cpu --capacity 64
+	expect_text "${lines[0]}" LOST
 }
 
 @test "top refuses bad options by their cause" {

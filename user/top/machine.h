@@ -32,7 +32,7 @@ struct machine {
 	uint32_t account;
 	struct processes processes;
 	uint64_t now, interval_ns;
-	uint64_t lost; /* processes and records that are in no row, since the start */
+	uint64_t lost; /* how often a task, an fd or a record found no room */
 
 	VEC(struct proc) finished;
 	uint64_t dropped;
