@@ -1,9 +1,12 @@
 # Programs that the tests of spans and soak run, built against libbursar as a user's would be.
 LIBRARY_USERS := $(addprefix $(BUILD)/,workloads/soaked workloads/spanner workloads/span_random \
 	bench/span_cost)
+WITH_LIBRARY := -Iuser/lib $(BUILD)/lib/libbursar.a
 
 $(LIBRARY_USERS): $(BUILD)/lib/libbursar.a user/lib/bursar.h
-$(LIBRARY_USERS): WORKLOAD_LIBS = -Iuser/lib $(BUILD)/lib/libbursar.a
+$(LIBRARY_USERS): WORKLOAD_LIBS = $(WITH_LIBRARY)
+$(BUILD)/workloads/spanner: $(wildcard tests/workloads/spanner/*)
+$(BUILD)/workloads/spanner: WORKLOAD_LIBS := tests/workloads/spanner/bounds.c $(WITH_LIBRARY)
 E2E_NEEDS += lib
 
 $(BUILD)/bench/span_cost: tests/bench/span_cost.c

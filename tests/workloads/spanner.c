@@ -2,27 +2,25 @@
  * Uses libbursar. Each argument names a piece of work, which runs in a span of that name, or a
  * scene, which makes its own calls. Verdicts go to stdout as `NAME: VERDICT`, with their text.
  */
-#include <bursar.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
 
-#include "workload.h"
+#include "spanner/spanner.h"
 
 #define WORKERS 4
-#define CPU_BUDGET (100 * BURSAR_MILLISECOND)
 
 static int old_fd;
 static int64_t objects;
 static pthread_barrier_t all_inside;
 
-static void must(int error)
+void must(int error)
 {
 	if (error)
 		errx(WORKLOAD_BROKEN, "%s (%s)", bursar_error(), strerror(-error));
 }
 
-static void show(const char *name, const struct bursar_result *result)
+void show(const char *name, const struct bursar_result *result)
 {
 	static const char *const verdicts[] = { "incomplete", "ok",	  "leak",   "over_budget",
 						"failed",     "deferred", "skipped" };
@@ -52,7 +50,7 @@ static struct bursar_span *begin(const char *name, uint64_t flags)
 	return span;
 }
 
-static void end(const char *name, struct bursar_span *span)
+void end(const char *name, struct bursar_span *span)
 {
 	struct bursar_result result = BURSAR_INIT(result);
 
@@ -60,7 +58,7 @@ static void end(const char *name, struct bursar_span *span)
 	show(name, &result);
 }
 
-static FRAME void *park(void *unused)
+FRAME void *park(void *unused)
 {
 	sleep_ms(LIFETIME_MS);
 	return unused;
@@ -360,114 +358,6 @@ static void count(void)
 	printf("fds %ju then %ju, threads %ju then %ju\n", (uintmax_t)fds[0], (uintmax_t)fds[1],
 	       (uintmax_t)threads[0], (uintmax_t)threads[1]);
 	must(bursar_span_fail(span, NULL));
-}
-
-static FRAME void run_away(void *unused)
-{
-	(void)unused;
-	spin_ms(LIFETIME_MS / 4);
-}
-
-static FRAME void swell(void)
-{
-	static char *volatile block;
-
-	for (int mib = 0; mib < 400; mib++) {
-		block = malloc(1 << 20);
-		for (int at = 0; at < 1 << 20; at += 4096)
-			block[at] = 1;
-		spin_ms(5);
-	}
-}
-
-static void watch_cpu(void)
-{
-	struct bursar_span *span;
-
-	must(bursar_watch("watched", CPU_BUDGET, 0, &span));
-	run_away(NULL);
-}
-
-static void watch_memory(void)
-{
-	struct bursar_span *span;
-
-	must(bursar_watch("watched", 0, 32 << 20, &span));
-	swell();
-}
-
-static void watch_sleep(void)
-{
-	struct bursar_span_options options = BURSAR_INIT(options);
-	struct bursar_span *span;
-
-	options.flags = BURSAR_KILL;
-	options.more = (const char *[]){ "blocked=300ms", NULL };
-	must(bursar_span_begin("watched", &options, &span));
-	park(NULL);
-}
-
-/* Once it has ended, its budget must not reach the thread that it leaves behind. */
-static void *spin_on(void *unused)
-{
-	pthread_barrier_wait(&all_inside);
-	spin_ms(300);
-	return unused;
-}
-
-static void watch_and_pass(void)
-{
-	struct bursar_span *span;
-
-	pthread_barrier_init(&all_inside, NULL, 2);
-	must(bursar_watch("watched", 2 * CPU_BUDGET, 32 << 20, &span));
-
-	pthread_t thread = start_thread(spin_on, NULL);
-
-	end("watched", span);
-	pthread_barrier_wait(&all_inside);
-	pthread_join(thread, NULL);
-}
-
-static void *spin_a_while(void *unused)
-{
-	spin_ms(200);
-	return unused;
-}
-
-static void delegate(void *unused)
-{
-	pthread_join(start_thread(spin_a_while, unused), NULL);
-}
-
-static void within(void)
-{
-	struct bursar_result result = BURSAR_INIT(result);
-
-	must(bursar_within(CPU_BUDGET, delegate, NULL, &result));
-	show("delegating", &result);
-	must(bursar_within(CPU_BUDGET, run_away, NULL, &result));
-	show("running away", &result);
-}
-
-static int guarded(void *status)
-{
-	if (!status) {
-		fork();
-		run_away(NULL);
-	}
-	return 7;
-}
-
-static void guard(void)
-{
-	struct bursar_result result = BURSAR_INIT(result);
-
-	must(bursar_guard("brief", 10 * CPU_BUDGET, guarded, "", &result));
-	show("brief", &result);
-	printf("status %d\n", WEXITSTATUS(result.status));
-	must(bursar_guard("endless", CPU_BUDGET, guarded, NULL, &result));
-	show("endless", &result);
 }
 
 static const struct {

@@ -3,8 +3,7 @@
  *
  *	talker say LINE...           prints the reply to each line
  *	talker babble SEED           sends well-formed requests in any order, on several connections
- *	talker misbehave COMMAND...  runs the command while other clients send junk, flood, stall
- *and die
+ *	talker misbehave COMMAND...  runs the command while others send junk, flood, stall and die
  */
 #include <signal.h>
 #include <stddef.h>
