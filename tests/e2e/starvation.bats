@@ -128,6 +128,30 @@ start_hog() {
 	alive "$STARTED"
 }
 
+@test "a hang on a loopback TCP socket names the peer, also one that never accepts" {
+	need perl
+	local served asked accepts
+	while read -r served asked accepts; do
+		rm -f port
+		start perl -MIO::Socket::IP -e '
+			$server = IO::Socket::IP->new(LocalHost => $ARGV[0], Listen => 1, V6Only => 0) or die;
+			syswrite STDOUT, $server->sockport . "\n";
+			$client = $server->accept if $ARGV[1];
+			sleep 100' "$served" "$accepts" >port
+		marked port
+		account --blocked 200ms -- bash -c 'read -r <"/dev/tcp/$0/$1"' "$asked" "$(<port)"
+		expect_over blocked ".hang.threads[0] | (.waits_on | contains(\":$(<port)\")) and
+			.peer == {pid: $STARTED, comm: \"perl\"}"
+		expect_text "$stderr" "perl (pid $STARTED)"
+		alive "$STARTED"
+	done <<-'END'
+		127.0.0.1 127.0.0.1 1
+		127.0.0.1 127.0.0.1 0
+		::ffff:127.0.0.1 127.0.0.1 0
+		127.0.0.1 ::ffff:127.0.0.1 1
+	END
+}
+
 @test "--wall tells a loop, with its stack" {
 	need root
 	account --wall 500ms -- nice -n -20 "$ACT" loop

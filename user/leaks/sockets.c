@@ -1,5 +1,6 @@
 #include "leaks/sockets.h"
 
+#include <netinet/tcp.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -126,18 +127,35 @@ static bool is_endpoint(const char *at, int family, const __u8 *address, int of_
 		       4);
 }
 
+static bool is_listener_for(const char *line, int family, const struct socket_facts *near)
+{
+	static const __u8 any[16];
+	const char *local = column(line, 1);
+
+	return strtoul(column(line, 3), NULL, 16) == TCP_LISTEN &&
+	       (is_endpoint(local, family, near->remote, near->family, near->remote_port) ||
+		is_endpoint(local, family, any, family, near->remote_port));
+}
+
 unsigned long long sockets_far_end(int dir, const struct socket_facts *near)
 {
 	for (const struct protocol *protocol = protocols; protocol->type == SOCK_STREAM;
 	     protocol++) {
 		auto_free char *table = procfs_read(dir, protocol->table, NULL);
+		unsigned long long listener = 0;
 
-		for (char *rest = table, *line; (line = strsep(&rest, "\n"));)
-			if (is_endpoint(column(line, 1), protocol->family, near->remote,
-					near->family, near->remote_port) &&
-			    is_endpoint(column(line, 2), protocol->family, near->local,
-					near->family, near->local_port))
-				return strtoull(column(line, 9), NULL, 10);
+		/* The kernel lists the listeners first. */
+		for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
+			unsigned long long inode = strtoull(column(line, 9), NULL, 10);
+
+			if (is_listener_for(line, protocol->family, near))
+				listener = inode;
+			else if (is_endpoint(column(line, 1), protocol->family, near->remote,
+					     near->family, near->remote_port) &&
+				 is_endpoint(column(line, 2), protocol->family, near->local,
+					     near->family, near->local_port))
+				return inode ?: listener;
+		}
 	}
 	return 0;
 }

@@ -8,5 +8,8 @@ void sockets_describe(int dir, json_t *fds);
 
 struct socket_facts;
 
-/* The inode of the other end of a TCP connection within that process's network namespace, or 0. */
+/*
+ * The inode of the other end of a TCP connection within that process's network namespace, or 0.
+ * An end that has not been accepted has none yet, and its listener stands for it.
+ */
 unsigned long long sockets_far_end(int dir, const struct socket_facts *near);
