@@ -116,3 +116,16 @@ measure() {
 	soak --send clean -- "$WORKLOADS/soaked"
 	[[ $stderr != */1,100* ]]
 }
+
+@test "bursar passes its own soak, while it accounts for tasks, programs and fds that come and go" {
+	need root
+	cat >job <<-'END'
+		while read -r steps; do "$ACT" $steps && echo ok; done
+	END
+	ACT=$ACT soak --iterations 300 --warmup 150 \
+		--send 'tasks=fork 3 [ thread 2 [ ] wait ] wait' --send 'fds=open 30 fork 2 [ close ] close wait' \
+		-- "$BURSAR" run --quiet --leaks=all --cpu 1h --max-fds 1000 -- bash job
+	expect_status 0
+	expect '[.soak.scenarios[].verdict] == ["ok", "ok"]' \
+		"$(measure tasks threads) | .baseline >= 3 and .growth == 0"
+}
