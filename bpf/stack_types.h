@@ -9,6 +9,7 @@
 #define STACK_BYTES 16384 /* how far above the stack pointer a record reaches */
 #define STACK_WORDS 144
 #define STACK_MODULES 12
+#define VDSO_FILE (~0ULL) /* the vDSO's id: it has no file, and is never announced */
 
 /* An executable file mapping that the stack points into. */
 struct stack_module {

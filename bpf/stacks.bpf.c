@@ -102,6 +102,8 @@ __noinline int module_add(struct scratch *scratch)
 	struct vm_area_struct *vma = AS(vm_area_struct, scratch->region.vma);
 	__u64 count = raw->module_count, file = (__u64)READ(vma, vm_file);
 
+	if (scratch->region.first == (__u64)READ(AS(mm_struct, scratch->stack.mm), context.vdso))
+		file = VDSO_FILE;
 	if (!file || count >= STACK_MODULES)
 		return 0;
 #pragma unroll
@@ -180,7 +182,8 @@ static long identify_module(__u64 index, struct identifying *context)
 
 	struct stack_module *module = &scratch->stack.stored.event.raw.modules[index];
 
-	module->file = file_id(module->file, context->pid);
+	if (module->file != VDSO_FILE)
+		module->file = file_id(module->file, context->pid);
 	scratch->stack.hash = mix(scratch->stack.hash, module->file ^ module->start);
 	return LOOP_ON;
 }

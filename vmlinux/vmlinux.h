@@ -186,6 +186,9 @@ struct mm_struct {
 	unsigned long hiwater_rss, start_stack;
 	struct percpu_counter rss_stat[4];
 	struct file *exe_file;
+	struct {
+		void *vdso;
+	} context;
 };
 
 struct mm_rss_stat {

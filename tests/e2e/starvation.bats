@@ -160,6 +160,17 @@ start_hog() {
 		'.hang.kind == "loop" or .wall_split.waiting_ns > .wall_ns / 4'
 }
 
+# bats test_tags=vm
+@test "a loop that is stopped inside the vDSO has its callers" {
+	local try
+	for try in {1..30}; do
+		account --cpu "$((SLACK / 2 + try))ms" -- "$ACT" clock
+		expect_over cpu '.budget.by | calls("step_watch_clock") and calls("main")'
+		[[ $(jq -r '.budget.by.stack[0].module' "$REPORT") != '[vdso]' ]] || return 0
+	done
+	fail "it was never stopped in the vDSO"
+}
+
 @test "--wall tells starvation" {
 	start_hog hog 0
 	account --wall 1s -- "${PINNED[@]}" nice -n 12 "$ACT" loop

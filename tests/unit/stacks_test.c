@@ -241,8 +241,8 @@ static json_int_t offset_of(const struct raw_stack *stack, uint64_t address)
 	return 0;
 }
 
-/* Fails on a wrong frame. Returns whether the stack is whole. */
-static bool check_against_calls(struct world *world, pid_t pid, const struct calls *calls)
+/* Fails on a wrong frame, and on a stack that is not whole. */
+static void check_against_calls(struct world *world, pid_t pid, const struct calls *calls)
 {
 	struct raw_stack stack = capture(world, pid);
 	json_auto_t *frames = symbols_stack(world->symbols, &stack);
@@ -253,17 +253,11 @@ static bool check_against_calls(struct world *world, pid_t pid, const struct cal
 	for (size_t i = 1; i < json_array_size(frames) && left; i++) {
 		if (number_of(frames, i, "offset") == last)
 			continue;
-		while (left > 1 && !offset_of(&stack, calls->open[left - 1].address))
-			left--;
 		last = offset_of(&stack, calls->open[--left].address);
 		assert_int_equal(number_of(frames, i, "offset"), last);
 	}
-
-	bool whole = !strcmp(outermost(frames), "_start");
-
-	/* Only the vdso may end a stack early, and nothing here ends one in between. */
-	assert_true(whole ? left == 0 : !offset_of(&stack, stack.ip));
-	return whole;
+	assert_string_equal(outermost(frames), "_start");
+	assert_int_equal(left, 0);
 }
 
 static void every_instruction_has_the_callers_that_stepping_saw(void **state)
@@ -273,16 +267,15 @@ static void every_instruction_has_the_callers_that_stepping_saw(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
 		pid_t pid = trace_until(builds[i], "tour", SYS_getppid);
 		struct calls calls = { 0 };
-		int steps = 0, whole = 0;
+		int steps = 0;
 
 		/* Stepping makes the vdso retry for ever on a slow machine, hence the bound. */
 		do {
 			step_and_track(pid, &calls);
-			whole += check_against_calls(*state, pid, &calls);
+			check_against_calls(*state, pid, &calls);
 		} while (++steps < 4000 && trace_registers(pid).orig_rax != SYS_getppid);
 		trace_end(pid);
-		print_message("# %s: %d of %d stacks whole\n", builds[i], whole, steps);
-		assert_true(whole > 500);
+		assert_true(steps > 500);
 	}
 }
 

@@ -72,6 +72,12 @@ static FRAME void step_loop(struct actor *actor)
 		;
 }
 
+static FRAME void step_watch_clock(struct actor *actor)
+{
+	while (actor)
+		time(NULL);
+}
+
 static FRAME void step_sleep(struct actor *actor)
 {
 	sleep_ms(number(word(actor)));
@@ -401,6 +407,7 @@ static const struct step {
 } STEPS[] = {
 	{ "spin", step_spin },		   /* MS: use that much CPU time */
 	{ "loop", step_loop },		   /* for ever, without a system call */
+	{ "clock", step_watch_clock },	   /* the same, mostly in the vDSO */
 	{ "sleep", step_sleep },	   /* MS */
 	{ "hang", step_hang },		   /* sleep for ever */
 	{ "read-pipe", step_read_pipe },   /* for ever */

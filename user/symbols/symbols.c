@@ -12,6 +12,7 @@
 #include "symbols/helper.h"
 #include "symbols/protocol.h"
 #include "symbols/server.h"
+#include "symbols/vdso.h"
 
 #define PATIENCE (10 * SECOND)
 #define MAX_NEEDS (3 * STACK_MODULES) /* each module, its debug file and that one's supplement */
@@ -69,7 +70,11 @@ static int send_module(struct symbols *symbols, uint64_t file)
 	vec_foreach(struck, &symbols->strikes)
 		strikes += *struck == file;
 
-	int fd = strikes < MAX_STRIKES ? symbols->find_file(symbols->context, file, &path) : -1;
+	if (strikes >= MAX_STRIKES)
+		return message_send(symbols->helper.socket, "", 1, -1);
+
+	auto_close int vdso = file == VDSO_FILE ? vdso_open() : -1;
+	int fd = file == VDSO_FILE ? vdso : symbols->find_file(symbols->context, file, &path);
 
 	return message_send(symbols->helper.socket, "", 1, fd);
 }
@@ -120,6 +125,8 @@ static json_t *module_path(const struct symbols *symbols, uint64_t file)
 {
 	const char *path = NULL;
 
+	if (file == VDSO_FILE)
+		return json_text(VDSO_PATH);
 	symbols->find_file(symbols->context, file, &path);
 	return json_text(path);
 }

@@ -81,9 +81,9 @@ static bool may_hold_return_address(const struct walk *walk, uint64_t from, uint
 }
 
 /*
- * Crosses code that has no file (a JIT's, or the vdso) by frame pointers. Such code need not keep
- * them, and then bp leads past frames or to an old one. So the chain must end at the first word
- * that could be a return address into a file, and that must follow a call through a pointer.
+ * Crosses code that has no file (a JIT's) by frame pointers. Such code need not keep them, and
+ * then bp leads past frames or to an old one. So the chain must end at the first word that could
+ * be a return address into a file, and that must follow a call through a pointer.
  */
 static bool cross_anonymous_code(struct walk *walk)
 {

@@ -72,8 +72,7 @@ char *phrase_frame(const json_t *frame)
 	if (*function && place)
 		return format_string("%s (%s)", function, place);
 	return place ? take(place)
-		     : format_string("%s", *function ? function
-						     : "code in no file (the vDSO or a JIT's)");
+		     : format_string("%s", *function ? function : "code in no file (a JIT's)");
 }
 
 /* Where every process, thread or goroutine begins. */

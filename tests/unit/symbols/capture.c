@@ -110,7 +110,7 @@ void trace_end(pid_t pid)
 	waitpid(pid, NULL, 0);
 }
 
-/* Each executable mapping goes in `code`, and those of files in the stack's modules. */
+/* Each executable mapping goes in `code`; files and the vDSO go in the stack's modules too. */
 static size_t read_mappings(struct world *world, int dir, struct raw_stack *stack,
 			    struct stack_module *code, size_t room)
 {
@@ -120,6 +120,7 @@ static size_t read_mappings(struct world *world, int dir, struct raw_stack *stac
 
 	for (char *line; (line = strsep(&rest, "\n")) && *line && count < room;) {
 		const char *path = strchr(line, '/');
+		bool vdso = !path && strstr(line, "[vdso]");
 		uint64_t start = strtoull(line, &line, 16), end = strtoull(line + 1, &line, 16);
 
 		if (line[3] != 'x')
@@ -127,7 +128,9 @@ static size_t read_mappings(struct world *world, int dir, struct raw_stack *stac
 		code[count] =
 			(struct stack_module){ path ? world_file(world, path) : 0, start,
 					       end - start, strtoull(line + 5, NULL, 16) / 4096 };
-		if (path && stack->module_count < STACK_MODULES)
+		if (vdso)
+			code[count].file = VDSO_FILE;
+		if ((path || vdso) && stack->module_count < STACK_MODULES)
 			stack->modules[stack->module_count++] = code[count];
 		count++;
 	}
