@@ -47,6 +47,13 @@ start_hog() {
 		'.processes[] | select(.comm == "job") | .wait_ns | near(truth[0].wait_ns; truth[0].wait_ns * 0.02)'
 }
 
+@test "a starved span that passes has its own split and culprits" {
+	start_hog hog 0
+	account -- "${PINNED[@]}" "$WORKLOADS/spanner" timed
+	expect_ok "${ADDS_UP[@]/#/.spans[0] | }" '.spans[0].wall_split.waiting_ns | at_least(ms(50))' \
+		".spans[0].starvation.culprits[] | select(.pid == $STARTED) | .ns | at_least(ms(50))"
+}
+
 @test "a culprit is named with its cgroup, even if it was gone long before the end" {
 	make_cgroup
 	start in_cgroup "$CGROUP" "${PINNED[@]}" "$ACT" name brief await go spin 200 mark spun

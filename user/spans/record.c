@@ -1,6 +1,7 @@
 /* A span's outcome, as an entry of the report and as the reply to its client. */
 #include <stdarg.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "core/starvation.h"
 #include "spans/internal.h"
@@ -11,6 +12,8 @@
 /* Entries and leaks in one report. Past the first bound, only spans that say something get in. */
 #define RECORDED_PLAIN_MAX 100000
 #define RECORDED_MAX 200000
+/* A clean span that waited this long for a CPU is worth its list of culprits. */
+#define TELLING_WAIT (10 * MILLISECOND)
 
 void span_note(struct span *span, bool unsure, const char *format, ...)
 {
@@ -72,7 +75,8 @@ static json_t *report_if_telling(const struct span *span)
 	if (!span->job || (span->overlap && !is_over(span)))
 		return NULL;
 	if (span->reach == REACH_CHILD || options_have_budget(&span->options) ||
-	    span->growth_bytes || span->options.window_ns || span->status || span->look.count)
+	    span->growth_bytes || span->options.window_ns || span->status || span->look.count ||
+	    span->books.wait_ns >= TELLING_WAIT)
 		return job_report(span->job);
 	return NULL;
 }
