@@ -80,7 +80,7 @@ pipe_lines() {
 	account --leaks --html page.html -- env -C "$folder" "./$name" kinds
 	browse page.html >dom
 	[[ $(ask dom 'count(//script | //img | //@src | //@onerror)') == 0 ]]
-	expect_text "$(ask dom 'string(//header)')" 'leaks found' "leaked by $name"
+	expect_text "$(ask dom 'string(//header)')" 'leaks found' "leaked by $name" 'more leaks'
 	expect_text "$(ask dom 'string(//body)')" "/$folder/leaked file"
 	[[ $(ask dom "count(//td[contains(., '$name')])") != 0 ]]
 }

@@ -94,6 +94,20 @@ static void put_failed_spans(FILE *out, const json_t *spans)
 }
 
 /* The first finding of each topic, so that the top of the page is the whole story in brief. */
+static void put_leads(FILE *out, const struct findings *findings, enum topic first, enum topic last)
+{
+	const struct finding *items = findings->list.items;
+
+	for (size_t i = 0, count = findings->list.count; i < count; i++) {
+		enum topic topic = items[i].topic;
+		bool more = topic == TOPIC_LEAK && i + 1 < count && items[i + 1].topic == topic;
+
+		if (topic >= first && topic <= last && (!i || items[i - 1].topic != topic))
+			page_text(out, "<p>", items[i].title,
+				  more ? " <i>(more leaks below)</i></p>\n" : "</p>\n");
+	}
+}
+
 static void put_header(FILE *out, const json_t *report, const struct findings *findings)
 {
 	auto_free char *verdict = phrase_verdict(report);
@@ -104,11 +118,9 @@ static void put_header(FILE *out, const json_t *report, const struct findings *f
 	fprintf(out, "<header class=%s>", tone(report));
 	page_text(out, "<h1>", verdict, "</h1>");
 	page_text(out, "<p class=name>", name, "</p>\n");
+	put_leads(out, findings, TOPIC_BUDGET, TOPIC_HANG);
 	put_failed_spans(out, field(report, "spans"));
-	vec_foreach(finding, &findings->list)
-		if (finding->topic != TOPIC_NOTE &&
-		    (finding == findings->list.items || finding[-1].topic != finding->topic))
-			page_text(out, "<p>", finding->title, "</p>\n");
+	put_leads(out, findings, TOPIC_LEAK, TOPIC_STARVATION);
 	fputs("</header>\n", out);
 }
 
