@@ -1,0 +1,155 @@
+"""Whole jobs: starting, memory, real programs, reports and budgets."""
+import re
+import signal
+import socket
+import statistics
+import time
+from pathlib import Path
+
+from harness import (ACT, BURSAR, LOADS, PINNED, PINNED_ELSEWHERE, ROOT, ROUNDS, background,
+                     best_of, interleave, report, require, row, run, show, under_bursar)
+
+MS = 1e6
+
+
+def medians(ways, rounds):
+    return {name: statistics.median(times) for name, times in interleave(ways, rounds).items()}
+
+
+def elapsed_ms(command, says):
+    began = time.monotonic_ns()
+    done = run(*command, "true")
+    ended = time.monotonic_ns()
+    require(says in done.stderr, f"{command[0]} did not report")
+    return (ended - began) / MS
+
+
+@row
+def start():
+    """start, run `true`, report and exit"""
+    def bursar(*options):
+        return lambda: elapsed_ms([BURSAR, "run", *options, "--"], "1 process")
+
+    def cold(way):
+        return lambda: time.sleep(0.2) or way()
+
+    def back_to_back(way):
+        return lambda: way() and way()
+
+    def valgrind():
+        return elapsed_ms(["valgrind", "--tool=none", "--track-fds=yes"], "FILE DESCRIPTORS")
+
+    ways = {"valgrind": valgrind, "run, cold": cold(bursar()),
+            "run, back to back": back_to_back(bursar())}
+    for options in "--track cpu", "--cpu 1m --blocked 1m", "--leaks":
+        ways[f"run {options}, cold"] = cold(bursar(*options.split()))
+    times = medians(ways, 2 * ROUNDS + 1)
+    for name in times:
+        show(name, times[name], "ms")
+    show("start: cold / valgrind", times["run, cold"] / times["valgrind"], "x", 1 / 5)
+    show("start: back to back / valgrind", times["run, back to back"] / times["valgrind"], "x", 0.5)
+
+
+def field(path, name):
+    found = re.search(rf"^{name}:\s+(\d+)", path.read_text(), re.MULTILINE)
+    return int(found[1]) if found else 0
+
+
+@row
+def memory():
+    """a default run: its own processes at their peak, and what it holds in the kernel"""
+    with background(*under_bursar(), LOADS, "hold", 1, 0) as bursar:
+        time.sleep(0.1)
+        folder = Path(f"/proc/{bursar.pid}")
+        children = (folder / f"task/{bursar.pid}/children").read_text().split()
+        loader = field(folder / "status", "VmHWM") / 1024
+        helpers = sum(field(Path(f"/proc/{pid}/smaps_rollup"), name) for pid in children
+                      for name in ("Private_Clean", "Private_Dirty")) / 1024
+        kernel = sum(field(info, "memlock") for info in (folder / "fdinfo").iterdir()) / 2**20
+    require(kernel and children, "found no maps or no guardian")
+    show("bursar, peak resident", loader, "MiB")
+    show("its guardian and helpers, private", helpers, "MiB")
+    show("maps and programs", kernel, "MiB")
+    show("memory: in all", loader + helpers + kernel, "MiB", 32)
+
+
+def show_slowdown(name, times, unit, at_most):
+    bare = sorted(times.pop("bare"))
+    show("bare", bare[0], unit)
+    show("noise: the second best bare round is slower by", 100 * (bare[1] / bare[0] - 1), "%")
+    for way in times:
+        show(f"{name}: slower under {way}", 100 * (min(times[way]) / bare[0] - 1), "%", at_most)
+
+
+@row
+def compile_():
+    """gcc -O2 on user/base, timed from inside the run"""
+    sources = sorted(ROOT.glob("user/base/*.c"))
+    command = ["bash", "-c", 'TIMEFORMAT=%3R; time "$@"', "bash", *PINNED, "gcc", "-O2", "-g",
+               "-c", "-D_GNU_SOURCE", f"-I{ROOT}/user", *sources]
+
+    def bursar(*options):
+        figure = float(run(*under_bursar(*options), *command).stderr)
+        require(report()["procs"]["created"] > 2 * len(sources), "bursar missed processes")
+        return figure * 1000
+
+    ways = {"bare": lambda: float(run(*command).stderr) * 1000, "run": bursar,
+            "run --leaks": lambda: bursar("--leaks", "--leaks-in", "bash")}
+    show_slowdown("compile", interleave(ways, 3 * ROUNDS), "ms", 1)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@row
+def server():
+    """Redis answering GET from 50 clients on loopback"""
+    def serve(*prefix):
+        port = free_port()
+        with background(*prefix, *PINNED, "redis-server", "--bind", "127.0.0.1", "--port", port,
+                        "--save", "", ready="Ready to accept", stop=signal.SIGTERM):
+            rates = [run(*PINNED_ELSEWHERE, "redis-benchmark", "-h", "127.0.0.1", "-p", port,
+                         "-t", "get", "-n", 30000, "--csv").stdout.splitlines()[-1].split('"')[3]
+                     for _ in range(3)]
+        require(not prefix or report()["fds"]["opened"] > 3 * 50, "bursar missed connections")
+        return 1e9 / max(map(float, rates))
+
+    ways = {"bare": serve, "run": lambda: serve(*under_bursar()),
+            "run --leaks": lambda: serve(*under_bursar("--leaks"))}
+    show_slowdown("server", interleave(ways, 2 * ROUNDS), "ns", 3)
+
+
+@row
+def leaks():
+    """from the exit of a process with 10,000 leaks from 100 stacks to that of bursar"""
+    def bursar():
+        done = run(BURSAR, "run", "--leaks", "--json", "report.json", "--", LOADS, "leak", 100, 100,
+                   status=123)
+        figure = (time.monotonic_ns() - int(done.stdout)) / MS
+        stacks = [str(leak["stack"]) for leak in report()["leaks"]["fds"]]
+        require((len(stacks), len(set(stacks))) == (10000, 100), "bursar missed leaks or stacks")
+        return figure
+
+    show("leaks: text and JSON", best_of({"": bursar})[""], "ms", 500)
+
+
+@row
+def overshoot():
+    """CPU used past --cpu 200ms, up to the last switch of the last member"""
+    def past(steps):
+        run(*under_bursar("--cpu", "200ms"), ACT, *steps.split(), status=124)
+        figure = report()["cpu_ns"] / MS - 200
+        require(figure >= 0, f"'{steps}' was stopped early")
+        return figure
+
+    loads = {"one spinner": ("spin 5000", 1), "one that makes no syscall": ("loop", 1),
+             "four threads": ("thread 4 [ loop ] wait", 2),
+             "four processes": ("fork 4 [ loop ] wait", 2),
+             "children that live 2 ms": ("repeat 2000 [ fork 1 [ spin 2 ] wait ]", 2)}
+    for name, (steps, at_most) in loads.items():
+        figures = [past(steps) for _ in range(2 * ROUNDS)]
+        show(f"{name}, median", statistics.median(figures), "ms")
+        show(f"overshoot: {name}, worst", max(figures), "ms", at_most)
