@@ -100,22 +100,29 @@ __noinline int module_add(struct scratch *scratch)
 
 	struct raw_stack *raw = &scratch->stack.stored.event.raw;
 	struct vm_area_struct *vma = AS(vm_area_struct, scratch->region.vma);
-	__u64 count = raw->module_count, file = (__u64)READ(vma, vm_file);
+	__u64 file = (__u64)READ(vma, vm_file);
 
 	if (scratch->region.first == (__u64)READ(AS(mm_struct, scratch->stack.mm), context.vdso))
 		file = VDSO_FILE;
-	if (!file || count >= STACK_MODULES)
+	if (!file)
 		return 0;
 #pragma unroll
 	for (int i = 0; i < STACK_MODULES; i++)
 		if (raw->modules[i].start == scratch->region.first)
 			return 0;
-	raw->modules[count] = (struct stack_module){
+
+	struct stack_module module = {
 		.file = file,
 		.start = scratch->region.first,
 		.length = scratch->region.last + 1 - scratch->region.first,
 		.page_offset = READ(vma, vm_pgoff),
 	};
+	/* Checked after the last call: 6.1 forgets the bounds of a register that was spilled. */
+	__u64 count = raw->module_count;
+
+	if (count >= STACK_MODULES)
+		return 0;
+	raw->modules[count] = module;
 	raw->module_count = count + 1;
 	return 0;
 }

@@ -43,8 +43,9 @@ start_hog() {
 @test "wait time is within 2% of the scheduler's own figure" {
 	start_hog hog 0
 	account -- "${PINNED[@]}" "$ACT" fork 1 [ name job repeat 40 [ spin 10 sleep 1 ] ] audit
-	TRUTH=$output expect_ok "${ADDS_UP[@]}" \
-		'.processes[] | select(.comm == "job") | .wait_ns | near(truth[0].wait_ns; truth[0].wait_ns * 0.02)'
+	# The scheduler's clock stands still from a wake-up to the switch, which is slow when emulated.
+	TRUTH=$output expect_ok "${ADDS_UP[@]}" ".processes[] | select(.comm == \"job\") | .wait_ns |
+		near(truth[0].wait_ns; truth[0].wait_ns * 0.02 + 40 * ms($((IN_GUEST))))"
 }
 
 @test "a starved span that passes has its own split and culprits" {

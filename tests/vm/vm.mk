@@ -1,6 +1,6 @@
 # The end-to-end tests that are tagged `vm` or `vm-fds`, in guests. T and F pick tests as for
 # test-e2e; `make test-vm GUESTS=6.1-syscall` picks guests.
-GUESTS := 6.1-fentry 6.12-syscall 6.1-fentry-preempt 6.1-syscall 6.12-fentry
+GUESTS := 6.1-fentry-preempt 6.12-syscall 6.1-syscall 6.12-fentry
 TEST_TARGETS += test-vm
 
 # Tests that have nothing to do with fds need not run twice on the same kernel.
