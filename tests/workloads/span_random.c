@@ -43,7 +43,7 @@ static void end(struct walk *walk)
 	for (int i = 0; i < FDS; i++)
 		expected += walk->opened[i] > walk->began[walk->depth];
 	/* The kernel skipped an event; the test checks that the report owns up to one. */
-	if (result.verdict == BURSAR_INCOMPLETE && result.leaks <= expected)
+	if (strstr(result.text, "without a known maker") && result.leaks <= expected)
 		return;
 	if (result.leaks != expected || result.verdict != (expected ? BURSAR_LEAK : BURSAR_OK))
 		errx(1, "step %ld: expected %ju leaks, got %ju\n%s", walk->step,
