@@ -1,10 +1,15 @@
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "base/call.h"
 #include "base/error.h"
+#include "base/status.h"
 #include "cli/commands.h"
+#include "launch/descendants.h"
 #include "view/fields.h"
 #include "view/outputs.h"
 #include "view/views.h"
@@ -13,8 +18,8 @@ static const char usage[] =
 	"Usage: bursar span NAME [options] -- COMMAND [ARG...]\n\n"
 	"Runs a command as one named span of the `bursar run` above it, with budgets of its own\n"
 	"and a check for leaked fds and processes (--leaks=none turns that off). It needs no\n"
-	"privileges, and prints a summary only if something is wrong. Outside a run the command\n"
-	"runs unchecked, or not at all if BURSAR_REQUIRE is set.\n";
+	"privileges, and prints a summary only if something is wrong. Outside a run it uses the\n"
+	"agent; with none, the command runs unchecked, or not at all if BURSAR_REQUIRE is set.\n";
 
 static const char examples[] = "  bursar span migrate --cpu 10s --blocked 5s -- ./migrate\n"
 			       "  bursar span checkout --window 5s -- ./checkout-test\n";
@@ -23,7 +28,10 @@ static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
 
 struct child {
 	pid_t pid;
-	int gate; /* a byte lets it exec; its closing ends it */
+	int gate;     /* a byte lets it exec; its closing ends it */
+	int status;   /* -1 until it is reaped */
+	bool is_only; /* we had no child from before our own exec, so all descendants are the span's
+		       */
 };
 
 static int exec_command(char **command)
@@ -55,7 +63,10 @@ static int fork_child(struct child *child, char **command, const sigset_t *await
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
 		return fail_errno("cannot make a socket pair");
 	sigprocmask(SIG_BLOCK, awaited, &before);
-	*child = (struct child){ fork(), gate[1] };
+
+	bool childless = waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT | __WALL);
+
+	*child = (struct child){ fork(), gate[1], -1, childless };
 	if (!child->pid) {
 		close(gate[1]);
 		signal(SIGCHLD, on_child);
@@ -71,17 +82,29 @@ static int fork_child(struct child *child, char **command, const sigset_t *await
 	return error;
 }
 
-/* What the terminal sends has reached the child already. */
-static int await_child(pid_t pid, const sigset_t *awaited)
+static void reap(void *context)
 {
-	siginfo_t info;
-	int status = 0;
+	struct child *child = context;
+	int status;
 
-	while (!waitpid(pid, &status, WNOHANG))
-		if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD &&
-		    info.si_code != SI_KERNEL)
-			kill(pid, info.si_signo);
-	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+		if (pid == child->pid)
+			child->status = shell_status(status);
+}
+
+/* Returns early if bursar hangs up on `link`, which may be -1. */
+static void await_child(struct child *child, const sigset_t *awaited, int link)
+{
+	auto_close int signals = signalfd(-1, awaited, SFD_CLOEXEC);
+	struct pollfd watched[] = { { signals, POLLIN, 0 }, { link, POLLIN, 0 } };
+	struct signalfd_siginfo info;
+
+	for (reap(child); child->status < 0 && !watched[1].revents; reap(child))
+		/* What the terminal sends has reached the child already. */
+		if (poll(watched, ARRAY_SIZE(watched), signals < 0 ? 100 : -1) > 0 &&
+		    watched[0].revents && read(signals, &info, sizeof(info)) > 0 &&
+		    info.ssi_signo != SIGCHLD && info.ssi_code != SI_KERNEL)
+			kill(child->pid, (int)info.ssi_signo);
 }
 
 static int ask(int fd, const struct wire_line *request, struct reply *reply)
@@ -122,6 +145,33 @@ static int end(int fd, int status, json_t **report)
 	return *report ? 0 : fail(EPROTO, "bursar sent no report for this span");
 }
 
+/* Whether the command must not outlive bursar. An agent's policy has the last word. */
+static bool stops_on_loss(int fd, const char *address, const struct options *options)
+{
+	auto_wire struct wire_line request = wire_start("terms");
+	auto_reply struct reply reply = { 0 };
+
+	if (*address != '@')
+		call(fd, &request, &reply);
+	return wire_get(&reply.message, "stop-on-loss") ||
+	       (options_kill(options) && !wire_get(&reply.message, "continue-on-loss"));
+}
+
+static bool has_hung_up(int fd)
+{
+	return poll(&(struct pollfd){ fd, POLLRDHUP, 0 }, 1, 0) > 0;
+}
+
+static int stop_child(struct child *child)
+{
+	if (child->status < 0)
+		kill(child->pid, SIGKILL);
+	if (child->is_only)
+		descendants_kill(&(struct spared){ 0 }, reap, child);
+	return fail(ECONNRESET, "bursar went away, so the span's command was ended before its "
+				"budgets could lapse");
+}
+
 static int run_checked(const char *address, const struct options *options, char **command,
 		       json_t **report)
 {
@@ -139,16 +189,21 @@ static int run_checked(const char *address, const struct options *options, char 
 		return error;
 
 	auto_close int fd = begin(address, options, child.pid);
+	bool guards = fd >= 0 && stops_on_loss(fd, address, options);
 
+	if (guards && child.is_only)
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
 	if (fd >= 0)
 		send(child.gate, "", 1, MSG_NOSIGNAL);
 	close(child.gate);
-
-	int status = await_child(child.pid, &awaited);
-
+	await_child(&child, &awaited, guards ? fd : -1);
+	if (child.status < 0)
+		return stop_child(&child);
 	/* Waiting for leftovers can be interrupted. */
 	sigprocmask(SIG_UNBLOCK, &awaited, NULL);
-	return fd < 0 ? fd : end(fd, status, report);
+	error = fd < 0 ? fd : end(fd, child.status, report);
+	reap(&child);
+	return error && guards && has_hung_up(fd) ? stop_child(&child) : error;
 }
 
 static int run(struct options *options, char **command)

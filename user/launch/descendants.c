@@ -2,15 +2,19 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/procfs.h"
 
 /* Deeper ones come within reach as those above them die. */
 #define DEPTH_MAX 128
+#define KILL_PATIENCE (10 * SECOND)
 
 struct walk {
 	int signal;
@@ -88,4 +92,17 @@ unsigned descendants_signal(int signal, pid_t group, const struct spared *spared
 	if (status)
 		visit_children(&walk, self, procfs_field(status, "Tgid:"), 0);
 	return walk.signalled;
+}
+
+/* What a dying process leaves behind becomes our child: a round that finds nothing is the last. */
+void descendants_kill(const struct spared *spared, void (*reap)(void *context), void *context)
+{
+	uint64_t give_up = now_ns() + KILL_PATIENCE;
+
+	for (int round = 0; descendants_signal(SIGKILL, ALL_GROUPS, spared) && now_ns() < give_up;
+	     round++) {
+		reap(context);
+		if (round > 100)
+			poll(NULL, 0, 1);
+	}
 }

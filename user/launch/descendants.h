@@ -21,3 +21,6 @@ void spared_add(struct spared *spared, pid_t pid);
  * Returns how many it did, zombies included.
  */
 unsigned descendants_signal(int signal, pid_t group, const struct spared *spared);
+
+/* Kills all that are not spared. The caller is their subreaper, and `reap` must not block. */
+void descendants_kill(const struct spared *spared, void (*reap)(void *context), void *context);

@@ -8,11 +8,8 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
-#include "base/clock.h"
 #include "base/status.h"
 #include "launch/descendants.h"
-
-#define KILL_PATIENCE (10 * SECOND)
 
 struct guardian {
 	int channel;
@@ -22,8 +19,9 @@ struct guardian {
 	struct spared spared;
 };
 
-static void reap(struct guardian *guardian)
+static void reap(void *context)
 {
+	struct guardian *guardian = context;
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
@@ -60,21 +58,6 @@ static bool obey(struct guardian *guardian)
 	return true;
 }
 
-/* What a dying process leaves behind becomes our child, so a round that finds nothing is the last.
- */
-static void kill_tree(struct guardian *guardian)
-{
-	uint64_t give_up = now_ns() + KILL_PATIENCE;
-
-	for (int round = 0;
-	     descendants_signal(SIGKILL, ALL_GROUPS, &guardian->spared) && now_ns() < give_up;
-	     round++) {
-		reap(guardian);
-		if (round > 100)
-			poll(NULL, 0, 1);
-	}
-}
-
 void guardian_serve(int channel, pid_t command)
 {
 	struct guardian guardian = { dup2(channel, 0), command, getpgrp(),
@@ -101,6 +84,6 @@ void guardian_serve(int channel, pid_t command)
 			break;
 	}
 	if (guardian.guards)
-		kill_tree(&guardian);
+		descendants_kill(&guardian.spared, reap, &guardian);
 	_exit(0);
 }
