@@ -184,6 +184,10 @@ with_sudo() {
 	alive "$(<root)"
 	touch go
 	eventually no_survivors
+
+	run --separate-stderr with_sudo "$BURSAR" run --json "$REPORT" --release name=secret -- sh -c \
+		'sudo -b "$0" detach name secret mark daemon hang; "$0" await daemon' "$ACT" 3>&-
+	expect_ok '.released == []' '[.leftovers[].comm] | unique == [null]'
 }
 
 @test "HUP reloads the policy, and a bad one leaves the old in force" {
@@ -229,12 +233,54 @@ with_sudo() {
 	expect_ok
 }
 
+@test "a successor can take the socket first, and the old agent's exit leaves it there" {
+	start_agent
+	local old=$AGENT
+	run "$BURSAR" serve --take-over --listen "${URL#*//}"
+	expect_status 125
+	expect_text "$output" 'cannot listen at 127.0.0.1'
+	run as "$ALICE" "$BURSAR" doctor
+	expect_status 0
+	expect_text "$output" 'need no sudo'
+	LOG=$PLACE/successor start_agent --take-over
+	kill -TERM "$old"
+	finish "$old"
+	job "$ALICE" -- true
+	expect_ok
+	LOG=$PLACE/successor has_event verdict
+}
+
+# bats test_tags=vm
+@test "if the agent dies, a span under a budget ends its tree, and nothing else" {
+	policy '[default]' "user = $BOB" 'if-agent-dies = continue'
+	start_agent
+	local spans=() span
+	start as "$ALICE" "$BURSAR" span own --cpu 1h -- "$ACT" daemon [ mark a hang ] mark a hang
+	spans+=("$STARTED")
+	start as "$ALICE" sh -c '"$1" mark elder hang & exec "$0" span late --cpu 1h -- "$1" mark a hang' \
+		"$BURSAR" "$ACT"
+	spans+=("$STARTED")
+	start as "$BOB" "$BURSAR" span lenient --cpu 1h -- "$ACT" mark b await go mark b
+	marked a 3 && marked b && marked elder
+	kill -KILL "$AGENT"
+	for span in "${spans[@]}"; do
+		finish "$span"
+		expect_status 125
+	done
+	# shellcheck disable=SC2046 # three PIDs
+	eventually gone $(<a)
+	alive "$(<elder)"
+	touch go
+	marked b 2
+}
+
 # bats test_tags=vm
 @test "if the agent dies, jobs under a budget end with 125, unless the policy lets them go on" {
 	policy '[default]' "user = $BOB" 'if-agent-dies = continue'
 	start_agent
 	local budgeted lenient free
-	REPORT=$PLACE/budgeted start_job "$ALICE" --cpu 1h -- "$ACT" daemon [ mark a hang ] mark a hang
+	REPORT=$PLACE/budgeted start_job "$ALICE" --cpu 1h --junit junit --html html -- \
+		"$ACT" daemon [ mark a hang ] mark a hang
 	budgeted=$STARTED
 	REPORT=$PLACE/lenient start_job "$BOB" --cpu 1h -- "$ACT" mark b await go
 	lenient=$STARTED
@@ -245,6 +291,9 @@ with_sudo() {
 	finish "$budgeted"
 	expect_status 125
 	REPORT=budgeted expect '.verdict == "incomplete"' '.exit_status == 125'
+	grep -q 'the agent went away' junit
+	grep -q 'the agent went away' html
+	[[ ${IN_GUEST:-} ]] || expect_valid budgeted
 	# shellcheck disable=SC2046 # two PIDs
 	gone $(<a)
 	touch go
@@ -282,7 +331,69 @@ with_sudo() {
 	expect '.spans[0].verdict == "over_budget"'
 }
 
-@test "span and libbursar find the agent outside any run" {
+@test "a report names no outsider of another user, and from a container none at all" {
+	local pinned=(taskset -c 0) in_container=(unshare --pid --fork --mount-proc)
+	start_agent
+	start as "$ALICE" "${pinned[@]}" "$ACT" name hers mark hers loop
+	start as "$BOB" "${pinned[@]}" "$ACT" name his mark his loop
+	marked hers && marked his
+	job "$ALICE" -- "${pinned[@]}" "$ACT" spin 100
+	expect_ok '[.starvation.culprits[].comm] | index("hers") != null and index("his") == null' \
+		'.starvation.other_ns | at_least(ms(20))'
+	run --separate-stderr fenced "${in_container[@]}" \
+		setpriv --reuid "$ALICE" --regid "$ALICE" --clear-groups \
+		"$BURSAR" run --json "$REPORT" -- "${pinned[@]}" "$ACT" spin 100 3>&-
+	expect_ok '.starvation.culprits == []' '.starvation.other_ns | at_least(ms(40))'
+}
+
+@test "one user cannot take all connections or all accounts" {
+	cp "$WORKLOADS/claimer" .
+	start_agent
+	local i
+	for i in 1 2 3; do
+		start as "$ALICE" ./claimer spans 128 >"spans$i"
+		marked "spans$i" 128
+	done
+	[[ $(cat spans? | grep -c ^ok) == 384 ]]
+	run as "$ALICE" "$BURSAR" span more -- true
+	expect_status 125
+	expect_text "$output" 'a user can have at most 384 spans'
+
+	# Clients get half of the agent's fds, and one user half of those.
+	prlimit --pid "$AGENT" --nofile=$((4 * 384))
+	job "$ALICE" -- true
+	expect_status 125
+	expect_text "$stderr" 'one user is limited to 384 connections'
+	job "$BOB" -- "$BURSAR" span his -- true
+	expect_ok '.spans[0].verdict == "ok"'
+}
+
+@test "an HTTP request that trickles in is cut off" {
+	start_agent
+	local link
+	exec {link}<>"/dev/tcp/127.0.0.1/${URL##*:}"
+	printf 'GET /metrics HTTP/1.1\r\nSlow: ' >&"$link"
+	has_metric 'bursar_jobs 0'
+	eventually is_cut_off "$link"
+	exec {link}<&-
+}
+
+is_cut_off() {
+	read -rt 0 -u "$1" || ! printf x >&"$1"
+}
+
+@test "the agent tells systemd when its socket is there" {
+	start python3 -c 'import os, socket
+told = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+told.bind("notify")
+print(told.recv(100).decode(), os.path.exists(os.environ["BURSAR_AGENT"]))' >told
+	eventually test -S notify
+	NOTIFY_SOCKET=$PLACE/notify start_agent
+	marked told
+	[[ $(<told) == 'READY=1 True' ]]
+}
+
+@test "outside any run, span and libbursar find the agent, and check needs none" {
 	cp "$WORKLOADS/spanner" .
 	start_agent
 	run as "$ALICE" "$BURSAR" span leaky -- "$ACT" open 1
@@ -290,6 +401,13 @@ with_sudo() {
 	expect_text "$output" step_open
 	run as "$ALICE" ./spanner clean fd
 	expect_text "$output" 'clean: ok' 'fd: leak' leak_fd
+	start as "$ALICE" "$ACT" mark in await go open 1 mark in hang
+	marked in
+	(as "$ALICE" "$BURSAR" baseline --quiet --pid "$(<in)" --json before)
+	touch go
+	marked in 2
+	run as "$ALICE" "$BURSAR" check before --settle 0
+	expect_status 123
 	eventually has_metric 'bursar_jobs 0'
 }
 

@@ -78,6 +78,8 @@ act_step() {
 		fail "$(tail log)"
 	expect_text "$("${dpkg[@]}" --status bursar)" 'install ok installed' libbpf libdw
 	[[ -s root/usr/share/doc/bursar/copyright && -s root/usr/share/man/man1/bursar-run.1.gz ]]
+	[[ -s root/usr/share/man/man1/bursar-serve.1.gz && -s root/usr/share/doc/bursar/examples/agent.ini ]]
+	grep -x 'ExecStart=/usr/bin/bursar serve' root/usr/lib/systemd/system/bursar.service
 	does_the_job "$PWD/root/usr/bin/bursar"
 
 	"${dpkg[@]}" --purge bursar 2>log

@@ -47,24 +47,30 @@ start_container() {
 	start runc --root "$PLACE/runc" run --bundle "$1" --pid-file "$PLACE/$1.pid" "${CONTAINERS[-1]}"
 }
 
-# capabilities_in MANIFEST
-capabilities_in() {
-	sed -n 's/^ *add: //p' "$DEPLOY/$1"
+# image NAME MANIFEST FILTER ARGUMENT...: a bundle with what the Containerfile's image has, the
+# static binary alone, and with the manifest's capabilities.
+image() {
+	bundle "$1" 0 "$(sed -n 's/^ *add: //p' "$DEPLOY/$2")" \
+		"del(.mounts[] | select(.destination == \"/usr\")) | $3" "$BUILD/static/bursar" "${@:4}"
 }
 
-@test "a sidecar container finds its neighbour's leak with the stack, and enforces its budget" {
+# start_pod: sets IN_POD to a filter that puts a bundle in the pod's PID namespace.
+start_pod() {
 	bundle pause 65535 '' . "$ACT" name pause hang
 	start_container pause
 	eventually test -s pause.pid
-	local in_pod app
-	in_pod="(.linux.namespaces[] | select(.type == \"pid\")).path = \"/proc/$(<pause.pid)/ns/pid\""
+	IN_POD="(.linux.namespaces[] | select(.type == \"pid\")).path = \"/proc/$(<pause.pid)/ns/pid\""
+}
+
+@test "a sidecar container finds its neighbour's leak with the stack, and enforces its budget" {
+	local app
+	start_pod
 	cp "$ACT" my-server
-	bundle app 1000 '' "$in_pod" my-server open 4 await leak open 5 await spin loop
+	bundle app 1000 '' "$IN_POD" my-server open 4 await leak open 5 await spin loop
 	policy '[watch app]' 'command = my-server' 'warm-up = 200ms' 'every = 100ms' 'settle = 0' \
 		'cpu = 500ms' 'enforce = kill'
 	mv agent.ini shared
-	bundle sidecar 0 "$(capabilities_in sidecar.yaml)" "$in_pod" \
-		"$BURSAR" serve --sidecar --policy agent.ini
+	image sidecar sidecar.yaml "$IN_POD" serve --sidecar --policy agent.ini
 	start_container sidecar >"$LOG"
 	await_event ready
 	start_container app
@@ -92,6 +98,21 @@ capabilities_in() {
 	alive "$(<pause.pid)"
 }
 
+@test "with no policy a sidecar watches each other container of its pod, and not itself" {
+	start_pod
+	bundle app 1000 '' "$IN_POD" "$ACT" name app mark in hang
+	start_container app
+	marked shared/in
+	image sidecar sidecar.yaml "$IN_POD" serve --sidecar
+	start_container sidecar >"$LOG"
+	await_event adopted 2
+	kill -TERM "$(<sidecar.pid)"
+	finish "$STARTED"
+	expect_status 0
+	[[ $(jq -r 'select(.event == "adopted") | .command' "$LOG" | sort | xargs) == 'app pause' ]]
+	alive "$(<app.pid)"
+}
+
 @test "run works in a read-only container with CAP_BPF, CAP_PERFMON and CAP_KILL alone" {
 	bundle job 0 'BPF PERFMON KILL' '.mounts[-1].options += ["ro"]' \
 		"$BURSAR" run --cpu 200ms --json - -- /shared/act daemon [ hang ] loop
@@ -105,8 +126,8 @@ capabilities_in() {
 	policy '[watch containers]' "cgroup = bursar-test-$$-app-*" 'warm-up = 0' 'every = 100ms' 'settle = 0'
 	bundle app 1000 '' . "$ACT" await leak thread 2 [ hang ] hang
 	mv agent.ini shared
-	bundle agent 0 "$(capabilities_in daemonset.yaml)" 'del(.linux.namespaces[] | select(.type == "pid"))' \
-		"$BURSAR" serve --policy agent.ini --socket /shared/agent.sock
+	image agent daemonset.yaml 'del(.linux.namespaces[] | select(.type == "pid"))' \
+		serve --take-over --policy agent.ini --socket /shared/agent.sock
 	start_container app
 	start_container agent >"$LOG"
 	await_event baseline
@@ -210,6 +231,13 @@ prometheus_says() {
 	while read -r name; do
 		expect_text "$page" "# TYPE $name "
 	done < <(grep -o 'bursar_[a-z_]*' "$DEPLOY/alerts.yaml")
+}
+
+@test "systemd accepts the unit" {
+	need systemd-analyze
+	sed "s|/usr/local/bin/bursar|$BURSAR|" "$DEPLOY/bursar.service" >bursar.service
+	run systemd-analyze verify --man=no ./bursar.service
+	[[ $status == 0 && $output != *bursar* ]] || fail "$output"
 }
 
 @test "the policies in the manifests and the example are accepted" {

@@ -4,6 +4,7 @@
  *	claimer pid PID    a job, with a wall budget that is over at once, for that process
  *	claimer say LINE   that request, with the pidfd of a child of its own
  *	claimer many N     a job for each of N children, all at once
+ *	claimer spans N    a span for each of N children, and keeps them open
  */
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -43,6 +44,17 @@ static pid_t idle_child(const int lifeline[2])
 	_exit((int)read(lifeline[0], &nothing, 1));
 }
 
+static void hold_spans(long count, const int lifeline[2])
+{
+	for (char request[100]; count; count--) {
+		pid_t child = idle_child(lifeline);
+
+		snprintf(request, sizeof(request), "begin name=held leaks=none child=%d", child);
+		claim(child, request);
+	}
+	pause();
+}
+
 int main(int argc, char **argv)
 {
 	int lifeline[2];
@@ -50,11 +62,13 @@ int main(int argc, char **argv)
 	alarm(LIFETIME_MS / 1000);
 	TRY(pipe(lifeline));
 	if (argc != 3)
-		errx(WORKLOAD_BROKEN, "usage: claimer pid PID | say LINE | many N");
+		errx(WORKLOAD_BROKEN, "usage: claimer pid PID | say LINE | many N | spans N");
 	if (!strcmp(argv[1], "pid"))
 		claim((pid_t)number(argv[2]), "run wall=1ms");
 	else if (!strcmp(argv[1], "say"))
 		claim(idle_child(lifeline), argv[2]);
+	else if (!strcmp(argv[1], "spans"))
+		hold_spans(number(argv[2]), lifeline);
 	else
 		for (long count = number(argv[2]); count; count--)
 			claim(idle_child(lifeline), "run");

@@ -4,12 +4,14 @@
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 
+#include "base/call.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/procfs.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/remote.h"
 #include "kernel/engine.h"
 #include "kernel/probe.h"
 
@@ -68,6 +70,14 @@ static bool check_programs(void)
 	return true;
 }
 
+static int probe_agent(const char *address)
+{
+	auto_reply struct reply reply = { 0 };
+	auto_close int fd = call_connect(address, &reply);
+
+	return fd < 0 ? fail(-fd, "%s. Is the agent running?", reply.problem) : 0;
+}
+
 int command_doctor(int argc, char **argv)
 {
 	static const struct flag none[] = { { 0 } };
@@ -85,10 +95,17 @@ int command_doctor(int argc, char **argv)
 	uname(&system);
 	say("ok", "kernel", system.release);
 
+	const char *agent = remote_agent();
 	bool ready = required("BTF", probe_btf(), "present");
 
-	ready &= required("capabilities", probe_capabilities(), "CAP_BPF, CAP_PERFMON, CAP_KILL");
-	ready = ready && check_programs();
+	if (agent) {
+		ready &= required("agent", probe_agent(agent),
+				  "answers: 'run' and spans need no sudo");
+	} else {
+		ready &= required("capabilities", probe_capabilities(),
+				  "CAP_BPF, CAP_PERFMON, CAP_KILL");
+		ready = ready && check_programs();
+	}
 	check_surroundings();
 	return ready ? 0 : EXIT_OWN_ERROR;
 }

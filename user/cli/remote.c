@@ -200,9 +200,12 @@ static int open_job(struct remote *remote, const char *agent, const struct wire_
 /* The books went with the agent. What was asked for and could not be done is bursar's error. */
 static json_t *report_of_loss(const struct remote *remote, const char *name, uint64_t wall_ns)
 {
+	static const char *const unknown[] = { "budget",     "wall_split", "cpu_ns",	 "wait_ns",
+					       "fds",	     "threads",	   "procs",	 "rss",
+					       "processes",  "leaks",	   "starvation", "spans",
+					       "lost_events" };
 	bool own_error = remote->stop_on_loss || remote->options->leaks;
-
-	return json_pack(
+	json_t *report = json_pack(
 		"{si ss so ss si so s[s] sI}", "schema", 1, "kind", "run", "name", json_text(name),
 		"verdict", "incomplete", "exit_status", own_error ? EXIT_OWN_ERROR : remote->status,
 		"command_exit", remote->status < 0 ? json_null() : json_integer(remote->status),
@@ -212,6 +215,10 @@ static json_t *report_of_loss(const struct remote *remote, const char *name, uin
 			  "lapse"
 			: "the agent went away, with the books; no budget held from then on",
 		"wall_ns", (json_int_t)wall_ns);
+
+	for (size_t i = 0; i < ARRAY_SIZE(unknown); i++)
+		json_object_set_new(report, unknown[i], json_null());
+	return report;
 }
 
 static int follow(struct remote *remote)

@@ -50,12 +50,14 @@ static int check_policy(const char *path)
 int command_serve(int argc, char **argv)
 {
 	char *policy = NULL, *socket = NULL, *listen = NULL, *sidecar = NULL;
-	char *fd_source = NULL, *capacity = NULL, *check = NULL;
+	char *fd_source = NULL, *capacity = NULL, *check = NULL, *take_over = NULL;
 	const struct flag flags[] = {
 		{ "policy", "FILE", "budgets and watches (default " AGENT_POLICY ", if any)",
 		  &policy },
 		{ "check", NULL, "only say whether the policy is sound", &check },
 		{ "socket", "PATH", "where clients connect (default " AGENT_SOCKET ")", &socket },
+		{ "take-over", NULL, "take the socket from a running agent, which keeps its jobs",
+		  &take_over },
 		{ "listen", "IP:PORT", "/metrics and /healthz, or none (default " AGENT_LISTEN ")",
 		  &listen },
 		{ "sidecar", NULL, "no socket; with no [watch], watch every other container",
@@ -73,13 +75,12 @@ int command_serve(int argc, char **argv)
 		return fail(EINVAL, "serve takes no operand; for a policy, write --policy %s",
 			    argv[first]);
 
+	const char *usual_policy = access(AGENT_POLICY, F_OK) ? NULL : AGENT_POLICY;
+	const char *usual_socket = sidecar ? NULL : agent_address();
 	struct agent_setup setup = {
-		.policy = policy
-				  ?: access(AGENT_POLICY, F_OK) ? NULL
-								: AGENT_POLICY,
-		.socket = socket
-				  ?: sidecar ? NULL
-					     : agent_address(),
+		.policy = policy ?: usual_policy,
+		.socket = socket ?: usual_socket,
+		.take_over = take_over,
 		.listen = or_none(listen, AGENT_LISTEN),
 		.sidecar = sidecar,
 	};

@@ -99,7 +99,8 @@ static void carry_out(struct job *job, enum budget budget)
 	if (budget >= BUDGET_BLOCKED && budget <= BUDGET_DEADLINE) {
 		struct books books = account_books(job->core->engine, job->account);
 
-		hang_gather(&budgets->hang, job->core, job->account, job->setup.owner);
+		hang_gather(&budgets->hang, job->core, job->account, job->setup.owner,
+			    outside_viewer(job));
 		budgets->hang.kind = diagnose(job, &books);
 	}
 	live_account(job)->sample_from = 0;

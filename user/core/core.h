@@ -38,6 +38,8 @@ void read_comm(char comm[COMM_SIZE], pid_t pid, pid_t tid);
 /* A live process's present name; the books have the one from its last exec, or its exit. */
 json_t *proc_name(const struct proc *proc);
 
+#define NO_VIEWER ((uid_t)-2)
+
 /* Whether a report for `viewer`, which may be ANY_OWNER, can name a process of that user. */
 static inline bool may_see(uid_t viewer, uid_t uid)
 {

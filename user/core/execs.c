@@ -35,6 +35,7 @@ void execs_note(struct job *job, const struct proc *proc)
 {
 	const struct options *options = job->setup.options;
 
+	job->execs.by_others |= !may_see(job->setup.owner, proc->uid);
 	if (!options->scale)
 		note_for_scale(job, proc->exe);
 	if (is_light(job) && options->limit[BUDGET_CPU])
@@ -54,6 +55,12 @@ static void raise_scale(struct job *job, double scale, char *reason)
 	budgets_rescale(job);
 }
 
+static const char *program_name(const struct job *job, uint64_t file)
+{
+	return job->execs.by_others ? "a program"
+				    : basename(catalog_file_path(job->core->engine, file));
+}
+
 void execs_detect_scale(struct job *job)
 {
 	vec_foreach(file, &job->execs.uninspected) {
@@ -62,9 +69,7 @@ void execs_detect_scale(struct job *job)
 		if (found.scale > job->execs.scale && !job->budgets.exceeded)
 			raise_scale(
 				job, found.scale,
-				format_string("%s uses %s",
-					      basename(catalog_file_path(job->core->engine, *file)),
-					      found.name));
+				format_string("%s uses %s", program_name(job, *file), found.name));
 	}
 	job->execs.uninspected.count = 0;
 }
@@ -104,7 +109,7 @@ bool execs_release(struct job *job, const struct proc *proc)
 	const struct proc *live = rules->list.count ? proc_find(engine, pid) : NULL;
 
 	if (!live || live->serial != proc->serial || !proc_is_member(engine, live, job->account) ||
-	    pid == job->command || pid == job->root)
+	    pid == job->command || pid == job->root || !may_see(job->setup.owner, live->uid))
 		return false;
 
 	json_auto_t *subject = json_pack("{so so so}", "comm", proc_name(live), "exe",

@@ -81,7 +81,7 @@ struct gathering {
 	struct hang *hang;
 	struct core *core;
 	uint32_t account;
-	uid_t viewer;
+	uid_t viewer, peer_viewer;
 	uint64_t give_up;
 
 	/* Of one process at a time: its threads come one after another. */
@@ -126,7 +126,7 @@ static json_t *outside_peer(const struct gathering *gathering, const struct held
 	auto_close int dir = procfs_open(pid);
 	struct stat status;
 
-	if (dir < 0 || fstat(dir, &status) || !may_see(gathering->viewer, status.st_uid))
+	if (dir < 0 || fstat(dir, &status) || !may_see(gathering->peer_viewer, status.st_uid))
 		return json_pack("{sn sn}", "pid", "comm");
 	return json_pack("{si so}", "pid", pid, "comm", proc_name(&(struct proc){ .pid = pid }));
 }
@@ -187,12 +187,14 @@ static void explain(struct gathering *gathering, struct hung_thread *thread)
 	}
 }
 
-void hang_gather(struct hang *hang, struct core *core, uint32_t account, uid_t viewer)
+void hang_gather(struct hang *hang, struct core *core, uint32_t account, uid_t viewer,
+		 uid_t peer_viewer)
 {
 	struct gathering gathering = { hang,
 				       core,
 				       account,
 				       viewer,
+				       peer_viewer,
 				       now_ns() + SEARCH_PATIENCE,
 				       .fds = { .core = core, .viewer = viewer } };
 	int threads = ask_evidence(core->engine, account, add_thread, &gathering);

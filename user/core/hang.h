@@ -17,6 +17,7 @@ struct hang {
 };
 
 /* Takes all that a kill would destroy. The slow part, unwinding, waits for the report. */
-void hang_gather(struct hang *hang, struct core *core, uint32_t account, uid_t viewer);
+void hang_gather(struct hang *hang, struct core *core, uint32_t account, uid_t viewer,
+		 uid_t peer_viewer);
 json_t *hang_report(const struct hang *hang, struct core *core);
 void hang_free(struct hang *hang);

@@ -47,6 +47,7 @@ struct execs {
 	bool *matched;		     /* for each --leaks-in */
 	double scale;
 	char *scale_reason;
+	bool by_others; /* some were run by another user than the job's owner */
 };
 
 /* leftovers.c */
@@ -154,6 +155,9 @@ void leftovers_blame(struct job *job);
 /* Refuse a budget whose kill would take the host, or whoever started bursar, with it. */
 int target_check_pid(const struct job *job, pid_t pid, bool spare_root);
 int target_check_cgroup(const struct job *job, const char *path);
+
+/* The viewer, for may_see(), of the processes that are not members. */
+uid_t outside_viewer(const struct job *job);
 
 /* Fills in the parts of the report that need the live account. */
 void report_gather(struct job *job);

@@ -378,6 +378,14 @@ void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
 		json_array_append(job->unmeasured, sentence);
 }
 
+uid_t outside_viewer(const struct job *job)
+{
+	for (const struct job *above = job; above; above = above->setup.parent)
+		if (above->setup.confined)
+			return NO_VIEWER;
+	return job->setup.owner;
+}
+
 uint32_t job_account(const struct job *job)
 {
 	return job->account;

@@ -20,6 +20,7 @@ struct job_setup {
 	struct job *parent; /* or NULL. If it is freed first, its own takes its place */
 	/* Budgets signal, and the report names, only this user's processes; or ANY_OWNER. */
 	uid_t owner;
+	bool confined;	  /* its owner is in a container, so nothing outside the job is named */
 	bool signals_all; /* its budgets are the operator's, and reach other users' processes too */
 	/*
 	 * Called once, from the event loop, and may free the job: when its command has ended and

@@ -74,7 +74,7 @@ static void read_books(struct job *job)
 	if (!is_light(job) || job->books.wait_ns >= MILLISECOND)
 		replace(&job->starvation,
 			starvation_report(engine, job->account, job->books.wait_ns,
-					  job->setup.owner,
+					  outside_viewer(job),
 					  steal < 0 ? -1 : steal - job->steal_ns));
 	note_losses(job);
 }

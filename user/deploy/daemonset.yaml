@@ -22,6 +22,10 @@ kind: DaemonSet
 metadata:
   name: bursar
 spec:
+  # The new agent takes the socket before the old one is told to drain, so no job finds none.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels: {app.kubernetes.io/name: bursar}
   template:
@@ -41,7 +45,7 @@ spec:
       containers:
         - name: bursar
           image: bursar:0.1.0
-          args: [serve, --policy, /etc/bursar/agent.ini, --listen, "0.0.0.0:9749"]
+          args: [serve, --take-over, --policy, /etc/bursar/agent.ini, --listen, "0.0.0.0:9749"]
           ports:
             - name: metrics
               containerPort: 9749

@@ -117,10 +117,13 @@ static int open_socket(struct agent *agent, const char *path)
 	if (!agent->server)
 		return -EADDRNOTAVAIL;
 
-	int error = server_publish(agent->server, path);
+	int error = server_publish(agent->server, path, agent->setup.take_over);
 
 	if (error == -EEXIST)
-		return fail(EEXIST, "%s is taken; if by an agent, send it TERM first", path);
+		return fail(EEXIST,
+			    "%s is taken; if by an agent, send it TERM first or use --take-over",
+			    path);
+	server_share_among_users(agent->server);
 	agent->spans = spans_new(agent->core, agent->server);
 	agent->tenants = tenants_new(agent);
 	return error;
@@ -147,6 +150,27 @@ static int open_core(struct agent *agent)
 	return error;
 }
 
+static unsigned own_pid_depth(void)
+{
+	auto_close int dir = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	auto_facts struct facts own = { 0 };
+
+	facts_read(&own, dir);
+	return own.pid_depth;
+}
+
+/* As sd_notify(3), so that a runner's unit can be ordered after the socket is there. */
+static void tell_systemd(const char *state)
+{
+	const char *address = getenv("NOTIFY_SOCKET");
+	struct sockaddr_un name;
+	int length = address ? socket_name(address, &name) : -1;
+	auto_close int fd = length < 0 ? -1 : socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd >= 0)
+		sendto(fd, state, strlen(state), MSG_NOSIGNAL, (struct sockaddr *)&name, length);
+}
+
 static int start(struct agent *agent)
 {
 	const struct agent_setup *setup = &agent->setup;
@@ -154,16 +178,17 @@ static int start(struct agent *agent)
 
 	if (error)
 		return error;
+	agent->pid_depth = own_pid_depth();
 	agent->journal = journal_new(agent->core->base, STDOUT_FILENO);
 	agent->watches = watches_new(agent);
 	error = watches_set(agent->watches, &agent->charter);
-	if (!error && setup->socket)
-		error = open_socket(agent, setup->socket);
-	if (error || !setup->listen)
-		return error;
-	agent->http = http_new(agent->core->base, setup->listen,
-			       &(struct http_pages){ metrics_write, agent });
-	return agent->http ? 0 : -EADDRNOTAVAIL;
+	if (!error && setup->listen) {
+		agent->http = http_new(agent->core->base, setup->listen,
+				       &(struct http_pages){ metrics_write, agent });
+		error = agent->http ? 0 : -EADDRNOTAVAIL;
+	}
+	/* Last, so that an agent that cannot start takes the name from no other. */
+	return error || !setup->socket ? error : open_socket(agent, setup->socket);
 }
 
 static void stop(struct agent *agent)
@@ -199,6 +224,7 @@ int agent_serve(const struct agent_setup *setup)
 					json_text(agent.http ? http_address(agent.http) : NULL),
 					"policy", json_text(setup->policy), "fd_source",
 					engine_fd_source(agent.core->engine)));
+		tell_systemd("READY=1");
 		event_base_dispatch(agent.core->base);
 	}
 	stop(&agent);

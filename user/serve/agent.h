@@ -13,7 +13,8 @@ struct agent_setup {
 	const char *socket; /* each may be NULL for none */
 	const char *listen;
 	const char *policy;
-	bool sidecar; /* with no watch in the policy, watch every other container */
+	bool sidecar;	/* with no watch in the policy, watch every other container */
+	bool take_over; /* the socket's name, from an agent that has it */
 	enum fd_source fd_source;
 	uint32_t capacity;
 };

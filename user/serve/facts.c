@@ -22,6 +22,8 @@ static bool read_status(struct facts *facts, int dir)
 	uid_t effective = strtoul(uids, &uids, 10), saved = strtoul(uids, NULL, 10);
 
 	facts->one_uid = effective == facts->uid && saved == facts->uid;
+	for (const char *at = strstr(status, "\nNSpid:"); at && *++at && *at != '\n';)
+		facts->pid_depth += *at == '\t';
 	facts->self = (pid_t)procfs_field(status, "Pid:");
 	facts->parent = (pid_t)procfs_field(status, "PPid:");
 	return true;

@@ -10,6 +10,7 @@ struct facts {
 	bool one_uid;	    /* the effective and the saved one are the same */
 	pid_t self, parent; /* as the mounted /proc numbers them */
 	uint64_t born_ns;   /* on now_ns()'s clock, rounded down to a tick */
+	unsigned pid_depth; /* how many PID namespaces number it */
 	char *comm;
 	char *program; /* argv[0]; empty for a kernel thread or a zombie */
 	char *line;    /* all the arguments, with spaces between them */

@@ -1,9 +1,11 @@
 #include "serve/http.h"
 
+#include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <fcntl.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -11,7 +13,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 
-#define TIMEOUT_SECONDS 10
+#define TIMEOUT_SECONDS 3
 #define HEADERS_MAX 8192
 #define CONNECTIONS_PER_SECOND 100
 
@@ -63,17 +65,33 @@ static void on_second(evutil_socket_t fd, short what, void *argument)
 	evconnlistener_enable(http->listener);
 }
 
+/* libevent's timeout starts again with each byte. We send nothing until a request is whole. */
+static void on_bytes(struct evbuffer *input, const struct evbuffer_cb_info *change,
+		     void *connection)
+{
+	int fd = bufferevent_getfd(connection);
+	struct tcp_info info = { 0 };
+
+	(void)input;
+	if (change->n_added &&
+	    !getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) }) &&
+	    info.tcpi_last_data_sent > TIMEOUT_SECONDS * 1000)
+		shutdown(fd, SHUT_RDWR);
+}
+
 /* libevent has no limit on connections. With the timeout, this keeps fds and time for the jobs. */
 static struct bufferevent *on_connection(struct event_base *base, void *argument)
 {
 	struct http *http = argument;
+	struct bufferevent *connection =
+		must(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
 
-	(void)base;
+	must(evbuffer_add_cb(bufferevent_get_input(connection), on_bytes, connection));
 	if (!http->accepted++)
 		evtimer_add(http->second, &(struct timeval){ .tv_sec = 1 });
 	if (http->accepted >= CONNECTIONS_PER_SECOND)
 		evconnlistener_disable(http->listener);
-	return NULL;
+	return connection;
 }
 
 static char *bound_address(int fd)

@@ -35,6 +35,7 @@ struct agent {
 	struct agent_setup setup;
 	struct core *core;
 	uint32_t accounts; /* how many it has room for */
+	unsigned pid_depth;
 	struct charter charter;
 	struct journal *journal;
 	struct http *http;

@@ -141,11 +141,11 @@ static void on_released(void *context, pid_t pid)
 	tenant->changed(tenant);
 }
 
-bool job_is_tenants(const struct job *job)
+struct tenant *tenant_of(const struct job *job)
 {
 	while (job && !strcmp(job_setup_of(job)->kind, "span"))
 		job = job_setup_of(job)->parent;
-	return job && job_setup_of(job)->done == on_job_done;
+	return job && job_setup_of(job)->done == on_job_done ? job_setup_of(job)->context : NULL;
 }
 
 /* A process that is in a job already stays in it, so that it escapes none of its budgets. */
@@ -160,6 +160,7 @@ static int start_jobs(struct tenant *tenant, const struct claim *claim, struct j
 		.style = JOB_LIGHT,
 		.parent = proc ? job_of(core, proc->account) : NULL,
 		.owner = tenant->uid,
+		.confined = claim->facts.pid_depth > tenant->agent->pid_depth,
 		.signals_all = true,
 		.done = on_ceiling_done,
 		.context = tenant,
@@ -171,6 +172,7 @@ static int start_jobs(struct tenant *tenant, const struct claim *claim, struct j
 	setup.options = &tenant->options;
 	setup.parent = tenant->ceiling ?: above.parent;
 	setup.owner = tenant->uid;
+	setup.confined = above.confined;
 	setup.done = on_job_done;
 	setup.released = on_released;
 	setup.context = tenant;

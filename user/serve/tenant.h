@@ -31,8 +31,8 @@ struct tenant {
 int tenant_take_command(struct tenant *tenant, const struct claim *command);
 int tenant_take_process(struct tenant *tenant, const struct claim *process);
 
-/* Whether a job is a tenant's own, or a span in one. */
-bool job_is_tenants(const struct job *job);
+/* The one whose own job this is, or has this span; or NULL. */
+struct tenant *tenant_of(const struct job *job);
 bool tenant_is_budgeted(const struct tenant *tenant);
 
 /* Its client has gone without the report. Under a budget of its own the tree is killed. */

@@ -8,10 +8,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "serve/abridge.h"
 #include "serve/tenant.h"
 #include "spans/spans.h"
 
 #define NAME_MOST 4096
+#define REPORT_MOST (WIRE_REPLY_MAX / 4) /* escaping can treble it */
 /* Attaching the fd hooks just after detaching them waits for RCU, for tens of milliseconds. */
 #define HOOKS_LINGER (60 * SECOND)
 
@@ -83,7 +85,7 @@ static void answer(struct tenant *tenant)
 
 		wire_add_integer(&reply, "released", pid_for_client(tenant->client, pid));
 	} else if (tenant->report) {
-		report = must(json_dumps(tenant->report, JSON_COMPACT));
+		report = report_abridged(tenant->report, REPORT_MOST);
 		wire_add(&reply, "report", report);
 		if (tenant->by_operator)
 			wire_add(&reply, "by-operator", NULL);
@@ -232,7 +234,7 @@ static int welcome(void *context, struct client *client)
 	struct core *core = tenants->agent->core;
 	const struct proc *proc = proc_find(core->engine, client_peer(client)->pid);
 	auto_claim struct claim peer = NO_CLAIM;
-	bool housed = proc && job_is_tenants(job_of(core, proc->account));
+	bool housed = proc && tenant_of(job_of(core, proc->account));
 
 	if (!housed || proc->origin.time > client_since_ns(client)) {
 		int error = claim_peer(&peer, client) ?: housed ? 0 : take_guest(tenants, &peer);
@@ -243,6 +245,26 @@ static int welcome(void *context, struct client *client)
 	}
 	tenants->attended += !client_state(client, on_guest_gone);
 	client_keep(client, on_guest_gone, tenants);
+	return 0;
+}
+
+/* For `bursar span`, which has to stop its own command if the agent goes. */
+static int verb_terms(void *context, struct client *client, const struct wire_message *request)
+{
+	struct core *core = ((struct tenants *)context)->agent->core;
+	int error = welcome(context, client);
+	const struct proc *proc = proc_find(core->engine, client_peer(client)->pid);
+	const struct tenant *tenant = proc ? tenant_of(job_of(core, proc->account)) : NULL;
+	auto_wire struct wire_line reply = wire_start("ok");
+
+	(void)request;
+	if (error)
+		return error;
+	if (tenant && tenant->terms.continue_on_loss)
+		wire_add(&reply, "continue-on-loss", NULL);
+	else if (tenant && options_kill(&tenant->terms.options))
+		wire_add(&reply, "stop-on-loss", NULL);
+	client_reply(client, &reply);
 	return 0;
 }
 
@@ -306,6 +328,7 @@ struct tenants *tenants_new(struct agent *agent)
 		{ "run", verb_run },
 		{ "await", verb_await },
 		{ "tell", verb_tell },
+		{ "terms", verb_terms },
 		{ 0 },
 	};
 	struct tenants *tenants = must(calloc(1, sizeof(*tenants)));

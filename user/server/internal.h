@@ -43,6 +43,7 @@ struct server {
 	VEC(struct verb_table) tables;
 	TAILQ_HEAD(, client) clients; /* oldest first */
 	size_t client_count;
+	bool shared_by_users;
 	size_t backlog;
 };
 

@@ -1,4 +1,5 @@
 /* The listener: who gets a connection. */
+#include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -28,12 +29,14 @@ static int make_room(struct server *server, const struct ucred *peer)
 	if (server->client_count < limit / 2)
 		return 0;
 	TAILQ_FOREACH(client, &server->clients, link) {
-		own += client->peer.pid == peer->pid;
+		own += server->shared_by_users ? client->peer.uid == peer->uid
+					       : client->peer.pid == peer->pid;
 		if (!idle && client_is_idle(client))
 			idle = client;
 	}
 	if (own >= limit / 2)
-		return fail(EMFILE, "one process is limited to %zu connections", limit / 2);
+		return fail(EMFILE, "one %s is limited to %zu connections",
+			    server->shared_by_users ? "user" : "process", limit / 2);
 	if (server->client_count < limit)
 		return 0;
 	if (!idle)
@@ -151,10 +154,28 @@ struct server *server_new(struct event_base *base, const char *address)
 	return server;
 }
 
-int server_publish(struct server *server, const char *path)
+/* In one step, so that no client finds the name missing. */
+static int link_over(const char *address, const char *path)
 {
+	auto_free char *spare = format_string("%s~", address);
+
+	if (link(address, spare))
+		return -1;
+
+	int result = rename(spare, path), error = errno;
+
+	unlink(spare);
+	errno = error;
+	return result;
+}
+
+int server_publish(struct server *server, const char *path, bool displace)
+{
+	struct stat status;
+
 	server_remove_stale(path);
-	if (link(server->address, path))
+	displace = displace && !lstat(path, &status) && S_ISSOCK(status.st_mode);
+	if ((displace ? link_over : link)(server->address, path))
 		return fail_errno("cannot listen at %s", path);
 	server->published = must(strdup(path));
 	return 0;
@@ -162,7 +183,10 @@ int server_publish(struct server *server, const char *path)
 
 void server_withdraw(struct server *server)
 {
-	if (server->published)
+	struct stat ours, named;
+
+	if (server->published && !lstat(server->address, &ours) &&
+	    !lstat(server->published, &named) && ours.st_ino == named.st_ino)
 		unlink(server->published);
 	free(take(server->published));
 }
@@ -202,6 +226,11 @@ size_t server_client_count(const struct server *server)
 void server_add_verbs(struct server *server, const struct verb *verbs, void *context)
 {
 	*vec_push(&server->tables) = (struct verb_table){ verbs, context };
+}
+
+void server_share_among_users(struct server *server)
+{
+	server->shared_by_users = true;
 }
 
 void server_set_gate(struct server *server, admit_fn *gate, void *context)

@@ -47,15 +47,19 @@ size_t server_client_count(const struct server *server);
 /* `verbs` ends with a NULL name and must outlive the server. */
 void server_add_verbs(struct server *server, const struct verb *verbs, void *context);
 
+/* From now on half of the places is the most for one user, and not only for one process. */
+void server_share_among_users(struct server *server);
+
 /* Asked about each new client. A negative errno, with failure() set, turns it away. */
 typedef int admit_fn(void *context, const struct ucred *peer);
 void server_set_gate(struct server *server, admit_fn *admit, void *context);
 
 /*
  * Makes a server that listens at a path reachable at a second one too, in the same folder, unless a
- * live server has it. Withdrawing leaves that name to a successor, and keeps the first.
+ * live server has it and is not to be displaced. Withdrawing leaves that name to a successor, and
+ * keeps the first.
  */
-int server_publish(struct server *server, const char *path);
+int server_publish(struct server *server, const char *path, bool displace);
 void server_withdraw(struct server *server);
 /* A socket file outlives a server that was killed. This removes it unless a server answers. */
 void server_remove_stale(const char *path);

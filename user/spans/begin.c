@@ -9,6 +9,7 @@
 /* Below the accounts of one load, so that no client takes them all. */
 #define OPEN_IN_PROCESS_MAX 128
 #define OPEN_IN_JOB_MAX 240
+#define OPEN_OF_USER_MAX 384
 
 static const char span_kind[] = "span";
 
@@ -141,6 +142,18 @@ static int read_request(struct span *span, const struct wire_message *request)
 	return gauges_read(&span->baseline.gauges, request);
 }
 
+/* Over all the jobs of an agent. */
+static size_t open_of_user(const struct spans *spans, uid_t owner)
+{
+	const struct span *span;
+	size_t count = 0;
+
+	vec_foreach(host, &spans->hosts)
+		TAILQ_FOREACH(span, &(*host)->open, link)
+			count += span->job && span->owner == owner;
+	return count;
+}
+
 static int check_room(const struct span *span)
 {
 	size_t in_job = 0, in_process = 0;
@@ -155,6 +168,8 @@ static int check_room(const struct span *span)
 			    OPEN_IN_PROCESS_MAX);
 	if (in_job >= OPEN_IN_JOB_MAX)
 		return fail(ENOSPC, "a run can have at most %d spans open", OPEN_IN_JOB_MAX);
+	if (open_of_user(span->host->spans, span->owner) >= OPEN_OF_USER_MAX)
+		return fail(ENOSPC, "a user can have at most %d spans open", OPEN_OF_USER_MAX);
 	return 0;
 }
 

@@ -13,6 +13,7 @@
 
 /* The job that a client's spans are recorded in: its innermost one that is not itself a span. */
 struct host {
+	struct spans *spans;
 	struct core *core;
 	struct job *job;
 	TAILQ_HEAD(, span) open; /* oldest first */

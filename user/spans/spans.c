@@ -15,6 +15,7 @@ static struct host *host_for(struct spans *spans, struct job *job)
 
 	struct host *host = must(calloc(1, sizeof(*host)));
 
+	host->spans = spans;
 	host->core = spans->core;
 	host->job = job;
 	host->loops = (struct loops){ .scenarios = json_array(), .progress = progress_new(true) };
