@@ -231,6 +231,27 @@ int adopt_tasks(struct bpf_iter__task *context)
 	return 0;
 }
 
+/* The same for a command that is in no account yet, in a third of the instructions. */
+SEC("iter/task")
+int adopt_command(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (!task)
+		return 0;
+	thread_join(address_of(task), shared.request.account, NULL, JOIN_ADOPTED | JOIN_COMMAND);
+
+	struct thread *thread = member(task);
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (!proc)
+		return 0;
+	settle_state(thread, task);
+	__sync_fetch_and_or(&proc->flags, PROC_COMMAND);
+	shared.request.done++;
+	return 0;
+}
+
 /* One task is all that can be reached from here; the loader then looks for its other threads. */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(cgroup_entered, struct cgroup *cgroup, const char *path, struct task_struct *task)

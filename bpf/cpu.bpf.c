@@ -257,7 +257,7 @@ static int fine_timer_fired(void *map, const __u32 *index, struct fine_timer *fi
 	return 0;
 }
 
-__noinline int fine_timer_start(__u64 now)
+__noinline int fine_timer_arm(__u64 now)
 {
 	__u32 index = bpf_get_smp_processor_id();
 	struct fine_timer *fine = bpf_map_lookup_elem(&fine_timers, &index);
@@ -306,7 +306,9 @@ int BPF_PROG(cpu_ticked)
 		change_state(thread, STATE_RUNNING, &posting);
 		post_times(thread->booked, &posting);
 		rss_sample(thread, task);
-		enforce(thread, BUDGET_CPU, 0, posting.now);
+		if (has(FEATURE_TIME_LIMITS))
+			judge(thread, BUDGET_CPU, 0, posting.now);
+		carry_out(thread, posting.now);
 	}
 	fine_timer_start(posting.now);
 	return 0;

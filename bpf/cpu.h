@@ -38,5 +38,11 @@ static __always_inline enum run_state sleep_state(struct task_struct *task, __u3
 	return STATE_ASLEEP;
 }
 
+int fine_timer_arm(__u64 now);
+
 /* Starts this CPU's fine timer if an account is near a limit. Never under a run-queue lock. */
-int fine_timer_start(__u64 now);
+static __always_inline void fine_timer_start(__u64 now)
+{
+	if (has(FEATURE_TIME_LIMITS | FEATURE_LEVEL_LIMITS))
+		fine_timer_arm(now);
+}

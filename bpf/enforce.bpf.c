@@ -105,8 +105,8 @@ __noinline int record_breach(struct account *account, struct thread *thread, __u
 	return 0;
 }
 
-__noinline __u32 enforce_step(__u32 slot, struct thread *thread, enum budget budget, __u32 discount,
-			      __u64 now)
+__noinline __u32 judge_step(__u32 slot, struct thread *thread, enum budget budget, __u32 discount,
+			    __u64 now)
 {
 	struct account *account = account_at(slot);
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
@@ -115,17 +115,35 @@ __noinline __u32 enforce_step(__u32 slot, struct thread *thread, enum budget bud
 		return 0;
 	if (claim_breach(account, budget, discount, now) || claim_growth(account, proc))
 		record_breach(account, thread, stack_capture(thread), now);
-	if (account->kill_at)
-		signal_current(account, proc, now);
 	if (account->sample_from && now >= account->sample_from && !thread->sample &&
 	    budget == BUDGET_CPU)
 		stack_assign(&thread->sample, stack_capture(thread));
 	return account->parent;
 }
 
-__noinline int enforce(struct thread *thread, enum budget budget, __u32 discount, __u64 now)
+__noinline int judge(struct thread *thread, enum budget budget, __u32 discount, __u64 now)
 {
 	if (thread)
-		walk_up(thread->account, enforce_step, thread, budget, discount, now);
+		walk_up(thread->account, judge_step, thread, budget, discount, now);
+	return 0;
+}
+
+__noinline __u32 signal_step(__u32 slot, struct proc *proc, __u64 now)
+{
+	struct account *account = account_at(slot);
+
+	if (!account || !proc)
+		return 0;
+	if (account->kill_at)
+		signal_current(account, proc, now);
+	return account->parent;
+}
+
+__noinline int carry_out(struct thread *thread, __u64 now)
+{
+	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+
+	if (proc)
+		walk_up(thread->account, signal_step, proc, now);
 	return 0;
 }

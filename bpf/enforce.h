@@ -4,11 +4,21 @@
 #include "books.h"
 
 /*
- * Holds the current thread to the budgets of its accounts, and signals it if one says so. `budget`
- * is BUDGET_CPU for the limits on time, or that of a level which has just passed its limit, less
- * `discount`; with BUDGET_NONE only a verdict that already stands is carried out.
+ * Holds the current thread to one kind of budget in each of its accounts, and takes the evidence of
+ * a breach. `budget` is BUDGET_CPU for all that is judged on a tick, or that of a level which has
+ * just passed its limit, less `discount`.
  */
-int enforce(struct thread *thread, enum budget budget, __u32 discount, __u64 now);
+int judge(struct thread *thread, enum budget budget, __u32 discount, __u64 now);
+
+static __always_inline void judge_level(struct thread *thread, enum budget budget, __u32 discount,
+					__u64 now)
+{
+	if (has(FEATURE_LEVEL_LIMITS))
+		judge(thread, budget, discount, now);
+}
+
+/* Signals the current thread if a verdict on one of its accounts says so. */
+int carry_out(struct thread *thread, __u64 now);
 
 /* While an account is this close to its CPU limit, for each CPU, ticks are too coarse. */
 #define ALERT_NS (12 * MILLISECOND)

@@ -35,15 +35,21 @@ static __always_inline void describe_origin(struct origin *origin, struct thread
 		return;
 	origin->time = cpu->now;
 	origin->made_in = account->serial;
-	if (settings.stacks && account->flags & ACCOUNT_STACKS)
+	if (account->flags & ACCOUNT_STACKS)
 		origin->stack = stack_capture(thread);
 }
 
 /* A close whose event is still on its way, or was missed, must not cost anyone their life. */
 static __always_inline int too_many_fds(struct thread *thread, struct fd_table *table)
 {
+	if (!has(FEATURE_LEVEL_LIMITS))
+		return 0;
 	table_rescan(table, 0);
-	return enforce(thread, BUDGET_FDS, 0, bpf_ktime_get_ns());
+
+	__u64 now = bpf_ktime_get_ns();
+
+	judge_level(thread, BUDGET_FDS, 0, now);
+	return carry_out(thread, now);
 }
 
 /* The current thread has been given this fd. Returns whether an account is past its limit. */
@@ -53,7 +59,7 @@ __noinline int fd_claim(struct thread *thread, struct fd_table *table, __u32 fd,
 
 	if (!thread || !table)
 		return 0;
-	if (table->epoch)
+	if (keeps_notes(table))
 		describe_origin(&origin, thread);
 	return fd_arrived(table, fd, &origin, by_dup2);
 }
@@ -68,7 +74,7 @@ __noinline int fd_discover(struct thread *thread, struct fd_table *table, __u32 
 
 	if (!thread || !table || !table_rescan(table, SCAN_DRY))
 		return 0;
-	if (may_claim && table->epoch && table->users == 1)
+	if (keeps_notes(table) && may_claim && table->users == 1)
 		describe_origin(&scan.origin, thread);
 	return table_scan(table, &scan);
 }

@@ -46,7 +46,7 @@ __noinline int make_room(struct fd_table *table, __u32 fd)
 		return lose(table->account, LOST_FDS);
 	for (int tries = 0; tries < 2 && table->words <= fd / 64; tries++)
 		__sync_val_compare_and_swap(&table->words, table->words, fd / 64 + 1);
-	if (!table->epoch)
+	if (!keeps_notes(table))
 		return true;
 	key = ledger_key(table->slot, fd);
 	if (bpf_map_update_elem(&fd_notes, &key, &empty_note, BPF_NOEXIST) &&
@@ -62,7 +62,7 @@ static __always_inline struct fd_chunk *chunk_with_room(struct fd_table *table, 
 	struct fd_chunk *chunk = chunk_of(table, fd);
 
 	if (chunk && fd / 64 < table->words &&
-	    (!table->epoch || chunk->noted[WORD_OF(fd)] & BIT_OF(fd)))
+	    (!keeps_notes(table) || chunk->noted[WORD_OF(fd)] & BIT_OF(fd)))
 		return chunk;
 	return make_room(table, fd) ? chunk_of(table, fd) : NULL;
 }
@@ -97,7 +97,7 @@ __noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin 
 	if (!chunk)
 		return false;
 
-	__u64 file = table->epoch || is_shared(table) ? file_at(table->files, fd) : ~0ULL;
+	__u64 file = keeps_notes(table) || is_shared(table) ? file_at(table->files, fd) : ~0ULL;
 
 	/* Another thread has closed it already. */
 	if (!file)
@@ -106,7 +106,7 @@ __noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin 
 	/* A bit that is set stands for the fd that this one replaces, or for a scan that came
 	 * first. */
 	__s64 tally = set_bit(chunk->open, fd) ? TALLY_MADE + 1 : TALLY_MADE;
-	struct fd_note *note = table->epoch ? note_of(table->slot, fd) : NULL;
+	struct fd_note *note = keeps_notes(table) ? note_of(table->slot, fd) : NULL;
 
 	if (clear_bit(chunk->unclaimed, fd) && !by_dup2)
 		tally -= TALLY_MADE;
@@ -146,7 +146,7 @@ __noinline int scan_fd(struct fd_table *table, const struct scan *scan, __u32 fd
 
 	__u32 flags = scan->flags;
 	bool is_new = !(chunk->open[WORD_OF(fd)] & BIT_OF(fd)) && set_bit(chunk->open, fd);
-	struct fd_note *note = note_of(table->slot, fd);
+	struct fd_note *note = keeps_notes(table) ? note_of(table->slot, fd) : NULL;
 
 	if (is_new && is_shared(table))
 		set_bit(chunk->unclaimed, fd);
@@ -192,7 +192,7 @@ static long scan_step(__u64 round, struct scanning *scanning)
 		__u64 real = read_word(scanning->open_fds + 8 * word);
 		__u64 ours = chunk ? chunk->open[word % CHUNK_WORDS] : 0;
 
-		walk->bits = flags & SCAN_DEEP && table->epoch ? real | ours : real ^ ours;
+		walk->bits = keeps_notes(table) && flags & SCAN_DEEP ? real | ours : real ^ ours;
 		walk->next = word + 1;
 		return LOOP_ON;
 	}
@@ -248,7 +248,7 @@ static long forget_step(__u64 round, struct forgetting *forgetting)
 	struct bit_walk *walk = &forgetting->walk;
 	__u64 key;
 
-	if (walk->bits) {
+	if (has(FEATURE_ORIGINS) && walk->bits) {
 		key = ledger_key(table->slot, take_lowest(walk));
 
 		struct fd_note *note = bpf_map_lookup_elem(&fd_notes, &key);

@@ -36,6 +36,11 @@ static __always_inline struct fd_chunk *chunk_of(struct fd_table *table, __u32 f
 	return fd < CHUNK_FDS ? &table->first : bpf_map_lookup_elem(&fd_chunks, &key);
 }
 
+static __always_inline bool keeps_notes(const struct fd_table *table)
+{
+	return has(FEATURE_ORIGINS) && table->epoch;
+}
+
 static __always_inline struct fd_note *note_of(__u32 table, __u32 fd)
 {
 	__u64 key = ledger_key(table, fd);

@@ -37,7 +37,7 @@ __noinline int stack_reference(__u64 stack, __s64 change)
 
 __noinline int stack_send(__u64 stack, __u64 time)
 {
-	struct stored_stack *stored = settings.stacks ? bpf_map_lookup_elem(&stacks, &stack) : NULL;
+	struct stored_stack *stored = bpf_map_lookup_elem(&stacks, &stack);
 
 	if (stored && stored->sent_at != time && send(&stored->event, sizeof(stored->event), false))
 		stored->sent_at = time;
@@ -61,7 +61,7 @@ static __always_inline __u64 goroutine_stack_end(__u64 r14, __u64 sp)
 
 __noinline int stack_measure(struct scratch *scratch, __u64 mm, __u64 registers)
 {
-	if (!settings.stacks || !scratch)
+	if (!scratch)
 		return false;
 
 	struct raw_stack *raw = &scratch->stack.stored.event.raw;
@@ -95,7 +95,7 @@ static __always_inline bool within(const __u64 range[2], __u64 address)
 /* Notes the mapping that region_find() has found. Its file gets an id later, off this deep path. */
 __noinline int module_add(struct scratch *scratch)
 {
-	if (!settings.stacks || !scratch)
+	if (!scratch)
 		return 0;
 
 	struct raw_stack *raw = &scratch->stack.stored.event.raw;
@@ -129,7 +129,7 @@ __noinline int module_add(struct scratch *scratch)
 
 __noinline int is_code(struct scratch *scratch, __u64 address)
 {
-	if (!settings.stacks || !scratch)
+	if (!scratch)
 		return false;
 	if (within(scratch->stack.code, address))
 		return true;
@@ -224,7 +224,7 @@ static __always_inline __u64 digest(struct scratch *scratch, __u32 pid)
 
 __noinline __u64 stack_digest(__u32 scratch_index, __u32 pid)
 {
-	struct scratch *scratch = settings.stacks ? scratch_at(scratch_index) : NULL;
+	struct scratch *scratch = scratch_at(scratch_index);
 
 	return scratch ? digest(scratch, pid) : 0;
 }
@@ -245,7 +245,7 @@ static long compare_word(__u64 index, struct comparison *comparison)
 
 __noinline int stack_matches(struct scratch *scratch, __u64 stack)
 {
-	struct stored_stack *stored = settings.stacks ? bpf_map_lookup_elem(&stacks, &stack) : NULL;
+	struct stored_stack *stored = bpf_map_lookup_elem(&stacks, &stack);
 
 	if (!stored || !scratch)
 		return false;
@@ -291,7 +291,7 @@ static __always_inline __u64 stack_read(struct scratch *scratch, __u32 pid)
 
 __noinline __u64 stack_capture(struct thread *thread)
 {
-	if (!settings.stacks || !thread || thread->flags & THREAD_KERNEL_MADE)
+	if (!thread || thread->flags & THREAD_KERNEL_MADE)
 		return 0;
 
 	struct pt_regs *regs = user_registers(bpf_get_current_task_btf());

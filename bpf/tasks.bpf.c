@@ -246,10 +246,13 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 	if (proc)
 		stamp(thread, proc, creator);
 	if (too_many_tasks && proc) {
-		enforce(creator, BUDGET_PROCS, 0, now);
-		enforce(creator, BUDGET_THREADS, threads_on_their_way_out(proc, thread->task), now);
+		judge_level(creator, BUDGET_PROCS, 0, now);
+		judge_level(creator, BUDGET_THREADS, threads_on_their_way_out(proc, thread->task),
+			    now);
 	}
-	enforce(creator, too_many_fds ? BUDGET_FDS : BUDGET_NONE, 0, now);
+	if (too_many_fds)
+		judge_level(creator, BUDGET_FDS, 0, now);
+	carry_out(creator, now);
 	fine_timer_start(now);
 	return 0;
 }
@@ -285,7 +288,9 @@ int BPF_PROG(task_execed, struct task_struct *task)
 				  ? table_rescan(table_of(thread, task), SCAN_DEEP | SCAN_INHERIT)
 				  : thread_open_table(thread, NULL);
 
-	enforce(thread, past_limit ? BUDGET_FDS : BUDGET_NONE, 0, now);
+	if (past_limit)
+		judge_level(thread, BUDGET_FDS, 0, now);
+	carry_out(thread, now);
 	fine_timer_start(now);
 	return 0;
 }
@@ -314,17 +319,18 @@ int BPF_PROG(task_exiting, struct task_struct *task)
 	__u32 leaks = by_itself ? account_flags(proc->account) : 0;
 	struct fd_table *table = table_of(thread, task);
 
-	if (leaks & LEAK_THREADS && task->flags & PF_SIGNALED && thread->origin.made_in &&
-	    thread->task != proc->leader && !(thread->flags & THREAD_KERNEL_MADE))
+	if (has(FEATURE_ORIGINS) && leaks & LEAK_THREADS && task->flags & PF_SIGNALED &&
+	    thread->origin.made_in && thread->task != proc->leader &&
+	    !(thread->flags & THREAD_KERNEL_MADE))
 		send_thread(thread);
 	if (table && table_leave(thread)) {
-		if (leaks & LEAK_FDS)
+		if (has(FEATURE_ORIGINS) && leaks & LEAK_FDS)
 			send_fds(thread, table, 1, false);
 		else
 			table_rescan(table, 0);
 		table_close(table);
 	}
-	if (proc->flags & PROC_COMMAND && by_itself && proc->threads == 1)
+	if (has(FEATURE_ORIGINS) && proc->flags & PROC_COMMAND && by_itself && proc->threads == 1)
 		send_zombies(proc->account, task->tgid);
 	note_peak_rss(proc, task);
 	note_place(proc, task);

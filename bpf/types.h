@@ -268,11 +268,20 @@ enum syscall_class {
 #define SYSCALL_COUNT 512
 #define SCRATCH_TRIES 8 /* from a CPU's own two buffers on */
 
-/* Fixed before the load, so that the verifier drops what is not wanted. */
+/* What the hooks can do beyond keeping the books. The loader cuts out what no account needs. */
+enum feature {
+	FEATURE_TIME_LIMITS = 1 << 0, /* all that is judged on a tick */
+	FEATURE_LEVEL_LIMITS = 1 << 1,
+	FEATURE_ORIGINS = 1 << 2, /* and leaks */
+	FEATURE_PLACES = 1 << 3,
+	FEATURES_ALL = (1 << 4) - 1,
+	FEATURES_WITH_STACKS = FEATURE_TIME_LIMITS | FEATURE_LEVEL_LIMITS | FEATURE_ORIGINS,
+};
+
+/* Fixed before the load. */
 struct load_settings {
 	__u32 cpus;
 	__u32 ring_bytes;
-	__u8 stacks;
 	__u8 syscall_classes[2][SYSCALL_COUNT]; /* 64-bit entry, then 32-bit */
 };
 

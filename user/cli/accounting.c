@@ -12,6 +12,10 @@ int accounting_start(struct accounting *accounting, const struct job_setup *want
 {
 	struct engine_setup engine = engine_setup_for(&accounting->options);
 	struct job_setup setup = *wanted;
+
+	engine.one_command = !strcmp(setup.kind, "run") && !engine.cgroups &&
+			     !accounting->options.release.list.count;
+
 	int error = core_open(&accounting->core, &engine);
 
 	if (error)

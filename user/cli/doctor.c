@@ -43,7 +43,9 @@ static void check_surroundings(void)
 
 static bool check_programs(void)
 {
-	struct engine_setup setup = { .stacks = true, .mappings_at_exit = true, .cgroups = true };
+	struct engine_setup setup = { .features = FEATURES_ALL,
+				      .mappings_at_exit = true,
+				      .cgroups = true };
 	struct options options;
 	struct engine *engine;
 
@@ -58,12 +60,12 @@ static bool check_programs(void)
 		return false;
 
 	bool fentry = !strcmp(engine_fd_source(engine), "fentry");
-	bool refused = !fentry && probe_fentry();
+	const char *refusal = engine_fentry_refusal(engine);
 	auto_free char *source = format_string(
 		"%s%s%s",
 		fentry ? "fentry, on the functions that install and close fds"
 		       : "the syscall tracepoint: as exact, at a small cost to every syscall",
-		refused ? "; " : "", refused ? failure() : "");
+		refusal ? "; " : "", refusal ?: "");
 
 	say("ok", "fd events", source);
 	engine_close(engine);

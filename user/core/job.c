@@ -153,6 +153,8 @@ int job_start(struct core *core, const struct job_setup *setup, struct job **res
 	struct account_setup account = {
 		.parent = setup->parent ? setup->parent->tree : 0,
 		.flags = flags_for(core, setup),
+		.features = engine_features_for(setup->options) |
+			    (setup->limits_growth ? FEATURE_TIME_LIMITS : 0),
 		.owner = setup->signals_all ? ANY_OWNER : setup->owner,
 		.listener = on_event,
 		.context = job,

@@ -22,6 +22,7 @@ struct job_setup {
 	uid_t owner;
 	bool confined;	  /* its owner is in a container, so nothing outside the job is named */
 	bool signals_all; /* its budgets are the operator's, and reach other users' processes too */
+	bool limits_growth; /* job_limit_growth() will be called */
 	/*
 	 * Called once, from the event loop, and may free the job: when its command has ended and
 	 * the leftovers are dealt with; when a budget has killed all members; or, for one with no

@@ -124,6 +124,12 @@ void account_set_list_floor(struct engine *engine, uint32_t slot, uint64_t cpu_n
 	update_list_floor(engine);
 }
 
+static unsigned features_for(uint32_t flags)
+{
+	return (flags & (LEAK_ALL | ACCOUNT_ORIGINS | ACCOUNT_STACKS) ? FEATURE_ORIGINS : 0) |
+	       (flags & ACCOUNT_PLACES ? FEATURE_PLACES : 0);
+}
+
 int account_open(struct engine *engine, const struct account_setup *setup)
 {
 	const struct account *parent = &engine->accounts[setup->parent];
@@ -144,8 +150,14 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 		return fail(ENOSPC, "at most %u accounts and spans can be open at once",
 			    engine->setup.accounts);
 
-	int error = flags & ACCOUNT_FDS ? hold_hooks(engine, &slot, HOOKS_FDS) : 0;
+	/* A span is about to ask for a baseline, and its clock starts here. */
+	if (setup->parent && flags & ACCOUNT_ORIGINS)
+		programs_want(engine->programs, engine->bpf->progs.operate);
 
+	int error = engine_provide(engine, setup->features | features_for(flags));
+
+	if (!error && flags & ACCOUNT_FDS)
+		error = hold_hooks(engine, &slot, HOOKS_FDS);
 	if (!error && flags & LEAK_MAPS)
 		error = hold_hooks(engine, &slot, HOOKS_EXIT_MAPPINGS);
 	if (error) {

@@ -14,8 +14,9 @@ typedef void account_listener_fn(void *context, const struct event_head *event);
 
 struct account_setup {
 	uint32_t parent;
-	uint32_t flags; /* enum account_flag and enum leak_kind */
-	uid_t owner;	/* or ANY_OWNER */
+	uint32_t flags;	   /* enum account_flag and enum leak_kind */
+	unsigned features; /* enum feature, beyond those that the flags call for */
+	uid_t owner;	   /* or ANY_OWNER */
 	account_listener_fn *listener;
 	void *context;
 };

@@ -12,13 +12,29 @@
 #define MIB (1024 * 1024)
 #define FD_NOTES_PER_THREAD 8
 
+unsigned engine_features_for(const struct options *options)
+{
+	const uint64_t *limit = options->limit;
+	unsigned features = options->leaks ? FEATURE_ORIGINS : 0;
+
+	/* Loading more later keeps a member waiting, which these would count against it. */
+	if (limit[BUDGET_BLOCKED] || limit[BUDGET_STALL] || limit[BUDGET_WALL] ||
+	    limit[BUDGET_DEADLINE])
+		return FEATURES_ALL;
+	if (limit[BUDGET_CPU] || limit[BUDGET_RSS])
+		features |= FEATURE_TIME_LIMITS;
+	if (limit[BUDGET_FDS] || limit[BUDGET_THREADS] || limit[BUDGET_PROCS])
+		features |= FEATURE_LEVEL_LIMITS;
+	return features;
+}
+
 struct engine_setup engine_setup_for(const struct options *options)
 {
 	return (struct engine_setup){
 		.fd_source = options->fd_source,
 		.capacity = options->capacity,
 		.cpu_only = options->cpu_only,
-		.stacks = !options->cpu_only || options->leaks || options_have_budget(options),
+		.features = engine_features_for(options),
 		.leaks = options->leaks,
 		.mappings_at_exit = options->leaks & LEAK_MAPS,
 		.cgroups = options->cgroup || options->also_cgroups.list.count,
@@ -33,7 +49,6 @@ static void size_maps(struct engine *engine)
 
 	settings->cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	settings->ring_bytes = engine->setup.leaks ? 8 * MIB : MIB;
-	settings->stacks = engine->setup.stacks;
 	syscall_classes_fill(settings->syscall_classes);
 
 	/* Slot 0 is never used. */
@@ -96,20 +111,23 @@ static int dispatch(void *context, void *data, size_t size)
 	return 0;
 }
 
-static int load(struct engine *engine)
+static int load(struct engine *engine, const struct kernel_types *types)
 {
-	struct bursar_bpf *bpf = engine->bpf = bursar_bpf__open();
+	LIBBPF_OPTS(bpf_object_open_opts, options);
+
+	engine->programs = programs_new(&options);
+
+	struct bursar_bpf *bpf = engine->bpf = bursar_bpf__open_opts(&options);
 
 	if (!bpf)
 		return fail_errno("cannot open the BPF programs");
 	size_maps(engine);
 	hooks_choose(engine);
-	if (bursar_bpf__load(bpf))
-		return fail(errno,
-			    "the kernel refused the BPF programs (%s). They need Linux 6.1, and "
-			    "capabilities in the initial user namespace; BURSAR_DEBUG=1 shows the "
-			    "details",
-			    strerror(errno));
+
+	int error = programs_prepare(engine->programs, bpf->skeleton, types) ?: hooks_load(engine);
+
+	if (error)
+		return error;
 	engine->shared = &bpf->bss->shared;
 	engine->accounts = map_in(bpf->maps.accounts);
 	engine->threads = map_in(bpf->maps.threads);
@@ -122,12 +140,13 @@ static int load(struct engine *engine)
 
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 
-	if (bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.introduce), &run))
+	if (bpf_prog_test_run_opts(programs_fd(engine->programs, bpf->progs.introduce), &run))
 		return fail_errno("cannot run a BPF program");
 	return hooks_hold(engine, HOOKS_ALWAYS);
 }
 
-static int open_with(struct engine **result, struct engine_setup setup)
+static int open_with(struct engine **result, struct engine_setup setup,
+		     const struct kernel_types *types)
 {
 	struct engine *engine = must(calloc(1, sizeof(*engine)));
 
@@ -137,7 +156,7 @@ static int open_with(struct engine **result, struct engine_setup setup)
 	engine->slots = must(calloc(setup.accounts + 1, sizeof(*engine->slots)));
 	engine->catalog = catalog_new(engine);
 
-	int error = load(engine);
+	int error = load(engine, types);
 
 	if (error)
 		engine_close(engine);
@@ -146,26 +165,65 @@ static int open_with(struct engine **result, struct engine_setup setup)
 	return error;
 }
 
-int engine_open(struct engine **engine, const struct engine_setup *wanted)
+static int open_best(struct engine **engine, const struct engine_setup *wanted,
+		     const struct kernel_types *types)
 {
 	struct engine_setup setup = *wanted;
-	int error = probe_capabilities() ?: probe_btf();
+	auto_free char *refusal = NULL;
 
-	if (error)
-		return error;
-	probe_route_messages();
 	if (!setup.cpu_only && setup.fd_source != FD_SOURCE_SYSCALL) {
 		setup.fd_source = FD_SOURCE_FENTRY;
-		/* A kernel that allows fentry may still have inlined or renamed one of the
-		 * functions. */
-		error = probe_fentry() ?: open_with(engine, setup);
-		if (error && wanted->fd_source == FD_SOURCE_FENTRY)
-			return fail(-error, "%s; use --fd-source syscall", failure());
+
+		/* A kernel that allows fentry may have inlined or renamed one of the functions. */
+		int error = probe_fentry(types) ?: open_with(engine, setup, types);
+
 		if (!error)
 			return 0;
+		if (wanted->fd_source == FD_SOURCE_FENTRY)
+			return fail(-error, "%s; use --fd-source syscall", failure());
+		refusal = must(strdup(failure()));
 	}
 	setup.fd_source = FD_SOURCE_SYSCALL;
-	return open_with(engine, setup);
+
+	int error = open_with(engine, setup, types);
+
+	if (!error)
+		(*engine)->fentry_refusal = take(refusal);
+	return error;
+}
+
+int engine_open(struct engine **engine, const struct engine_setup *setup)
+{
+	struct kernel_types *types = NULL;
+	int error = probe_capabilities() ?: probe_btf() ?: kernel_types_open(&types);
+
+	probe_route_messages();
+	error = error ?: open_best(engine, setup, types);
+	kernel_types_free(types);
+	return error;
+}
+
+int engine_provide(struct engine *engine, unsigned features)
+{
+	engine->setup.features |= features;
+	/* The evidence of a hang must not wait for the verifier. */
+	if (engine->setup.features == FEATURES_ALL) {
+		programs_want(engine->programs, engine->bpf->progs.operate);
+		programs_want(engine->programs, engine->bpf->progs.gather_evidence);
+	}
+	return programs_load(engine->programs, engine->setup.features);
+}
+
+/* Loads it if this is its first use. Returns a negative errno for failure. */
+static int fd_of(struct engine *engine, const struct bpf_program *program)
+{
+	int error = 0;
+
+	if (programs_fd(engine->programs, program) < 0) {
+		programs_want(engine->programs, program);
+		error = engine_provide(engine, 0);
+	}
+	return error ?: programs_fd(engine->programs, program);
 }
 
 void engine_close(struct engine *engine)
@@ -183,7 +241,9 @@ void engine_close(struct engine *engine)
 		map_out(engine->procs, engine->bpf->maps.procs);
 		map_out(engine->tables, engine->bpf->maps.tables);
 	}
+	programs_free(engine->programs);
 	bursar_bpf__destroy(engine->bpf);
+	free(engine->fentry_refusal);
 	free(engine->slots);
 	free(engine);
 }
@@ -231,19 +291,26 @@ uint32_t engine_operate(struct engine *engine, enum operation operation, uint64_
 	uint64_t operands[] = { operation, first, second };
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = operands, .ctx_size_in = sizeof(operands));
 
-	return bpf_prog_test_run_opts(bpf_program__fd(engine->bpf->progs.operate), &run)
-		       ? 0
-		       : run.retval;
+	/* These start notes, which the hooks must then keep. */
+	if ((operation == OP_BASELINE || operation == OP_HOLDINGS) &&
+	    engine_provide(engine, FEATURE_ORIGINS))
+		return 0;
+	return bpf_prog_test_run_opts(fd_of(engine, engine->bpf->progs.operate), &run) ? 0
+										       : run.retval;
 }
 
 int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid,
 		   struct request request)
 {
+	int fd = fd_of(engine, program);
+
+	if (fd < 0)
+		return fd;
+
 	union bpf_iter_link_info only = { .task.pid = pid };
 	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &only,
 		    .iter_info_len = sizeof(only));
-	auto_close int link =
-		bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, &options);
+	auto_close int link = bpf_link_create(fd, 0, BPF_TRACE_ITER, &options);
 	auto_close int iterator = link < 0 ? -1 : bpf_iter_create(link);
 	char nothing;
 
@@ -266,9 +333,9 @@ const char *engine_fd_source(const struct engine *engine)
 	return engine->setup.fd_source == FD_SOURCE_FENTRY ? "fentry" : "syscall";
 }
 
-bool engine_has_stacks(const struct engine *engine)
+const char *engine_fentry_refusal(const struct engine *engine)
 {
-	return engine->setup.stacks;
+	return engine->fentry_refusal;
 }
 
 uint64_t engine_memory(const struct engine *engine)

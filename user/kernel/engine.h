@@ -15,11 +15,15 @@ struct engine_setup {
 	uint32_t capacity; /* live threads; half as many processes. 0 for the default */
 	uint32_t accounts; /* 0 for the default */
 	bool cpu_only;	   /* load nothing for fds */
-	bool stacks;	   /* load what captures user stacks */
+	unsigned features; /* enum feature: those to load at once. Others are, when first needed */
+	bool one_command;  /* it will likely adopt nothing else */
 	bool leaks;	   /* make room for many leaks at once */
 	bool mappings_at_exit;
 	bool cgroups;
 };
+
+/* What a job with these options needs of the hooks. */
+unsigned engine_features_for(const struct options *options);
 
 /* What the one job of `run` or `attach` needs. */
 struct engine_setup engine_setup_for(const struct options *options);
@@ -38,7 +42,8 @@ bool engine_sees_host(const struct engine *engine);
 
 /* "fentry" or "syscall"; NULL if fds are not followed. */
 const char *engine_fd_source(const struct engine *engine);
-bool engine_has_stacks(const struct engine *engine);
+/* Why fentry is not the source, if it was tried; else NULL. */
+const char *engine_fentry_refusal(const struct engine *engine);
 
 /* Events that the kernel skipped since the load, because their program was already running. */
 struct misses {

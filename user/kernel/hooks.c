@@ -27,9 +27,6 @@ static void choose_fd_hooks(struct engine *engine)
 	add(engine, HOOKS_FDS, bpf->progs.fd_closed);
 	add(engine, HOOKS_FDS, bpf->progs.fds_unshared);
 	add(engine, HOOKS_FDS, bpf->progs.memory_mapped);
-	/* From 6.6 close(2) skips filp_close(). Before that there is no filp_flush(), and this
-	 * fails. */
-	bpf_program__set_attach_target(bpf->progs.fd_closed, 0, "filp_flush");
 }
 
 void hooks_choose(struct engine *engine)
@@ -43,7 +40,8 @@ void hooks_choose(struct engine *engine)
 	bpf_program__set_autoload(bpf->progs.introduce, true);
 	bpf_program__set_autoload(bpf->progs.operate, true);
 	bpf_program__set_autoload(bpf->progs.adopt_tasks, true);
-	bpf_program__set_autoload(bpf->progs.gather_evidence, setup->stacks);
+	bpf_program__set_autoload(bpf->progs.gather_evidence, true);
+	bpf_program__set_autoload(bpf->progs.adopt_command, setup->one_command);
 
 	add(engine, HOOKS_ALWAYS, bpf->progs.task_freed);
 	add(engine, HOOKS_ALWAYS, bpf->progs.task_exiting);
@@ -61,10 +59,26 @@ void hooks_choose(struct engine *engine)
 		add(engine, HOOKS_CGROUPS, bpf->progs.cgroup_entered);
 }
 
+/* The programs that we run ourselves can wait for their first use, unless that is urgent. */
+int hooks_load(struct engine *engine)
+{
+	const struct engine_setup *setup = &engine->setup;
+	struct programs *programs = engine->programs;
+	struct bursar_bpf *bpf = engine->bpf;
+
+	for (int set = 0; set < HOOK_SET_COUNT; set++)
+		for (int i = 0; i < HOOKS_PER_SET; i++)
+			programs_want(programs, engine->hooks[set].programs[i]);
+	programs_want(programs, bpf->progs.introduce);
+	programs_want(programs,
+		      setup->one_command ? bpf->progs.adopt_command : bpf->progs.adopt_tasks);
+	return engine_provide(engine, 0);
+}
+
 static void detach(struct hooks *hooks)
 {
-	for (int i = 0; i < HOOKS_PER_SET; i++)
-		bpf_link__destroy(take(hooks->links[i]));
+	while (hooks->attached)
+		close(hooks->links[--hooks->attached]);
 }
 
 int hooks_hold(struct engine *engine, enum hook_set set)
@@ -73,15 +87,18 @@ int hooks_hold(struct engine *engine, enum hook_set set)
 
 	if (!hooks->programs[0])
 		return fail(ENOTSUP, "the programs for this were not loaded");
-	for (int i = 0; i < HOOKS_PER_SET && hooks->programs[i] && !hooks->users; i++) {
-		hooks->links[i] = bpf_program__attach(hooks->programs[i]);
-		if (!hooks->links[i]) {
+	while (hooks->attached < HOOKS_PER_SET && hooks->programs[hooks->attached]) {
+		const struct bpf_program *program = hooks->programs[hooks->attached];
+		int link = bpf_raw_tracepoint_open(NULL, programs_fd(engine->programs, program));
+
+		if (link < 0) {
 			int error = fail_errno("cannot attach to %s",
-					       bpf_program__section_name(hooks->programs[i]));
+					       bpf_program__section_name(program));
 
 			detach(hooks);
 			return error;
 		}
+		hooks->links[hooks->attached++] = link;
 	}
 	hooks->users++;
 	return 0;
@@ -93,12 +110,13 @@ void hooks_drop(struct engine *engine, enum hook_set set)
 		detach(&engine->hooks[set]);
 }
 
-static uint64_t misses_of(const struct bpf_program *program)
+static uint64_t misses_of(const struct engine *engine, const struct bpf_program *program)
 {
 	struct bpf_prog_info info = { 0 };
 	uint32_t size = sizeof(info);
 
-	return program && !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size)
+	return program && !bpf_obj_get_info_by_fd(programs_fd(engine->programs, program), &info,
+						  &size)
 		       ? info.recursion_misses
 		       : 0;
 }
@@ -108,11 +126,11 @@ static uint64_t misses_of(const struct bpf_program *program)
 struct misses engine_misses(const struct engine *engine)
 {
 	struct misses misses = {
-		.tasks = misses_of(engine->bpf->progs.task_exiting) +
-			 misses_of(engine->bpf->progs.task_execed),
+		.tasks = misses_of(engine, engine->bpf->progs.task_exiting) +
+			 misses_of(engine, engine->bpf->progs.task_execed),
 	};
 
 	for (int i = 0; i < HOOKS_PER_SET; i++)
-		misses.fds += misses_of(engine->hooks[HOOKS_FDS].programs[i]);
+		misses.fds += misses_of(engine, engine->hooks[HOOKS_FDS].programs[i]);
 	return misses;
 }

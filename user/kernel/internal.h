@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "kernel/accounts.h"
 #include "kernel/engine.h"
+#include "kernel/programs.h"
 
 #include "bursar.skel.h"
 
@@ -23,8 +24,8 @@ enum hook_set {
 
 struct hooks {
 	struct bpf_program *programs[HOOKS_PER_SET];
-	struct bpf_link *links[HOOKS_PER_SET];
-	unsigned users;
+	int links[HOOKS_PER_SET];
+	unsigned attached, users;
 };
 
 enum slot_use {
@@ -50,6 +51,8 @@ struct catalog;
 struct engine {
 	struct engine_setup setup;
 	struct bursar_bpf *bpf;
+	struct programs *programs;
+	char *fentry_refusal;
 	struct shared_state *shared;
 	struct ring_buffer *ring;
 	struct hooks hooks[HOOK_SET_COUNT];
@@ -70,7 +73,11 @@ struct engine {
 
 uint32_t pool_used(const struct engine *engine, enum pool pool);
 
+/* Has the hooks do these things too from now on. */
+int engine_provide(struct engine *engine, unsigned features);
+
 void hooks_choose(struct engine *engine);
+int hooks_load(struct engine *engine);
 int hooks_hold(struct engine *engine, enum hook_set set);
 void hooks_drop(struct engine *engine, enum hook_set set);
 

@@ -84,6 +84,8 @@ int members_adopt(struct engine *engine, uint32_t account, enum adopt_scope scop
 	struct request request = { .account = account, .scope = scope, .flags = flags, .pid = pid };
 	int total = 0, came = 1;
 
+	if (flags == ADOPT_COMMAND && engine->setup.one_command && !pool_used(engine, POOL_THREADS))
+		return engine_iterate(engine, engine->bpf->progs.adopt_command, pid, request);
 	/* Members' children join by themselves, so each pass has less to find. */
 	for (int pass = 0; pass < (flags & ADOPT_COMMAND ? 1 : ADOPT_PASSES) && came; pass++) {
 		came = engine_iterate(engine, engine->bpf->progs.adopt_tasks,

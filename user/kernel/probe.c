@@ -1,15 +1,12 @@
 #include "kernel/probe.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <string.h>
 #include <sys/capability.h>
 
 #include "base/error.h"
 #include "base/memory.h"
-
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
 
 int probe_btf(void)
 {
@@ -60,13 +57,14 @@ static int try_fexit(int function)
 	return program < 0 ? program : 0;
 }
 
-int probe_fentry(void)
+int probe_fentry(const struct kernel_types *types)
 {
-	struct btf *btf = btf__load_vmlinux_btf();
-	int function = btf ? btf__find_by_name_kind(btf, "fd_install", BTF_KIND_FUNC) : -ENOENT;
-	int error = function < 0 ? function : try_fexit(function);
+	struct wanted_type function = { "fd_install", BTF_KIND_FUNC, 0 };
 
-	btf__free(btf);
+	kernel_types_find(types, &function, 1);
+
+	int error = function.id ? try_fexit((int)function.id) : -ENOENT;
+
 	return error ? fail(-error, "this kernel refuses fentry programs (%s)", strerror(-error))
 		     : 0;
 }
@@ -77,7 +75,12 @@ static int print_message(enum libbpf_print_level level, const char *format, va_l
 	return vfprintf(stderr, format, args);
 }
 
+bool probe_debugging(void)
+{
+	return getenv("BURSAR_DEBUG");
+}
+
 void probe_route_messages(void)
 {
-	libbpf_set_print(getenv("BURSAR_DEBUG") ? print_message : NULL);
+	libbpf_set_print(probe_debugging() ? print_message : NULL);
 }

@@ -4,9 +4,13 @@
 
 #include <stdbool.h>
 
+#include "kernel/kernel_types.h"
+
 int probe_btf(void);
 int probe_capabilities(void);
-int probe_fentry(void);
+int probe_fentry(const struct kernel_types *types);
 
-/* Sends libbpf's own messages to stderr if BURSAR_DEBUG is set, and otherwise nowhere. */
+/* Whether BURSAR_DEBUG is set. */
+bool probe_debugging(void);
+/* Sends libbpf's own messages to stderr when debugging, and otherwise nowhere. */
 void probe_route_messages(void);

@@ -135,7 +135,7 @@ static int open_core(struct agent *agent)
 		.fd_source = agent->setup.fd_source,
 		.capacity = agent->setup.capacity ?: AGENT_CAPACITY,
 		.accounts = agent->accounts,
-		.stacks = true,
+		.features = FEATURES_ALL,
 		.leaks = true,
 		.mappings_at_exit = agent->setup.socket,
 	};

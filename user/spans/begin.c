@@ -182,6 +182,7 @@ static int start_job(struct span *span, struct job *parent)
 		.style = span->reach == REACH_CHILD ? JOB_WHOLE : JOB_LIGHT,
 		.parent = parent,
 		.owner = span->owner,
+		.limits_growth = span->growth_bytes,
 		.done = span->reach == REACH_CHILD ? span_job_done : NULL,
 		.context = span,
 	};
