@@ -71,6 +71,11 @@ struct held_event {
 	struct names names;
 };
 
+/* The beginning of a held_event, which is all of it unless its path is long. */
+struct spilled_event {
+	__u64 words[56];
+};
+
 #define EVIDENCE_THREADS 256
 
 struct evidence_event {

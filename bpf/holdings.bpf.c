@@ -74,10 +74,42 @@ static __always_inline struct scratch *begin_records(struct thread *thread, enum
 	return scratch;
 }
 
-static __always_inline void send_record(struct held_event *event)
+/*
+ * Processes that exit together leak faster than any loader can read. What would crowd the ring
+ * waits here, in memory that is taken only then.
+ */
+MAP(spill, HASH, __u32, struct spilled_event, 1, BPF_F_NO_PREALLOC);
+
+static __always_inline bool ring_is_crowded(void)
 {
+	return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 2;
+}
+
+static __always_inline bool spills(const struct scratch *scratch)
+{
+	const struct held_event *event = &scratch->held;
+
+	if (event->head.requested || !ring_is_crowded() ||
+	    offsetof(struct held_event, names.bytes) + event->names.length >
+		    sizeof(struct spilled_event))
+		return false;
+
+	/* 6.1 takes no value from a global function's argument, so it is looked up again. */
+	const struct scratch *same = scratch_at(scratch->slot);
+	__u32 key = next_serial();
+
+	if (!same || bpf_map_update_elem(&spill, &key, &same->held, BPF_NOEXIST))
+		return false;
+	atomic_add(&shared.spilled, 1);
+	return true;
+}
+
+static __always_inline void send_record(struct scratch *scratch)
+{
+	struct held_event *event = &scratch->held;
+
 	stack_send(event->origin.stack, event->time);
-	if (!send_with_names(event, false))
+	if (!spills(scratch) && !send_with_names(event, false))
 		lose(event->head.account, LOST_LEAKS);
 }
 
@@ -142,15 +174,14 @@ __noinline int send_file(struct scratch *scratch, __u64 file)
 		describe_socket(event, file);
 	else
 		path_of_file(scratch, &event->names, file);
-	send_record(event);
+	send_record(scratch);
 	return 0;
 }
 
 /* The loader reads nothing while it waits for an operation. */
 static __always_inline bool answer_must_pause(const struct held_event *event)
 {
-	return event->head.requested &&
-	       bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 2;
+	return event->head.requested && ring_is_crowded();
 }
 
 static __always_inline bool is_cloexec(__u64 files, __u32 fd)
@@ -303,7 +334,7 @@ __noinline int send_thread(struct thread *thread)
 	scratch->held.number = thread->tid;
 	scratch->held.origin = thread->origin;
 	bpf_get_current_comm(scratch->held.comm, COMM_SIZE);
-	send_record(&scratch->held);
+	send_record(scratch);
 	scratch_give_back(scratch);
 	return 0;
 }

@@ -25,6 +25,7 @@ struct path_walk {
 
 struct scratch {
 	__u32 busy;
+	__u32 slot;
 	struct region region;
 	struct path_walk walk;
 	union {
@@ -46,7 +47,12 @@ int scratch_claim(void);
 
 static __always_inline struct scratch *scratch_take(void)
 {
-	return scratch_at(scratch_claim());
+	__u32 slot = scratch_claim();
+	struct scratch *scratch = scratch_at(slot);
+
+	if (scratch)
+		scratch->slot = slot;
+	return scratch;
 }
 
 static __always_inline void scratch_give_back(struct scratch *scratch)

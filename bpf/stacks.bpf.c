@@ -39,7 +39,7 @@ __noinline int stack_send(__u64 stack, __u64 time)
 {
 	struct stored_stack *stored = bpf_map_lookup_elem(&stacks, &stack);
 
-	if (stored && stored->sent_at != time && send(&stored->event, sizeof(stored->event), false))
+	if (stored && stored->sent_at < time && send(&stored->event, sizeof(stored->event), false))
 		stored->sent_at = time;
 	return 0;
 }

@@ -13,7 +13,7 @@ __u64 stack_digest(__u32 scratch_index, __u32 pid);
 
 int stack_reference(__u64 stack, __s64 change);
 
-/* Sends a stack to the loader, once for all the calls with the same `time`. */
+/* Sends a stack to the loader, unless a call with this `time` or a later one has. */
 int stack_send(__u64 stack, __u64 time);
 
 static __always_inline void stack_assign(__u64 *place, __u64 stack)

@@ -328,6 +328,7 @@ struct shared_state {
 	__u32 used[POOL_COUNT]; /* the highest slot handed out */
 	__u32 serial;
 	__u32 cgroups_followed;
+	__u32 spilled; /* how many records have ever gone into the `spill` map */
 	__u64 list_floor_ns; /* a process that used less CPU ends without a record */
 	__u64 alert_until;   /* some account is close to a limit: keep the fine timers going */
 	struct request request;

@@ -57,15 +57,21 @@ hash_entries() {
 
 @test "fds held across processes are counted, and each is listed when it leaks" {
 	local procs each=5000
-	procs=$(size 4 40)
+	procs=$(size 10 40)
 	ulimit -Sn 6000
-	start_account --quiet --leaks -- "$ACT" close fork "$procs" [ open "$each" mark ready await go ] wait
+	start_account --quiet --leaks -- "$ACT" close fork "$procs" [ open "$each" mark ready await go ] wait mark over
 	marked ready "$procs"
+	# More than the ring holds comes while nobody reads it.
+	kill -STOP "$STARTED"
 	touch go
+	marked over
+	kill -CONT "$STARTED"
 	finish "$STARTED"
 	expect_status 123
-	expect ".fds.peak - $procs * ($each + 3) | within(3; $procs + 3)" '.lost_events == 0' \
-		".leaks.fds | length == $procs * $each and (map(.stack) | unique | length == 1)"
+	# jq takes seconds over so many stacks, but a report has one leak a line.
+	[[ $(grep -c '"fd": .*"step_open"' "$REPORT") == $((procs * each)) ]]
+	sed -i '/"fd": /d' "$REPORT"
+	expect ".fds.peak - $procs * ($each + 3) | within(3; $procs + 3)" '.lost_events == 0'
 }
 
 @test "past its capacity the verdict is incomplete, and a budget still leaves no survivor" {

@@ -11,6 +11,7 @@
 
 #define MIB (1024 * 1024)
 #define FD_NOTES_PER_THREAD 8
+#define SPILL_BATCH 128
 
 unsigned engine_features_for(const struct options *options)
 {
@@ -62,6 +63,8 @@ static void size_maps(struct engine *engine)
 	bpf_map__set_max_entries(bpf->maps.members, capacity);
 	bpf_map__set_max_entries(bpf->maps.fd_notes,
 				 capacity * (engine->setup.leaks ? FD_NOTES_PER_THREAD : 2));
+	bpf_map__set_max_entries(bpf->maps.spill,
+				 engine->setup.leaks ? capacity * FD_NOTES_PER_THREAD : 1);
 	bpf_map__set_max_entries(bpf->maps.cpus, cpus);
 	bpf_map__set_max_entries(bpf->maps.fine_timers, cpus);
 	bpf_map__set_max_entries(bpf->maps.scratches, 2 * cpus + SCRATCH_TRIES);
@@ -253,12 +256,34 @@ int engine_fd(const struct engine *engine)
 	return ring_buffer__epoll_fd(engine->ring);
 }
 
+static void drain_spill(struct engine *engine)
+{
+	struct spilled_event records[SPILL_BATCH];
+	uint32_t keys[SPILL_BATCH], position, *from = NULL;
+
+	engine->spilled = __atomic_load_n(&engine->shared->spilled, __ATOMIC_ACQUIRE);
+	for (int error = 0; !error; from = &position) {
+		uint32_t count = SPILL_BATCH;
+
+		error = bpf_map_lookup_and_delete_batch(bpf_map__fd(engine->bpf->maps.spill), from,
+							&position, keys, records, &count, NULL);
+		if (error && error != -ENOENT)
+			return;
+		/* Their stacks went through the ring. */
+		ring_buffer__consume(engine->ring);
+		for (uint32_t i = 0; i < count; i++)
+			dispatch(engine, &records[i], sizeof(records[i]));
+	}
+}
+
 void engine_drain(struct engine *engine)
 {
 	if (engine->draining)
 		return;
 	engine->draining = true;
 	ring_buffer__consume(engine->ring);
+	if (engine->spilled != engine->shared->spilled)
+		drain_spill(engine);
 	engine->draining = false;
 	catalog_trim(engine->catalog);
 }

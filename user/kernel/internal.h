@@ -64,6 +64,7 @@ struct engine {
 	uint32_t next_slot, slots_used, last_serial;
 	struct catalog *catalog;
 	bool draining;
+	uint32_t spilled; /* shared->spilled, as of the last look */
 
 	/* Gets the answers to the request under way. */
 	account_listener_fn *asker;
