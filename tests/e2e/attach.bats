@@ -132,6 +132,9 @@ start_attach() {
 	attach --pid 1 --spare-root --cpu 1000h --for 100ms
 	expect_status 125
 	expect_text "$stderr" init
+	attach --pid 2 --cpu 1000h --for 100ms
+	expect_status 125
+	expect_text "$stderr" "kernel's own threads"
 	attach --cgroup /sys/fs/cgroup --cpu 1000h --for 100ms
 	expect_status 125
 	expect_text "$stderr" root

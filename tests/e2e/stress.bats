@@ -74,6 +74,19 @@ hash_entries() {
 	expect ".fds.peak - $procs * ($each + 3) | within(3; $procs + 3)" '.lost_events == 0'
 }
 
+@test "the least and the greatest capacity work, and any other is refused by name" {
+	local capacity
+	for capacity in 16 262144; do
+		account --leaks --capacity "$capacity" -- true
+		expect_ok
+	done
+	for capacity in 15 262145; do
+		account --capacity "$capacity" -- true
+		expect_status 125
+		expect_text "$stderr" --capacity
+	done
+}
+
 @test "past its capacity the verdict is incomplete, and a budget still leaves no survivor" {
 	account --capacity 64 -- "$ACT" crowd 100
 	expect '.verdict == "incomplete"' '.lost_events > 0' '.unmeasured | any(contains("--capacity"))'

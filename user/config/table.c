@@ -73,7 +73,7 @@ const struct option_row option_rows[] = {
 	  "cpu: tasks and CPU only, with no hook on syscalls", NULL },
 	{ "fd-source", "auto|fentry|syscall", &choice_value, FIELD(fd_source), FOR_ACCOUNTS, 0,
 	  "which hooks see fds open and close", "BURSAR_FD_SOURCE" },
-	{ "capacity", "N", &id_value, FIELD(capacity), FOR_ACCOUNTS, 0,
+	{ "capacity", "N", &capacity_value, FIELD(capacity), FOR_ACCOUNTS, 0,
 	  "how many live threads can be followed", NULL },
 	{ "user", "USER", &text_value, FIELD(user), FOR_RUN, 0,
 	  "run the command as USER (under sudo: who invoked it)", NULL },

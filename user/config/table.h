@@ -21,9 +21,9 @@ struct value_type {
 	bool repeats;  /* each use adds to a list */
 };
 
-extern const struct value_type duration_value, size_value, count_value, id_value, scale_value,
-	signal_value, flag_value, choice_value, text_value, texts_value, leaks_value, ignore_value,
-	release_value;
+extern const struct value_type duration_value, size_value, count_value, id_value, capacity_value,
+	scale_value, signal_value, flag_value, choice_value, text_value, texts_value, leaks_value,
+	ignore_value, release_value;
 
 enum option_trait {
 	IN_POLICY = 1 << 0,   /* a repository's policy file and a client may set it */

@@ -9,6 +9,9 @@
 #include "base/error.h"
 #include "base/units.h"
 
+#define CAPACITY_LEAST 16
+#define CAPACITY_MOST 262144 /* account.states has 19 bits for the threads that wait */
+
 static void emit(const struct slot *slot, struct settings *out, char *value)
 {
 	*vec_push(&out->list) = (struct setting){ slot->row->name, value };
@@ -50,6 +53,16 @@ static int parse_count_value(const struct slot *slot, const char *text)
 	uint64_t count;
 
 	return parse_count(text, INT_MAX, &count) ?: store_amount(slot, count, "100");
+}
+
+static int parse_capacity(const struct slot *slot, const char *text)
+{
+	uint64_t count;
+	int error = parse_count(text, CAPACITY_MOST, &count);
+
+	if (!error && count < CAPACITY_LEAST)
+		return fail(EINVAL, "it must be at least %d", CAPACITY_LEAST);
+	return error ?: store_amount(slot, count, "65536");
 }
 
 static void print_number(const struct slot *slot, struct settings *out)
@@ -287,6 +300,7 @@ const struct value_type duration_value = { .parse = parse_duration_value, .print
 const struct value_type size_value = { .parse = parse_size_value, .print = print_number };
 const struct value_type count_value = { .parse = parse_count_value, .print = print_number };
 const struct value_type id_value = { .parse = parse_count_value };
+const struct value_type capacity_value = { .parse = parse_capacity };
 const struct value_type scale_value = { .parse = parse_scale, .print = print_scale };
 const struct value_type signal_value = { .parse = parse_signal, .print = print_signal };
 const struct value_type choice_value = { .parse = parse_choice, .print = print_choice };

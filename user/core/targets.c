@@ -9,6 +9,7 @@
 #include "core/internal.h"
 
 #define ANCESTORS_MAX 4096
+#define KTHREADD 2
 
 /* /proc may be an outer namespace's, so the parent is found by its folder and not by its number. */
 static bool is_ancestor(pid_t pid)
@@ -43,6 +44,11 @@ int target_check_pid(const struct job *job, pid_t pid, bool spare_root)
 	if (is_host_init(job, pid))
 		return fail(EPERM, "a budget on the host's init could kill everything; "
 				   "choose a process below it, or use --enforce report");
+	if (pid == KTHREADD && engine_sees_host(job->core->engine))
+		return fail(EPERM,
+			    "process %d is the parent of the kernel's own threads, which "
+			    "cannot be put under a budget",
+			    pid);
 	if (!spare_root && is_ancestor(pid))
 		return fail(EPERM,
 			    "process %d is an ancestor of bursar, and a budget would kill it; "
