@@ -250,7 +250,6 @@ with_sudo() {
 	LOG=$PLACE/successor has_event verdict
 }
 
-# bats test_tags=vm
 @test "if the agent dies, a span under a budget ends its tree, and nothing else" {
 	policy '[default]' "user = $BOB" 'if-agent-dies = continue'
 	start_agent
@@ -274,7 +273,6 @@ with_sudo() {
 	marked b 2
 }
 
-# bats test_tags=vm
 @test "if the agent dies, jobs under a budget end with 125, unless the policy lets them go on" {
 	policy '[default]' "user = $BOB" 'if-agent-dies = continue'
 	start_agent
@@ -293,7 +291,7 @@ with_sudo() {
 	REPORT=budgeted expect '.verdict == "incomplete"' '.exit_status == 125'
 	grep -q 'the agent went away' junit
 	grep -q 'the agent went away' html
-	[[ ${IN_GUEST:-} ]] || expect_valid budgeted
+	expect_valid budgeted
 	# shellcheck disable=SC2046 # two PIDs
 	gone $(<a)
 	touch go

@@ -144,7 +144,7 @@ watch_fence() {
 	start_agent --sidecar
 }
 
-# bats test_tags=vm-fds
+# bats test_tags=vm
 @test "growth is what outlasts the settle time, beyond each process's own warm baseline" {
 	start fenced "$ACT" open 3 thread 1 [ hang ] mark in await go \
 		fork 1 [ open 7 thread 2 [ hang ] hang ] zombie open 2 thread 1 [ hang ] \

@@ -382,10 +382,11 @@ void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
 
 uid_t outside_viewer(const struct job *job)
 {
-	for (const struct job *above = job; above; above = above->setup.parent)
-		if (above->setup.confined)
-			return NO_VIEWER;
-	return job->setup.owner;
+	const struct job *above = job;
+
+	while (!above->setup.confined && above->setup.parent)
+		above = above->setup.parent;
+	return above->setup.confined ? NO_VIEWER : job->setup.owner;
 }
 
 uint32_t job_account(const struct job *job)
