@@ -24,8 +24,6 @@ static __always_inline void raise_peak(__s64 *peak, __s64 value)
 	}
 }
 
-#define PAST_LIMIT 0x80000000U
-
 __noinline __u32 level_step(__u32 slot, enum level_kind kind, __s64 tally, __u32 discount)
 {
 	struct account *account = account_at(slot);

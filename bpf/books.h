@@ -115,6 +115,12 @@ static __always_inline __u32 account_flags(__u32 slot)
 
 /* Returns whether the account or one above it is now past its limit on that level. */
 int level_change(__u32 account, enum level_kind kind, __s64 tally, __u32 discount);
+
+#define PAST_LIMIT 0x80000000U
+
+/* The same for one account. Returns its parent, with PAST_LIMIT set if it is. */
+__u32 level_step(__u32 slot, enum level_kind kind, __s64 tally, __u32 discount);
+
 int fds_copied(__u32 account, __s64 count);
 int rss_change(__u32 account, __s64 pages, __s64 peak_at_least);
 int lose(__u32 account, enum loss loss);

@@ -56,6 +56,15 @@ __noinline int post_times(__u32 account, const struct posting *posting)
 	return 0;
 }
 
+/* For the hooks of every switch: most accounts have no parent, and one call does. */
+static __always_inline void post_quickly(__u32 account, const struct posting *posting)
+{
+	__u32 parent = account ? post_step(account, posting) : 0;
+
+	if (parent)
+		post_times(parent, posting);
+}
+
 /* Books `posting` where the thread has been, then moves it to the account that it now has. */
 __noinline int rebook(struct thread *thread, struct posting *posting)
 {
@@ -192,12 +201,12 @@ int BPF_PROG(cpu_switched, bool preempted, struct task_struct *prev, struct task
 
 	/* Between two members of one account, one posting does for both. */
 	if (account && (!thread || thread->booked != account)) {
-		post_times(account, &posting);
+		post_quickly(account, &posting);
 		posting = (struct posting){ .now = posting.now };
 	}
 	if (thread) {
 		switch_in(thread, cpu, &posting);
-		post_times(thread->booked, &posting);
+		post_quickly(thread->booked, &posting);
 	}
 	return 0;
 }
@@ -214,7 +223,7 @@ static __always_inline void wake(struct thread *thread, struct task_struct *task
 
 	change_state(thread, STATE_WAITING, &posting);
 	wait_begin(thread, task, task->thread_info.cpu);
-	post_times(thread->booked, &posting);
+	post_quickly(thread->booked, &posting);
 }
 
 SEC("tp_btf/sched_wakeup")

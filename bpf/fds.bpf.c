@@ -105,7 +105,7 @@ static long deliver_step(__u64 round, struct delivering *delivering)
 			return LOOP_DONE;
 		delivery->at += sizeof(int);
 		delivery->count--;
-		if (file_at(delivering->table->files, header.type))
+		if (own_file_at(header.type))
 			delivering->past_limit |=
 				fd_claim(delivering->thread, delivering->table, header.type, false);
 		return LOOP_ON;
@@ -202,7 +202,7 @@ int BPF_PROG(fds_at_syscall, struct pt_regs *regs, long result)
 		mapping_made(thread, result, regs->dx, regs->r10);
 	} else if (class == CALL_UNKNOWN || class == CALL_RESCAN) {
 		if (class == CALL_UNKNOWN && result > 2 && !ledger_has(table, result) &&
-		    file_at(table->files, result))
+		    own_file_at(result))
 			past_limit = fd_claim(thread, table, result, false);
 		past_limit |= fd_discover(thread, table, class == CALL_UNKNOWN && !task->io_uring);
 	} else {
@@ -263,7 +263,7 @@ int BPF_PROG(fd_closed)
 	struct pt_regs *regs = user_registers(task);
 	enum syscall_class class = class_of(task, regs);
 
-	if (class == CALL_CLOSE && !file_at(table->files, regs->di))
+	if (class == CALL_CLOSE && !own_file_at(regs->di))
 		fd_left(table, regs->di);
 	else if (class != CALL_DUP_ONTO)
 		table_rescan(table, SCAN_DRY);

@@ -203,6 +203,14 @@ static __always_inline __u64 file_at(__u64 files, __u32 fd)
 	return read_word((__u64)READ(table, fd) + fd * sizeof(void *));
 }
 
+/* The same for the current task, whose typed pointers can be followed without a call each. */
+static __always_inline __u64 own_file_at(__u32 fd)
+{
+	struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
+
+	return fd < table->max_fds ? read_word((__u64)table->fd + fd * sizeof(void *)) : 0;
+}
+
 static __always_inline void copy_comm(__u64 to[2], struct task_struct *task)
 {
 	const __u64 *comm = (const __u64 *)task->comm;

@@ -26,7 +26,11 @@ static __always_inline int post(struct fd_table *table, __s64 tally)
 
 	if (live > table->peak)
 		table->peak = live;
-	return level_change(table->account, LEVEL_FDS, tally, 0);
+
+	/* Most accounts have no parent, and one call does. */
+	__u32 step = level_step(table->account, LEVEL_FDS, tally, 0), parent = step & ~PAST_LIMIT;
+
+	return (int)(step / PAST_LIMIT) | (parent ? level_change(parent, LEVEL_FDS, tally, 0) : 0);
 }
 
 /* Makes sure of the fd's chunk and, where notes are kept, of its note. */
@@ -97,7 +101,7 @@ __noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin 
 	if (!chunk)
 		return false;
 
-	__u64 file = keeps_notes(table) || is_shared(table) ? file_at(table->files, fd) : ~0ULL;
+	__u64 file = keeps_notes(table) || is_shared(table) ? own_file_at(fd) : ~0ULL;
 
 	/* Another thread has closed it already. */
 	if (!file)

@@ -55,6 +55,14 @@ static __always_inline struct scratch *scratch_take(void)
 	return scratch;
 }
 
+/* The same, in more instructions and usually no call. */
+static __always_inline struct scratch *scratch_take_quickly(void)
+{
+	struct scratch *own = scratch_at(2 * bpf_get_smp_processor_id());
+
+	return own && atomic_claim(&own->busy, 0, 1) ? own : scratch_take();
+}
+
 static __always_inline void scratch_give_back(struct scratch *scratch)
 {
 	barrier();

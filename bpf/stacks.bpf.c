@@ -11,6 +11,7 @@
 #define LOWEST_ADDRESS 0x10000
 #define HIGHEST_ADDRESS (1ULL << 47)
 #define WORD_MASK (STACK_BYTES / 8 - 1)
+#define WORDS_AT_ONCE 16
 #define CACHE_SETS 256
 #define CACHE_WAYS 4
 
@@ -232,15 +233,31 @@ __noinline __u64 stack_digest(__u32 scratch_index, __u32 pid)
 struct comparison {
 	const struct raw_stack *raw;
 	const __u64 *words;
+	__u64 differs;
 };
 
-static long compare_word(__u64 index, struct comparison *comparison)
+/* Several words a round: where returns are hardened, a call costs more than a comparison. */
+static long compare_words(__u64 round, struct comparison *comparison)
 {
 	const struct raw_stack *raw = comparison->raw;
+	const __u64 *words = comparison->words;
+	__u64 first = round * WORDS_AT_ONCE;
 
-	if (index >= STACK_WORDS || index >= raw->word_count)
+	if (round >= STACK_WORDS / WORDS_AT_ONCE)
 		return LOOP_DONE;
-	return comparison->words[raw->positions[index] & WORD_MASK] != raw->words[index];
+
+	const __u16 *positions = &raw->positions[first];
+	const __u64 *kept = &raw->words[first];
+
+#pragma unroll
+	for (int i = 0; i < WORDS_AT_ONCE; i++) {
+		if (words[positions[i] & WORD_MASK] != kept[i]) {
+			/* What follows the last word is left over from other stacks. */
+			comparison->differs |= (first + i - raw->word_count) >> 63;
+			return LOOP_DONE;
+		}
+	}
+	return LOOP_ON;
 }
 
 __noinline int stack_matches(struct scratch *scratch, __u64 stack)
@@ -251,15 +268,15 @@ __noinline int stack_matches(struct scratch *scratch, __u64 stack)
 		return false;
 
 	const struct raw_stack *raw = &stored->event.raw;
-	struct comparison comparison = { raw, scratch->stack.words };
+	struct comparison comparison = { raw, scratch->stack.words, opaque_zero() };
 	__u64 last = raw->word_count - 1;
 
 	if (last >= STACK_WORDS ||
 	    bpf_probe_read_user(scratch->stack.words, 8 * ((raw->positions[last] & WORD_MASK) + 1),
 				(void *)raw->sp))
 		return false;
-	/* The loop gets one round past the last word only if none differed. */
-	return bpf_loop(STACK_WORDS + 1, compare_word, &comparison, 0) == (long)last + 2;
+	bpf_loop(last / WORDS_AT_ONCE + 1, compare_words, &comparison, 0);
+	return !comparison.differs;
 }
 
 /* A page of a large frame that was never touched cannot be read; what lies above it can. */
@@ -306,7 +323,7 @@ __noinline __u64 stack_capture(struct thread *thread)
 			if_on_stack(regs->bx, sp, STACK_BYTES));
 	__u32 index = key % CACHE_SETS;
 	struct cache_set *set = bpf_map_lookup_elem(&stack_cache, &index);
-	struct scratch *scratch = set ? scratch_take() : NULL;
+	struct scratch *scratch = set ? scratch_take_quickly() : NULL;
 
 	if (!scratch)
 		return 0;
