@@ -29,13 +29,18 @@ static __always_inline enum syscall_class class_of(struct task_struct *task, str
 static __always_inline void describe_origin(struct origin *origin, struct thread *thread)
 {
 	struct account *account = account_at(thread->account);
+	struct proc *proc = proc_at(thread->proc);
 	struct cpu *cpu = this_cpu();
 
-	if (!account || !cpu)
+	if (!account || !proc || !cpu)
 		return;
 	origin->time = cpu->now;
 	origin->made_in = account->serial;
-	if (account->flags & ACCOUNT_STACKS)
+
+	__u64 exe = proc->exe;
+
+	if (account->flags & ACCOUNT_STACKS &&
+	    (!exe || account->unjudged[exe % UNJUDGED_SLOTS] != exe))
 		origin->stack = stack_capture(thread);
 }
 

@@ -17,6 +17,15 @@ struct region {
 	__u64 vma;
 };
 
+#define REGIONS_SEEN 16
+
+/* What a stack's words were found to point into. Its mappings may have changed by the next stack.
+ */
+struct seen_region {
+	__u64 first, size;
+	__u64 is_code;
+};
+
 struct path_walk {
 	__u64 mount; /* 0 to stay within the file system */
 	__u64 node;  /* a dentry or a cgroup */
@@ -36,7 +45,8 @@ struct scratch {
 			__u64 words[(STACK_BYTES + PAGE_SIZE) / 8]; /* copied in whole pages */
 			struct stored_stack stored;
 			__u64 mm, bytes, hash;
-			__u64 code[2], data[2][2]; /* the last regions seen, as first and last */
+			struct seen_region seen[REGIONS_SEEN];
+			__u64 next_seen, cursor;
 		} stack;
 	};
 };

@@ -12,6 +12,7 @@
 #define HIGHEST_ADDRESS (1ULL << 47)
 #define WORD_MASK (STACK_BYTES / 8 - 1)
 #define WORDS_AT_ONCE 16
+#define WORDS_SKIPPED 12
 #define CACHE_SETS 256
 #define CACHE_WAYS 4
 
@@ -88,11 +89,6 @@ __noinline int stack_measure(struct scratch *scratch, __u64 mm, __u64 registers)
 	return true;
 }
 
-static __always_inline bool within(const __u64 range[2], __u64 address)
-{
-	return address >= range[0] && address <= range[1];
-}
-
 /* Notes the mapping that region_find() has found. Its file gets an id later, off this deep path. */
 __noinline int module_add(struct scratch *scratch)
 {
@@ -132,35 +128,53 @@ __noinline int is_code(struct scratch *scratch, __u64 address)
 {
 	if (!scratch)
 		return false;
-	if (within(scratch->stack.code, address))
-		return true;
-	if (within(scratch->stack.data[0], address) || within(scratch->stack.data[1], address))
-		return false;
+#pragma unroll
+	for (int i = 0; i < REGIONS_SEEN; i++)
+		if (address - scratch->stack.seen[i].first < scratch->stack.seen[i].size)
+			return (int)scratch->stack.seen[i].is_code;
 
 	struct region *region = &scratch->region;
 
 	/* When in doubt keep the word: dropping a return address could match another's stack. */
 	if (!region_find(region, scratch->stack.mm, address))
 		return true;
-	if (READ(AS(vm_area_struct, region->vma), vm_flags) & VM_EXEC) {
-		scratch->stack.code[0] = region->first;
-		scratch->stack.code[1] = region->last;
+
+	bool code = region->vma && READ(AS(vm_area_struct, region->vma), vm_flags) & VM_EXEC;
+
+	scratch->stack.seen[scratch->stack.next_seen++ % REGIONS_SEEN] =
+		(struct seen_region){ region->first, region->last + 1 - region->first, code };
+	if (code)
 		module_add(scratch);
-		return true;
-	}
-	__builtin_memcpy(scratch->stack.data[1], scratch->stack.data[0], sizeof(__u64[2]));
-	scratch->stack.data[0][0] = region->first;
-	scratch->stack.data[0][1] = region->last;
-	return false;
+	return code;
 }
 
-static long digest_word(__u64 index, struct scratch **context)
+static __always_inline bool may_be_address(__u64 word)
+{
+	return word - LOWEST_ADDRESS < HIGHEST_ADDRESS;
+}
+
+/* Most words are no address, and a round for each would cost more than all the rest. */
+static __always_inline __u64 skip_some_words(struct scratch *scratch)
+{
+	const __u64 *words = &scratch->stack.words[scratch->stack.cursor & WORD_MASK];
+
+#pragma unroll
+	for (int i = 0; i < WORDS_SKIPPED && !may_be_address(words[i]); i++)
+		scratch->stack.cursor++;
+	barrier();
+	return scratch->stack.cursor++;
+}
+
+static long digest_word(__u64 round, struct scratch **context)
 {
 	struct scratch *scratch = *context;
 	struct raw_stack *raw = &scratch->stack.stored.event.raw;
+	__u64 index = skip_some_words(scratch);
 	__u64 word = scratch->stack.words[index & WORD_MASK], above = word - raw->sp;
 
-	if (word - LOWEST_ADDRESS >= HIGHEST_ADDRESS)
+	if (index >= scratch->stack.bytes / 8)
+		return LOOP_DONE;
+	if (!may_be_address(word))
 		return LOOP_ON;
 	if (above < scratch->stack.bytes ? above <= 8 * index || word % 8 : !is_code(scratch, word))
 		return LOOP_ON;
@@ -206,7 +220,9 @@ static __always_inline __u64 digest(struct scratch *scratch, __u32 pid)
 	raw->word_count = raw->module_count = 0;
 	for (int i = 0; i < STACK_MODULES; i++)
 		raw->modules[i].start = 0;
-	scratch->stack.code[1] = scratch->stack.data[0][1] = scratch->stack.data[1][1] = 0;
+	for (int i = 0; i < REGIONS_SEEN; i++)
+		scratch->stack.seen[i].size = 0;
+	scratch->stack.next_seen = scratch->stack.cursor = 0;
 	scratch->stack.hash = mix(mix(mix(raw->ip, raw->sp), raw->bp), raw->bx);
 	is_code(scratch, raw->ip);
 	bpf_loop(scratch->stack.bytes / 8, digest_word, &identifying, 0);

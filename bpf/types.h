@@ -124,6 +124,8 @@ struct growth_limit {
 	__s64 limit; /* bytes */
 };
 
+#define UNJUDGED_SLOTS 64
+
 struct account {
 	/* Set by the loader. Times are on the monotonic clock; 0 is never, or no limit. */
 	__u32 parent;
@@ -162,6 +164,9 @@ struct account {
 	__u64 blamed_ns, throttled_ns, idle_ns;
 	__u64 throttled_by; /* a cgroup */
 	struct culprit culprits[CULPRITS];
+
+	/* Set by the loader, direct-mapped: executables whose fds need no stack in this account. */
+	__u64 unjudged[UNJUDGED_SLOTS];
 };
 
 /* Who made something, when and from where. */
@@ -328,7 +333,7 @@ struct shared_state {
 	__u32 used[POOL_COUNT]; /* the highest slot handed out */
 	__u32 serial;
 	__u32 cgroups_followed;
-	__u32 spilled; /* how many records have ever gone into the `spill` map */
+	__u32 spilled;	     /* how many records have ever gone into the `spill` map */
 	__u64 list_floor_ns; /* a process that used less CPU ends without a record */
 	__u64 alert_until;   /* some account is close to a limit: keep the fine timers going */
 	struct request request;

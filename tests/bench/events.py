@@ -19,11 +19,17 @@ tracepoint:syscalls:sys_exit_openat /pid == cpid && args->ret >= 0/ {
 }
 tracepoint:syscalls:sys_enter_close /pid == cpid/ { delete(@opened[pid, args->fd]); }
 """
+FLOOR = "an empty program on sys_exit"
 EVERYTHING = ["--leaks", "--cpu", "1h", "--blocked", "1h", "--max-fds", 10000, "--max-rss", "8G"]
 
 
 def took(done):
     return float(re.search(r"took (\S+)", done.stdout)[1])
+
+
+def on_the_floor(measure):
+    with background(BUILD / "bench/floor"):
+        return measure()
 
 
 def added_costs(best):
@@ -64,7 +70,10 @@ def open_():
         require(done.stderr.count("/dev/null") > 5 * BATCH, "strace missed opens")
         return took(done)
 
-    added = added_costs(best_of({"bare": lambda: took(run(*PINNED, *load(200))), "bursar": bursar,
+    def bare():
+        return took(run(*PINNED, *load(200)))
+
+    added = added_costs(best_of({"bare": bare, FLOOR: lambda: on_the_floor(bare), "bursar": bursar,
                                  "bpftrace": bpftrace, "valgrind": valgrind, "strace": strace}))
     show("open: bursar / bpftrace", added["bursar"] / added["bpftrace"], "x", 1 / 2)
     show("open: bursar / valgrind", added["bursar"] / added["valgrind"], "x", 1 / 12)
@@ -129,10 +138,6 @@ def syscall():
 @row
 def outsider():
     """getppid() by a process outside every account"""
-    def floor():
-        with background(BUILD / "bench/floor"):
-            return getppid()
-
     def bursar():
         Path("report.json").unlink(missing_ok=True)
         with background(*under_bursar("--leaks"), LOADS, "hold", 1, 10):
@@ -140,5 +145,6 @@ def outsider():
         require(len(report()["leaks"]["fds"]) == 10, "bursar was not following fds")
         return figure
 
-    added = added_costs(best_of({"bare": getppid, "an empty program": floor, "bursar": bursar}))
-    show("outsider: above the floor", added["bursar"] - added["an empty program"], "ns", 10)
+    added = added_costs(best_of({"bare": getppid, FLOOR: lambda: on_the_floor(getppid),
+                                 "bursar": bursar}))
+    show("outsider: above the floor", added["bursar"] - added[FLOOR], "ns", 10)

@@ -94,7 +94,8 @@ def compile_():
         return figure * 1000
 
     ways = {"bare": lambda: float(run(*command).stderr) * 1000, "run": bursar,
-            "run --leaks": lambda: bursar("--leaks", "--leaks-in", "bash")}
+            "run --leaks-in bash": lambda: bursar("--leaks-in", "bash"),
+            "run --leaks": lambda: bursar("--leaks", "--ignore", "path=*")}
     show_slowdown("compile", interleave(ways, 3 * ROUNDS), "ms", 1)
 
 

@@ -146,3 +146,21 @@ load helpers
 	[[ -e started ]]
 	no_survivors
 }
+
+@test "no event is lost or counted twice while the first span makes the hooks load more" {
+	# shellcheck disable=SC2016 # the inner shell expands these
+	local churn='(n=0; until [ -e "$1" ]; do : </dev/null; /bin/true; n=$((n + 1)); done; echo $n) &
+		"$0" span first --cpu 1m -- true; : >"$1"; wait'
+	# The same script with no round, and with a known number of them, gives the cost of one.
+	touch stopped
+	account -- sh -c "$churn" "$BURSAR" stopped
+	local fds procs each
+	fds=$(jq .fds.opened "$REPORT") procs=$(jq .procs.created "$REPORT")
+	account -- sh -c ': </dev/null; /bin/true; :'
+	each=$(jq .fds.opened "$REPORT")
+	account -- sh -c :
+	each=$((each - $(jq .fds.opened "$REPORT")))
+	account -- sh -c "$churn" "$BURSAR" stop
+	expect_ok "$output > 0" ".procs.created == $procs + $output" \
+		".fds.opened == $fds + $output * $each" '.lost_events == 0'
+}

@@ -171,3 +171,10 @@ pipes_by_line() {
 		expect_leak '.leaks.fds | map(.path) == ["/dev/null"]' '.leaks.excused == 60'
 	done
 }
+
+@test "a span in an executable that --leaks-in spares still gets its stacks" {
+	# shellcheck disable=SC2016 # the inner shell expands these
+	account --leaks-in "*/sleep" -- sh -c '"$1" open 1; sleep 0.2; "$2" span inner -- "$1" open 1' \
+		sh "$ACT" "$BURSAR"
+	expect '.leaks.fds == []' '.spans[0].leaks.fds | length == 1 and (.[0] | calls("step_open"))'
+}

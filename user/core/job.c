@@ -26,6 +26,16 @@ static void note_held(struct job *job, const struct event_head *event, enum leak
 		holdings_add_event(&job->holdings, event);
 }
 
+/* A toolchain opens files from ever new stacks, the dearest kind. A job above may want them. */
+static void spare_stacks(struct job *job, uint64_t exe)
+{
+	const char *path = catalog_file_path(job->core->engine, exe);
+
+	if (job->command && !job->setup.parent && path &&
+	    !leaks_judged_in(job->setup.options, path))
+		account_at(job->core->engine, job->tree)->unjudged[exe % UNJUDGED_SLOTS] = exe;
+}
+
 static void on_event(void *context, const struct event_head *event)
 {
 	const struct proc *proc = &((const struct proc_event *)event)->proc;
@@ -37,6 +47,7 @@ static void on_event(void *context, const struct event_head *event)
 	switch (event->type) {
 	case EVENT_EXEC:
 		execs_note(job, proc);
+		spare_stacks(job, proc->exe);
 		break;
 	case EVENT_FINISHED:
 		if (!is_light(job))
