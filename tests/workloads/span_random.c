@@ -42,9 +42,12 @@ static void end(struct walk *walk)
 		errx(WORKLOAD_BROKEN, "%s", bursar_error());
 	for (int i = 0; i < FDS; i++)
 		expected += walk->opened[i] > walk->began[walk->depth];
-	/* The kernel skipped an event; the test checks that the report owns up to one. */
-	if (strstr(result.text, "without a known maker") && result.leaks <= expected)
+	/* With no time to settle, another thread's open may be seen before its event. */
+	if (strstr(result.text, "without a known maker") && result.leaks <= expected) {
+		if (result.leaks < expected)
+			puts("the event of one of ours was skipped");
 		return;
+	}
 	if (result.leaks != expected || result.verdict != (expected ? BURSAR_LEAK : BURSAR_OK))
 		errx(1, "step %ld: expected %ju leaks, got %ju\n%s", walk->step,
 		     (uintmax_t)expected, (uintmax_t)result.leaks, result.text);

@@ -32,8 +32,7 @@ static void usage(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i].run)
-			fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
+		fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
 	fputs("\nExamples:\n"
 	      "  sudo bursar run --cpu 30s --blocked 10s -- make -j2\n"
 	      "  sudo bursar run --leaks --json report.json -- ./tests\n\n"
@@ -56,7 +55,7 @@ static void reserve_standard_fds(void)
 static int dispatch(int argc, char **argv)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (!strcmp(argv[0], commands[i].name) && commands[i].run)
+		if (!strcmp(argv[0], commands[i].name))
 			return commands[i].run(argc, argv);
 	if (!strcmp(argv[0], "--version") || !strcmp(argv[0], "-V"))
 		puts("bursar " BURSAR_VERSION);
