@@ -6,6 +6,7 @@ import statistics
 import time
 from pathlib import Path
 
+from events import FLOOR, on_the_floor
 from harness import (ACT, BURSAR, LOADS, PINNED, PINNED_ELSEWHERE, ROOT, ROUNDS, background,
                      best_of, interleave, report, require, row, run, show, under_bursar)
 
@@ -74,11 +75,18 @@ def memory():
 
 
 def show_slowdown(name, times, unit, at_most):
-    bare = sorted(times.pop("bare"))
-    show("bare", bare[0], unit)
-    show("noise: the second best bare round is slower by", 100 * (bare[1] / bare[0] - 1), "%")
+    """By the first quartile: the fastest round is often luck, and the slow ones disturbance."""
+    def usual(figures):
+        return statistics.quantiles(figures, n=4)[0]
+
+    rounds = times.pop("bare")
+    bare = usual(rounds)
+    show("bare", bare, unit)
+    show("noise: odd and even bare rounds differ by",
+         100 * abs(usual(rounds[::2]) - usual(rounds[1::2])) / bare, "%")
     for way in times:
-        show(f"{name}: slower under {way}", 100 * (min(times[way]) / bare[0] - 1), "%", at_most)
+        show(f"{name}: slower under {way}", 100 * (usual(times[way]) / bare - 1), "%",
+             None if way == FLOOR else at_most)
 
 
 @row
@@ -96,7 +104,7 @@ def compile_():
     ways = {"bare": lambda: float(run(*command).stderr) * 1000, "run": bursar,
             "run --leaks-in bash": lambda: bursar("--leaks-in", "bash"),
             "run --leaks": lambda: bursar("--leaks", "--ignore", "path=*")}
-    show_slowdown("compile", interleave(ways, 3 * ROUNDS), "ms", 1)
+    show_slowdown("compile", interleave(ways, 4 * ROUNDS), "ms", 1)
 
 
 def free_port():
@@ -112,15 +120,21 @@ def server():
         port = free_port()
         with background(*prefix, *PINNED, "redis-server", "--bind", "127.0.0.1", "--port", port,
                         "--save", "", ready="Ready to accept", stop=signal.SIGTERM):
-            rates = [run(*PINNED_ELSEWHERE, "redis-benchmark", "-h", "127.0.0.1", "-p", port,
-                         "-t", "get", "-n", 30000, "--csv").stdout.splitlines()[-1].split('"')[3]
-                     for _ in range(3)]
-        require(not prefix or report()["fds"]["opened"] > 3 * 50, "bursar missed connections")
-        return 1e9 / max(map(float, rates))
+            done = run(*PINNED_ELSEWHERE, "redis-benchmark", "-h", "127.0.0.1", "-p", port,
+                       "-t", "get", "-n", 15000, "--csv")
+        return 1e9 / float(done.stdout.splitlines()[-1].split('"')[3])
 
-    ways = {"bare": serve, "run": lambda: serve(*under_bursar()),
-            "run --leaks": lambda: serve(*under_bursar("--leaks"))}
-    show_slowdown("server", interleave(ways, 2 * ROUNDS), "ns", 3)
+    def bursar(*options):
+        figure = serve(*under_bursar(*options))
+        books = report()
+        require(books["cpu_ns"] > 15 * MS and ("cpu" in options or books["fds"]["opened"] > 50),
+                "bursar missed the server's work")
+        return figure
+
+    ways = {"bare": serve, FLOOR: lambda: on_the_floor(serve), "run": bursar,
+            "run --leaks": lambda: bursar("--leaks"),
+            "run --track cpu": lambda: bursar("--track", "cpu")}
+    show_slowdown("server", interleave(ways, 4 * ROUNDS), "ns", 3)
 
 
 @row
