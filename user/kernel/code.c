@@ -9,6 +9,11 @@
 
 #define NO_TARGET (-1)
 
+const struct bpf_insn code_nothing[2] = {
+	{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
+	{ .code = BPF_JMP | BPF_EXIT },
+};
+
 static bool is_feature_test(const struct bpf_insn *at)
 {
 	return at->code == (BPF_JMP | BPF_JEQ | BPF_K) && at->dst_reg == BPF_REG_10;

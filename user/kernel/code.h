@@ -5,6 +5,11 @@
 
 #include "base/memory.h"
 
+#define CODE_LICENSE "Dual BSD/GPL"
+
+/* A program that returns 0. */
+extern const struct bpf_insn code_nothing[2];
+
 struct code {
 	VEC(struct bpf_insn) instructions;
 	VEC(struct bpf_func_info) functions;

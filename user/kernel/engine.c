@@ -8,6 +8,7 @@
 #include "base/procfs.h"
 #include "kernel/internal.h"
 #include "kernel/probe.h"
+#include "kernel/usher.h"
 
 #define MIB (1024 * 1024)
 #define FD_NOTES_PER_THREAD 8
@@ -156,6 +157,7 @@ static int open_with(struct engine **result, struct engine_setup setup,
 	setup.capacity = setup.capacity ?: DEFAULT_CAPACITY;
 	setup.accounts = setup.accounts ?: DEFAULT_ACCOUNTS;
 	engine->setup = setup;
+	engine->usher_link = -1;
 	engine->slots = must(calloc(setup.accounts + 1, sizeof(*engine->slots)));
 	engine->catalog = catalog_new(engine);
 
@@ -198,11 +200,20 @@ static int open_best(struct engine **engine, const struct engine_setup *wanted,
 int engine_open(struct engine **engine, const struct engine_setup *setup)
 {
 	struct kernel_types *types = NULL;
-	int error = probe_capabilities() ?: probe_btf() ?: kernel_types_open(&types);
+	struct usher usher;
+	int error = probe_capabilities() ?: probe_btf();
 
+	if (error)
+		return error;
 	probe_route_messages();
-	error = error ?: open_best(engine, setup, types);
+	usher_start(&usher);
+	error = kernel_types_open(&types) ?: open_best(engine, setup, types);
 	kernel_types_free(types);
+
+	auto_close int link = usher_finish(&usher);
+
+	if (!error)
+		(*engine)->usher_link = take_fd(&link);
 	return error;
 }
 
@@ -236,6 +247,7 @@ void engine_close(struct engine *engine)
 	for (int set = 0; set < HOOK_SET_COUNT; set++)
 		while (engine->hooks[set].users)
 			hooks_drop(engine, set);
+	cleanup_fd(&engine->usher_link);
 	ring_buffer__free(engine->ring);
 	catalog_free(engine->catalog);
 	if (engine->bpf) {

@@ -53,6 +53,7 @@ struct engine {
 	struct bursar_bpf *bpf;
 	struct programs *programs;
 	char *fentry_refusal;
+	int usher_link;
 	struct shared_state *shared;
 	struct ring_buffer *ring;
 	struct hooks hooks[HOOK_SET_COUNT];

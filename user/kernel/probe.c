@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "kernel/code.h"
 
 int probe_btf(void)
 {
@@ -45,14 +46,10 @@ int probe_capabilities(void)
 
 static int try_fexit(int function)
 {
-	static const struct bpf_insn nothing[] = {
-		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
-		{ .code = BPF_JMP | BPF_EXIT },
-	};
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FEXIT,
 		    .attach_btf_id = function);
-	auto_close int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, "probe", "Dual BSD/GPL",
-					       nothing, ARRAY_SIZE(nothing), &options);
+	auto_close int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, "probe", CODE_LICENSE,
+					       code_nothing, ARRAY_SIZE(code_nothing), &options);
 
 	return program < 0 ? program : 0;
 }

@@ -63,8 +63,6 @@ static const struct section *section_of(const struct bpf_program *source)
 static int intercept(struct bpf_program *source, struct bpf_prog_load_opts *options, long cookie)
 {
 	struct programs *programs = (struct programs *)cookie;
-	struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-				      { .code = BPF_JMP | BPF_EXIT } };
 
 	if (programs->count == PROGRAMS_MAX)
 		return -E2BIG;
@@ -82,7 +80,8 @@ static int intercept(struct bpf_program *source, struct bpf_prog_load_opts *opti
 		*vec_push(&code->lines) = ((const struct bpf_line_info *)options->line_info)[i];
 	programs->btf_fd = (int)options->prog_btf_fd;
 	options->func_info_cnt = options->line_info_cnt = 0;
-	return bpf_program__set_insns(source, nothing, ARRAY_SIZE(nothing));
+	return bpf_program__set_insns(source, (struct bpf_insn *)code_nothing,
+				      ARRAY_SIZE(code_nothing));
 }
 
 struct programs *programs_new(struct bpf_object_open_opts *options)
@@ -217,14 +216,14 @@ static int verify(const struct load *load, int btf_fd, char *log)
 		    .log_size = log ? LOG_BYTES : 0, .log_level = log ? 4 : 0);
 	enum bpf_prog_type type =
 		section->kind ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_RAW_TRACEPOINT;
-	int fd = bpf_prog_load(type, bpf_program__name(load->program->source), "Dual BSD/GPL",
+	int fd = bpf_prog_load(type, bpf_program__name(load->program->source), CODE_LICENSE,
 			       code->instructions.items, code->instructions.count, &options);
 
 	if (fd >= 0 || !log)
 		return fd;
 	/* Level 4 gives only statistics; with 0, libbpf asks for the reason after a failure. */
 	options.log_level = 0;
-	return bpf_prog_load(type, NULL, "Dual BSD/GPL", code->instructions.items,
+	return bpf_prog_load(type, NULL, CODE_LICENSE, code->instructions.items,
 			     code->instructions.count, &options);
 }
 
