@@ -30,7 +30,8 @@ go_fails_only_the_leaks() {
 	[[ $(grep -oP '^ *--- FAIL: \K\S+' <<<"$output" | xargs) == 'TestLeaksListener TestLeaksGoroutine TestLeaksHeap TestLeaksCPU' ]] ||
 		fail "$output"
 	expect '.spans[] | (.verdict == "ok") != (.name | startswith("TestLeaks"))' \
-		'.spans[] | select(.name == "TestLeaksListener") | .leaks.fds | map(.path | test("listening")) == [true]'
+		'.spans[] | select(.name == "TestLeaksListener") | .leaks.fds | map(.path | test("listening")) == [true]' \
+		'.spans[-1].name == "TestLongName/" + "é" * 1993 + "..."'
 	expect_text "$output" 'TestLeaksGoroutine.func1' 'overlap'
 }
 
@@ -67,11 +68,12 @@ go_fails_only_the_leaks() {
 @test "pytest: fixtures and the runtime pass, and only the tests that leak fail" {
 	account -- "${PYTEST[@]}"
 	expect_status 1
-	[[ $(grep -oP '^ERROR .*::\K\w+' <<<"$output" | xargs) == 'test_leaks_listener test_leaks_thread test_leaks_gauge test_leaks_cpu' ]] ||
+	[[ $(grep -oP '^ERROR .*::\K\w+' <<<"$output" | xargs) == 'test_leaks_listener test_leaks_thread test_leaks_gauge test_leaks_cpu test_leaks_first_of_two_kinds' ]] ||
 		fail "$output"
-	expect '.spans | length == 9' '.spans[] | (.verdict == "ok") != (.name | contains("test_leaks"))' \
-		'.spans[6] | .window_ns == ms(5000) and .retries and .leaks.excused == 1'
-	expect_text "$output" '8 passed' listening
+	expect '.spans | length == 12' '.spans[] | (.verdict == "ok") != (.name | contains("test_leaks"))' \
+		'.spans[6] | .window_ns == ms(5000) and .retries and .leaks.excused == 1' \
+		'.spans[11].name | length == 4003 and endswith("...")'
+	expect_text "$output" '11 passed' listening
 }
 
 @test "pytest: teardown that is late because it is starved is no leak" {

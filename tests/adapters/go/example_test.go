@@ -4,6 +4,7 @@ package example
 import (
 	"net"
 	"os"
+	"strings"
 	"os/exec"
 	"runtime"
 	"sync"
@@ -117,4 +118,16 @@ func TestContext(t *testing.T) {
 	}
 	<-bursar.Context(t).Done()
 	t.Error("gave up in time")
+}
+
+var keptBySkipped *os.File
+
+func TestSkipped(t *testing.T) {
+	bursar.Check(t)
+	keptBySkipped, _ = os.Open(os.DevNull)
+	t.Skip()
+}
+
+func TestLongName(t *testing.T) {
+	t.Run(strings.Repeat("é", 20000), func(t *testing.T) { bursar.Check(t) })
 }

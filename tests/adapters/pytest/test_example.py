@@ -83,3 +83,18 @@ def test_skipped():
 def test_starved_teardown():
     listener = socket.create_server(("127.0.0.1", 0))
     threading.Thread(target=lambda: (spin(0.15), listener.close())).start()
+
+
+@pytest.mark.bursar(leaks=["fds", "threads"], settle=0)
+def test_leaks_first_of_two_kinds():
+    kept.append(open(os.devnull))
+
+
+@pytest.mark.bursar(leaks=False, settle=None)
+def test_unchecked():
+    kept.append(open(os.devnull))
+
+
+@pytest.mark.parametrize("document", ["long" * 20000])
+def test_long_name(document):
+    pass

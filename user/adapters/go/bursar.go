@@ -20,6 +20,9 @@ import (
 	"time"
 )
 
+// bursar keeps less of a name; one from a table's row can be longer than a request.
+const nameMost = 4096
+
 // An Option changes what Check asks for.
 type Option func(*check)
 
@@ -134,7 +137,7 @@ func (c *check) begin(address string) (err error) {
 	shared := open.before
 	Gauge("goroutines", func() int64 { return int64(len(goroutinesSince(shared))) }, 0)(c)
 
-	fields := append(c.options, field("name", c.name))
+	fields := append(c.options, field("name", fmt.Sprintf("%.*s", nameMost, c.name)))
 	for _, outer := range open.checks {
 		if strings.HasPrefix(c.name, outer.name+"/") {
 			fields = append(fields, field("inside", outer.id))
@@ -153,13 +156,15 @@ func (c *check) begin(address string) (err error) {
 	return nil
 }
 
-func (c *check) end(failed bool) (reply map[string]string, err error) {
+func (c *check) end(t testing.TB) (reply map[string]string, err error) {
 	defer c.forget()
 	defer holdCollector()()
 	for again := true; again && err == nil; again = reply["again"] != "" {
 		fields := c.measure(reply["measure"] != "")
-		if failed {
+		if t.Failed() {
 			fields = append(fields, "status=1")
+		} else if t.Skipped() {
+			fields = append(fields, "skipped")
 		}
 		reply, err = c.link.call("end", fields...)
 	}
@@ -180,7 +185,7 @@ func (c *check) forget() {
 
 func (c *check) judge(t testing.TB) {
 	t.Helper()
-	reply, err := c.end(t.Failed())
+	reply, err := c.end(t)
 	switch verdict := reply["verdict"]; {
 	case err != nil:
 		t.Errorf("bursar: %v", err)

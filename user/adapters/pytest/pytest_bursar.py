@@ -19,6 +19,7 @@ import pytest
 Fields = list[tuple[str, object]]
 
 NO_RUN = "not under `bursar run`"
+NAME_MOST = 4096  # bursar keeps less; a parameter's id can be longer than a request
 
 
 class BursarError(Exception):
@@ -69,18 +70,25 @@ class Link:
         self._socket.close()
 
 
+def option_fields(key: str, value: object) -> Fields:
+    """None, or False for anything but `leaks`, leaves the option at its default."""
+    values = list(value) if isinstance(value, (list, tuple, set, frozenset)) else [value]
+    if key == "leaks" and value is not None and value is not True:
+        return [(key, ",".join(map(str, values)) if value else "none")]
+    return [(key, one) for one in values if one is not None and one is not False]
+
+
 class Span:
     """The running test's span: the value of the `bursar` fixture."""
 
     def __init__(self, address: str, name: str, options: dict[str, Any]) -> None:
         self.outcome: Fields = []
         self._gauges = options.pop("gauges", {})
-        fields: Fields = [("name", name), ("enforce", "report")]
+        fields: Fields = [("name", name[:NAME_MOST]), ("enforce", "report")]
         if not options.pop("process_wide", False):
             fields.append(("thread", threading.get_native_id()))
         for key, value in options.items():
-            values = value if isinstance(value, (list, tuple)) else [value]
-            fields += [(key.replace("_", "-"), one) for one in values if one is not False]
+            fields += option_fields(key.replace("_", "-"), value)
         self.link = Link(address)
         try:
             self.link.call("begin", fields + self._measure())
