@@ -67,6 +67,13 @@ expect_leaks() {
 	expect_leaks 'device device' bash -c 'exec {named}</dev/null 200</dev/null'
 }
 
+@test "sudo leaks nothing of its own" {
+	need sudo
+	account --leaks -- sudo -n "$ACT" open 1
+	expect_status 123
+	expect '.leaks.fds | map(.comm) == ["act"]'
+}
+
 @test "a shell that exits inside a redirection leaks nothing" {
 	echo 'die() { exit 0; }; while read -r line; do die >&2; done <script' >script
 	account --leaks -- sh -c 'dash script && bash script'

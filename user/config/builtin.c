@@ -25,7 +25,10 @@ const struct builtin_rule builtin_rules[] = {
 	  "kind=device path=/dev/null exe=python* parent=python*" },
 	{ "Python: a spawned worker's watch on its parent",
 	  "kind=pipe stack=_Py_dup stack=*PyRun_SimpleString* parent=python*" },
+	{ "Python: the heap that multiprocessing's shared values come from",
+	  "kind=file|map exe=python* path=pym-*" },
 
+	{ "sudo: its line to the audit log", "kind=socket exe=sudo stack=audit_open" },
 	{ "Shells: the script, and copies that they keep to undo a redirection",
 	  "exe=bash|dash|sh cloexec=yes fd=??|???" },
 

@@ -36,6 +36,7 @@ def main():
     pool.map(abs, range(9))
     pool.close()
     pool.join()
+    multiprocessing.RawValue("i")
     timer = threading.Timer(0.01, int)
     timer.start()
     timer.join()
