@@ -86,6 +86,20 @@ static void the_table_follows_the_budget(void **state)
 	assert_null(strstr(text, "fifth"));
 }
 
+static void a_program_run_through_a_link_has_both_its_names(void **state)
+{
+	json_auto_t *report = leaky_report(1, 1);
+	json_t *leak = json_array_get(json_object_get(json_object_get(report, "leaks"), "fds"), 0);
+
+	json_object_set_new(leak, "comm", json_string("redis-server"));
+	json_object_set_new(leak, "exe", json_string("/usr/bin/redis-check-rdb"));
+
+	auto_free char *text = view_render(view_text, report, NULL);
+
+	(void)state;
+	assert_has(text, "leaked by redis-server (redis-check-rdb, pid 7)");
+}
+
 static void leaks_from_one_line_are_one_entry(void **state)
 {
 	json_auto_t *one = leaky_report(1000, 1), *many = leaky_report(1000, 500);
@@ -232,6 +246,7 @@ int main(void)
 		cmocka_unit_test(a_wait_is_put_on_its_cause),
 		cmocka_unit_test(a_long_wait_is_drawn_where_it_was),
 		cmocka_unit_test(the_table_follows_the_budget),
+		cmocka_unit_test(a_program_run_through_a_link_has_both_its_names),
 		cmocka_unit_test(leaks_from_one_line_are_one_entry),
 		cmocka_unit_test(a_recorded_breach_fails_no_test_case),
 		cmocka_unit_test(annotations_point_into_the_workspace),

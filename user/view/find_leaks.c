@@ -1,4 +1,6 @@
 /* Leaks, one finding for each stack that made some, the largest first. */
+#include <string.h>
+
 #include "view/fields.h"
 #include "view/figures.h"
 #include "view/findings.h"
@@ -51,10 +53,14 @@ static char *phrase_owner(const struct leak_list *list, const struct group *grou
 		return exe ? format_string(" by %s", basename(exe)) : must(strdup(""));
 
 	const char *name = exe ? basename(exe) : text_or(first, "comm", "a process");
+	const char *comm = text_or(first, "comm", name);
 
 	vec_foreach(row, &group->rows)
 		if (number(*row, "pid") != number(first, "pid"))
 			return format_string(" by %s (several processes)", name);
+	/* A script, or a program that is run through a link, is known by another name. */
+	if (list->describe != describe_thread && strncmp(name, comm, strlen(comm)) != 0)
+		return format_string(" by %s (%s, pid %.0f)", comm, name, number(first, "pid"));
 	return format_string(" by %s (pid %.0f)", name, number(first, "pid"));
 }
 
