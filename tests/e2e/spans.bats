@@ -258,3 +258,16 @@ span() {
 	account -- "$WORKLOADS/soaked" 2000 clean objects
 	expect '[.soak.scenarios[].verdict] == ["ok", "leak"]'
 }
+
+@test "waiting for a starved bursar to begin a span is no hang, but sleeping in the span is" {
+	need root
+	local allowed pinned
+	allowed=$(taskset -cp $$)
+	pinned=(taskset -c "${allowed##*[ ,-]}")
+	start "${pinned[@]}" "$ACT" await go fork 6 [ loop ] wait
+	# The run cannot raise its priority, and the first span makes it load more programs.
+	run --separate-stderr fenced setpriv --bounding-set -sys_nice "${pinned[@]}" nice -n 6 \
+		"$BURSAR" run --json "$REPORT" --blocked 300ms -- \
+		sh -c 'touch go; "$0" span quick -- true && "$0" span hung -- sleep 100' "$BURSAR" 3>&-
+	expect_over blocked '.spans[0].verdict == "ok"' 'any(.hang.threads[]; .comm == "sleep")'
+}

@@ -30,8 +30,7 @@ struct child {
 	pid_t pid;
 	int gate;     /* a byte lets it exec; its closing ends it */
 	int status;   /* -1 until it is reaped */
-	bool is_only; /* we had no child from before our own exec, so all descendants are the span's
-		       */
+	bool is_only; /* no child is from before our exec, so all descendants are the span's */
 };
 
 static int exec_command(char **command)

@@ -2,8 +2,11 @@
  * Limits, and their breach. The kernel holds running tasks to theirs. Sleep is judged here, and so
  * is the wall clock, in order to take evidence first; the kernel steps in if we are late.
  */
+#include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 
+#include "base/procfs.h"
 #include "core/internal.h"
 
 #define DEADLINE_MARGIN_MAX (30 * SECOND)
@@ -21,6 +24,37 @@ static enum budget wall_budget(const struct budgets *budgets)
 	if (deadline && (!wall || deadline < wall))
 		return BUDGET_DEADLINE;
 	return wall ? BUDGET_WALL : BUDGET_NONE;
+}
+
+static bool limits_sleep(const struct job *job)
+{
+	return job->budgets.limit[BUDGET_BLOCKED] || job->budgets.limit[BUDGET_STALL];
+}
+
+/* How long bursar itself has waited for a CPU. */
+static uint64_t own_wait_ns(void)
+{
+	auto_free char *times = procfs_read(AT_FDCWD, "/proc/self/schedstat", NULL);
+
+	return times ? strtoull(times + strcspn(times, " "), NULL, 10) : 0;
+}
+
+void job_served(struct job *job, uint64_t since)
+{
+	for (; job; job = job->setup.parent) {
+		if (!limits_sleep(job))
+			continue;
+
+		struct books books = account_books(job->core->engine, job->account);
+		__auto_type served = &job->budgets.served;
+		uint64_t asleep = MAX(books.state_ns[STATE_ASLEEP], served->asleep_ns);
+		uint64_t own_wait = MAX(own_wait_ns(), served->own_wait_ns);
+
+		served->excused_ns += MIN(asleep - served->asleep_ns,
+					  books.now - since + own_wait - served->own_wait_ns);
+		served->asleep_ns = asleep;
+		served->own_wait_ns = own_wait;
+	}
 }
 
 void budgets_rescale(struct job *job)
@@ -41,6 +75,7 @@ void budgets_arm(struct job *job)
 	for (int budget = 0; budget < BUDGET_COUNT; budget++)
 		limit[budget] = options->limit[budget];
 	limit[BUDGET_DEADLINE] -= MIN(DEADLINE_MARGIN_MAX, limit[BUDGET_DEADLINE] / 4);
+	job->budgets.served.own_wait_ns = limits_sleep(job) ? own_wait_ns() : 0;
 	account->grace_ns = options->grace_ns;
 	if (!options->report_only)
 		account->first_signal = options->grace_ns ? options->signal : SIGKILL;
@@ -182,8 +217,13 @@ static uint64_t judge_clocks(struct job *job, const struct books *now)
 	if (job->has_members && !now->levels[LEVEL_PROCS].live)
 		return NEVER;
 
-	uint64_t wall = judge_wall(job, now), stall = judge_stall(job, now);
-	uint64_t blocked = judge(job, BUDGET_BLOCKED, now->state_ns[STATE_ASLEEP], now->now);
+	struct books own = *now;
+
+	own.state_ns[STATE_ASLEEP] -=
+		MIN(own.state_ns[STATE_ASLEEP], job->budgets.served.excused_ns);
+
+	uint64_t wall = judge_wall(job, now), stall = judge_stall(job, &own);
+	uint64_t blocked = judge(job, BUDGET_BLOCKED, own.state_ns[STATE_ASLEEP], now->now);
 
 	return MIN(wall, MIN(stall, blocked));
 }

@@ -22,8 +22,7 @@ struct core {
 
 /* The loop drains the kernel's urgent news by itself. */
 int core_open(struct core **core, const struct engine_setup *setup);
-/* Raises our priority where we may: bursar is starved just when its jobs are, and has little to do.
- */
+/* Raises our priority if we may: bursar is starved when its jobs are, and has little to do. */
 void core_make_urgent(void);
 /* After its jobs have been freed. */
 void core_close(struct core *core);

@@ -36,8 +36,7 @@ void holdings_add_proc(struct holdings *holdings, const struct proc *proc, bool 
 
 /* Unwinds the stacks that are new, while their files are still known. */
 void holdings_unwind(struct holdings *holdings);
-/* A report's `leaks`, not yet excused, with a list for each of these kinds and null for the rest.
- */
+/* A report's `leaks`, not yet excused: a list for each of these kinds, and null for the rest. */
 json_t *holdings_leaks(struct holdings *holdings, unsigned kinds);
 /* Empties it; it can be used again. */
 void holdings_free(struct holdings *holdings);

@@ -21,6 +21,10 @@ struct budgets {
 	bool clocks_stopped;	      /* only the limits on CPU and on what is held still count */
 	struct books stall_from;      /* where the present stretch without work began */
 	struct books lately;	      /* a little before the wall limit: tells a hang from a loop */
+	struct {
+		uint64_t excused_ns;
+		uint64_t asleep_ns, own_wait_ns; /* as of the last call */
+	} served;				 /* see job_served() */
 	uint64_t memory_due, memory_seen;
 	const struct proc *growing;
 	uint64_t growth;    /* see job_limit_growth() */
@@ -72,8 +76,7 @@ struct job {
 	LIST_HEAD(, job) children;
 	LIST_ENTRY(job) sibling;
 	uint32_t account;
-	uint32_t tree; /* of the command's descendants: below `account` if cgroups are followed too
-			*/
+	uint32_t tree; /* of the command's descendants: below `account` under --also-cgroup */
 	struct event *step;
 	uint64_t started, started_unix_ns;
 	int64_t steal_ns;     /* the machine's, at the start; -1 if unknown */

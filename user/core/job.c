@@ -302,6 +302,7 @@ int job_take_command(struct job *job, pid_t pid)
 						   ADOPT_COMMAND));
 	if (!error)
 		job->command = pid;
+	job_served(job, job->started);
 	return error;
 }
 

@@ -50,17 +50,21 @@ void job_take_thread(struct job *job, struct thread *thread);
 /* For a job that has threads of a process: its resident memory may grow by this much, scaled. */
 void job_limit_growth(struct job *job, const struct proc *proc, uint64_t bytes);
 
+/*
+ * Members have been waiting for bursar since then. That sleep, and what bursar's own waits for a
+ * CPU have added to it, uses up no --blocked or --stall of this job or those above.
+ */
+void job_served(struct job *job, uint64_t since);
+
 /* With its status as a shell gives it. The job then deals with the leftovers. */
 void job_command_ended(struct job *job, int status);
 /* For the report: bursar got this signal. A job that waits for leftovers stops waiting. */
 void job_interrupted(struct job *job, int signal);
-/* Kills all members as a budget would, but records no breach; the job is done when they are gone.
- */
+/* Kills all members as a budget would, with no breach; the job is done when they are gone. */
 void job_abort(struct job *job);
 /* The same, with the reason in the report, because the guardian of its command has died. */
 void job_unguarded(struct job *job);
-/* Closes the books, judges them a last time and lifts the budgets. `done` is not called after it.
- */
+/* Closes the books, judges them a last time and lifts the budgets. No `done` follows. */
 void job_stop(struct job *job);
 
 /* Adds a sentence to the report's `unmeasured`. With `fatal` the verdict cannot be "ok". */

@@ -1,5 +1,4 @@
-/* Ending an account's members. The kernel signals those that run; these sweeps find the sleepers.
- */
+/* Ending an account's members. The kernel signals those that run; sweeps find the sleepers. */
 #include <signal.h>
 
 #include "core/internal.h"

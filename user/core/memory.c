@@ -1,5 +1,4 @@
-/* --max-rss. The kernel's sum counts a shared page once for each process, so it is only an alarm.
- */
+/* --max-rss. The kernel's sum counts a shared page once a process, so it is only an alarm. */
 #include "base/procfs.h"
 #include "core/internal.h"
 

@@ -1,5 +1,4 @@
-/* What must not be put under a budget. It is checked before anything joins, and so can be killed.
- */
+/* What must not be put under a budget, checked before anything joins and can be killed. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>

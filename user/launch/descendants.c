@@ -50,8 +50,7 @@ static bool is_spared(const struct spared *spared, int folder)
 
 static void visit_children(struct walk *walk, int folder, int64_t number, int depth);
 
-/* The folder stays bound to its process. That it is still `parent`'s shows that it is no stranger.
- */
+/* The folder stays bound to its process, which is no stranger if it is still `parent`'s. */
 static void visit(struct walk *walk, const char *number, int64_t parent, int depth)
 {
 	auto_free char *path = format_string("/proc/%s", number);

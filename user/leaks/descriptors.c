@@ -76,8 +76,7 @@ static int add_descriptor(int links, int infos, const char *number, json_t *list
 
 	if (!path && errno == ENOENT)
 		return 0;
-	/* A path that is too long, or a server that is down, costs the description but not the fd.
-	 */
+	/* An overlong path, or a server that is down, costs the description but not the fd. */
 	path = path ?: must(strdup("?"));
 	statx(links, number, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_BTIME, &status);
 

@@ -12,8 +12,7 @@
 #include "leaks/mappings.h"
 
 #define ATTEMPTS 100
-/* Go catches every real-time signal, and SIGURG and SIGPROF. That shows without reading its file.
- */
+/* Go catches every real-time signal, SIGURG and SIGPROF, which shows without reading its file. */
 #define GO_SIGNALS (~0ULL << 34 | 1ULL << (SIGURG - 1) | 1ULL << (SIGPROF - 1))
 
 static int ended(pid_t pid)

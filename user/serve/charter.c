@@ -108,8 +108,7 @@ static struct section *section_add(struct charter *charter, enum section_kind ki
 	section->name = must(strdup(name));
 	section->text = format_string("%s\n", name);
 	options_init(&section->options, FOR_SPAN);
-	/* A workload chooses its own executables, so they must not stretch the operator's budget.
-	 */
+	/* A workload chooses its executables, so they must not stretch the operator's budget. */
 	section->options.scale = 1;
 	if (kind == SECTION_WATCH) {
 		section->warm_up_ns = DEFAULT_WARM_UP;

@@ -213,11 +213,6 @@ const char *server_address(const struct server *server)
 	return server->address;
 }
 
-struct event_base *server_base(const struct server *server)
-{
-	return server->base;
-}
-
 size_t server_client_count(const struct server *server)
 {
 	return server->client_count;

@@ -41,7 +41,6 @@ void server_free(struct server *server);
 
 /* The value for BURSAR_SOCKET. */
 const char *server_address(const struct server *server);
-struct event_base *server_base(const struct server *server);
 size_t server_client_count(const struct server *server);
 
 /* `verbs` ends with a NULL name and must outlive the server. */

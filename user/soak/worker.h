@@ -16,8 +16,7 @@ struct worker {
 	int line_in;
 	int signals; /* a signalfd for the signals that end a soak */
 	int interrupted;
-	int status; /* its exit status once worker_stop() has reaped it; 126 or 127 if it never ran
-		     */
+	int status; /* once worker_stop() has reaped it; 126 or 127 if it never ran */
 	sigset_t mask;
 	uint64_t timeout_ns;
 	size_t held;

@@ -1,11 +1,12 @@
 /* A span's life: what it is asked to be, where it sits among the others, and its account. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "spans/internal.h"
 
-#define NAME_BYTES_MAX 4096
+#define NAME_BYTES_MAX 4000
 /* Below the accounts of one load, so that no client takes them all. */
 #define OPEN_IN_PROCESS_MAX 128
 #define OPEN_IN_JOB_MAX 240
@@ -80,8 +81,23 @@ static int read_task(struct span *span, enum reach reach, const struct wire_fiel
 	return 0;
 }
 
+/* Test frameworks put whole parameters in a name, which is no reason to fail the test. */
+static int read_name(struct span *span, const char *name)
+{
+	int length = (int)strnlen(name, NAME_BYTES_MAX);
+
+	for (int back = 0; back < 3 && (name[length] & 0xc0) == 0x80; back++)
+		length--;
+
+	auto_free char *kept = format_string("%.*s%s", length, name, name[length] ? "..." : "");
+
+	return options_set_untrusted(&span->options, FOR_SPAN, "name", kept);
+}
+
 static int read_field(struct span *span, const struct wire_field *field)
 {
+	if (!strcmp(field->key, "name") && field->value)
+		return read_name(span, field->value);
 	if (!strcmp(field->key, "thread"))
 		return read_task(span, REACH_THREAD, field);
 	if (!strcmp(field->key, "child"))
@@ -98,8 +114,7 @@ static int read_field(struct span *span, const struct wire_field *field)
 	return options_set_untrusted(&span->options, FOR_SPAN, field->key, field->value);
 }
 
-/* Fds, threads and memory are counted by process, and the caller is not in its own span's account.
- */
+/* Fds, threads and memory are counted by process, and the caller is not in its span's account. */
 static int check_reach(const struct span *span, const struct wire_message *request)
 {
 	static const enum budget by_process[] = { BUDGET_FDS, BUDGET_THREADS, BUDGET_RSS };
@@ -133,8 +148,8 @@ static int read_request(struct span *span, const struct wire_message *request)
 	error = error ?: options_finish(options, FOR_SPAN) ?: check_reach(span, request);
 	if (error)
 		return error;
-	if (!options->name || !*options->name || strlen(options->name) > NAME_BYTES_MAX)
-		return fail(EINVAL, "a span needs a name, of at most %d bytes", NAME_BYTES_MAX);
+	if (!options->name)
+		return fail(EINVAL, "a span needs a name");
 	if (!engine_fd_source(span->host->core->engine) &&
 	    (options->leaks & (LEAK_FDS | LEAK_MAPS) || options->limit[BUDGET_FDS]))
 		return fail(ENOTSUP, "this run follows no fds or mappings (--track cpu), so a span "
@@ -323,6 +338,7 @@ static int open_span(struct span *span, const struct wire_message *request)
 
 int verb_begin(void *spans, struct client *client, const struct wire_message *request)
 {
+	uint64_t asked = now_ns();
 	struct caller caller;
 	int error = caller_find(spans, client, &caller);
 
@@ -354,6 +370,7 @@ int verb_begin(void *spans, struct client *client, const struct wire_message *re
 	span->client = client;
 	client_keep(client, span_abandon, span);
 	TAILQ_INSERT_TAIL(&span->host->open, span, link);
+	job_served(overlap_head(span)->job, asked);
 
 	auto_wire struct wire_line reply = wire_start("ok");
 

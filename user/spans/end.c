@@ -239,6 +239,16 @@ static int read_outcome(struct span *span, const struct wire_message *request)
 	return gauges_read(&span->gauges, request);
 }
 
+static void end_own(struct span *span)
+{
+	stop_work(span);
+	/* The last of an overlap answers for the others, even if its own work has failed. */
+	if (has_open_company(span) || (!span->overlap && (span->status || span->skipped)))
+		conclude(span);
+	else
+		settle(span);
+}
+
 int verb_end(void *spans, struct client *client, const struct wire_message *request)
 {
 	struct span *span = span_on(client);
@@ -247,15 +257,11 @@ int verb_end(void *spans, struct client *client, const struct wire_message *requ
 	(void)spans;
 	if (error)
 		return error;
-	if (span->reach == REACH_CHILD) {
-		end_child(span);
-		return 0;
-	}
-	stop_work(span);
-	/* The last of an overlap answers for the others, even if its own work has failed. */
-	if (has_open_company(span) || (!span->overlap && (span->status || span->skipped)))
-		conclude(span);
-	else
-		settle(span);
+
+	struct job *above = job_setup_of(overlap_head(span)->job)->parent;
+	uint64_t asked = now_ns();
+
+	(span->reach == REACH_CHILD ? end_child : end_own)(span);
+	job_served(above, asked);
 	return 0;
 }

@@ -1,5 +1,4 @@
-/* The way of a span: begin.c opens it, look.c finds what it holds, end.c settles, record.c tells.
- */
+/* A span's way: begin.c opens it, look.c finds what it holds, end.c settles, record.c tells. */
 #pragma once
 
 #include <sys/queue.h>

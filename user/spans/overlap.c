@@ -42,8 +42,7 @@ static void overlap_free(struct overlap *overlap)
 	free(overlap);
 }
 
-/* The open spans of a process are a chain, outermost first, with at most one overlap at its foot.
- */
+/* A process's open spans are a chain, outermost first, with at most one overlap at its foot. */
 int overlap_join(struct span *span)
 {
 	struct overlap *overlap = NULL, *inner = NULL;

@@ -38,8 +38,7 @@ static int start(struct helper *helper)
 	auto_close int ours = ends[0];
 	auto_close int theirs = ends[1];
 
-	/* The child keeps them blocked: Ctrl-C is when its answers are needed. Faults still kill.
-	 */
+	/* They stay blocked in the child, whose answers Ctrl-C needs. Faults still kill. */
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, &before);
 

@@ -138,8 +138,7 @@ static void describe(struct image *image)
 		image->debug = open_debug(image, NULL, id, size);
 	}
 	symbol_table_load(&image->symbols, image->elf, image->debug);
-	/* Nearly every stack passes through libc, and inflating its DWARF outweighs all the rest.
-	 */
+	/* Most stacks pass through libc, and inflating its DWARF outweighs all the rest. */
 	if (image->debug && is_glibc(image->elf))
 		return;
 	image->dwarf =

@@ -14,8 +14,7 @@ struct unit {
 	Dwarf_Die die;
 	bool indexed;
 	struct ranges functions; /* to the offsets of their DIEs */
-	/* Code that the linker dropped is described at address 0, where its lines mix with others.
-	 */
+	/* Code that the linker dropped is described at address 0, amid others' lines. */
 	uint64_t dropped_end;
 };
 

@@ -11,8 +11,7 @@
 
 struct symbols;
 
-/* Gives a readable fd, still owned by the callee, and the path of a file; or -1 and maybe a path.
- */
+/* Gives a file's path and a readable fd, which the callee keeps; or -1 and maybe a path. */
 typedef int symbols_file_fn(void *context, uint64_t file, const char **path);
 
 struct symbols *symbols_new(symbols_file_fn *find_file, void *context);

@@ -1,5 +1,4 @@
-/* Annotations and the step summary on GitHub Actions. Nobody asked for them, so none fails a job.
- */
+/* GitHub Actions' annotations and step summary. Nobody asked for them, so none fails a job. */
 #pragma once
 
 #include <jansson.h>
