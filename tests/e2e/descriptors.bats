@@ -32,3 +32,17 @@ LEAKS_AGREE=('(.leaks.fds | map([.pid, .fd]) | sort) == ([truth[].leaks[] | [.pi
 			'.leaks.fds[] | calls("wander")'
 	done
 }
+
+# bats test_tags=vm-skips
+@test "the list of leaks is exact beside others that preempt the hooks" {
+	local seed
+	start "$ACT" repeat 1000000 [ open 20 close ]
+	start "$ACT" repeat 1000000 [ open 1 close sleep 1 ]
+	for seed in 11 12; do
+		account --leaks -- "$WORKLOADS/fd_random" "$seed" 800
+		expect_status 123
+		TRUTH=$output expect "${LEAKS_AGREE[@]}" \
+			'.lost_events as $lost | .leaks.fds[] | calls("wander") or (.stack == [] and $lost > 0)'
+		echo "# seed $seed: $(field .lost_events) events were skipped" >&3
+	done
+}

@@ -4,6 +4,7 @@
 #
 # Put `# bats test_tags=vm` above a test (or file_tags, above all) to run it on each guest kernel
 # too, or `vm-fds` to run it there with each source of fd events. With `vm,vm-only` it runs only there.
+# `vm-skips` runs it where the kernel skips events now and then.
 
 # shellcheck disable=SC2034 # the tests read these variables
 bats_require_minimum_version 1.8.0

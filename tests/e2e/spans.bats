@@ -237,7 +237,7 @@ span() {
 	expect '[.spans[] | select(.name != "rude") | .verdict] == ["leak", "ok"]'
 }
 
-# bats test_tags=vm-fds
+# bats test_tags=vm-fds,vm-skips
 @test "random spans on parallel threads each list exactly their own fds" {
 	account --quiet -- "$WORKLOADS/span_random" 1 "$((IN_GUEST ? 100 : 1000))"
 	expect '.command_exit == 0' '.spans | length > 30' ".lost_events >= ${#lines[@]}"
