@@ -59,7 +59,8 @@ int operate(struct operands *operands)
 
 	if (operation == OP_HOLDINGS)
 		send_fds(thread, table, second, true);
-	return (int)epoch;
+	/* Its last user may have exited meanwhile, and taken the notes along. */
+	return *(volatile __u32 *)&table->users ? (int)epoch : 0;
 }
 
 /* Learns which PID namespace is the loader's. */
