@@ -6,6 +6,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile struct load_settings settings;
 struct shared_state shared;
+__u32 slot_hints[HINTS];
 
 struct free_slots {
 	__uint(type, BPF_MAP_TYPE_STACK);

@@ -101,6 +101,27 @@ static __always_inline struct thread *member(const void *task)
 	return thread && !(thread->flags & THREAD_FINISHED) ? thread : NULL;
 }
 
+#define HINTS 4096
+
+/* By tid, the slot in which a task was last found. */
+extern __u32 slot_hints[HINTS];
+
+/* member() for the busiest hooks: more instructions, but for a member usually no call. */
+static __always_inline struct thread *member_quickly(struct task_struct *task)
+{
+	__u32 *hint = &slot_hints[(__u32)task->pid % HINTS];
+	struct thread *thread = thread_at(*hint);
+
+	if (!thread || thread->task != (__u64)task) {
+		__u32 *slot = slot_of(task);
+
+		if (!slot)
+			return NULL;
+		thread = thread_at(*hint = *slot);
+	}
+	return thread && !(thread->flags & THREAD_FINISHED) ? thread : NULL;
+}
+
 static __always_inline __u32 account_flags(__u32 slot)
 {
 	struct account *account = account_at(slot);

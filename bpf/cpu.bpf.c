@@ -168,7 +168,7 @@ static __always_inline void switch_in(struct thread *thread, struct cpu *cpu,
 static __always_inline __u32 leave_cpu(struct task_struct *task, bool preempted, struct cpu *cpu,
 				       struct posting *posting)
 {
-	struct thread *thread = task->tgid ? member(task) : NULL;
+	struct thread *thread = task->tgid ? member_quickly(task) : NULL;
 
 	slice_end(cpu, task, thread ? thread->booked : 0);
 	if (!thread)
@@ -197,7 +197,7 @@ int BPF_PROG(cpu_switched, bool preempted, struct task_struct *prev, struct task
 	cpu->now = posting.now;
 
 	__u32 account = leave_cpu(prev, preempted, cpu, &posting);
-	struct thread *thread = next->tgid ? member(next) : NULL;
+	struct thread *thread = next->tgid ? member_quickly(next) : NULL;
 
 	/* Between two members of one account, one posting does for both. */
 	if (account && (!thread || thread->booked != account)) {
@@ -229,7 +229,7 @@ static __always_inline void wake(struct thread *thread, struct task_struct *task
 SEC("tp_btf/sched_wakeup")
 int BPF_PROG(cpu_wanted, struct task_struct *task)
 {
-	wake(member(task), task);
+	wake(member_quickly(task), task);
 	return 0;
 }
 
