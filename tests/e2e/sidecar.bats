@@ -254,3 +254,15 @@ prometheus_says() {
 	expect_status 125
 	expect_text "$output" 'agent.ini:1: say what to watch'
 }
+
+@test "a watch knows a server by its path after it has changed its title" {
+	cp "$ACT" linked
+	ln -s linked server
+	cp "$ACT" web
+	start bash -c 'exec -a "$PWD/server 127.0.0.1:6379" ./server hang'
+	start bash -c 'exec -a "web: master process" ./web hang'
+	policy '[watch server]' "command = $PLACE/server" '[watch web]' "command = $PLACE/web"
+	start_agent --sidecar
+	await_event adopted 2
+	[[ $(jq -r 'select(.event == "adopted") | .watch + "=" + .command' "$LOG" | sort | xargs) == 'server=server web=web' ]]
+}

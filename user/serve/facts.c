@@ -63,7 +63,8 @@ static bool read_arguments(struct facts *facts, int dir)
 
 bool facts_read(struct facts *facts, int dir)
 {
-	*facts = (struct facts){ .cgroups = procfs_read(dir, "cgroup", NULL) };
+	*facts = (struct facts){ .cgroups = procfs_read(dir, "cgroup", NULL),
+				 .exe = procfs_link(dir, "exe") };
 	return facts->cgroups && read_status(facts, dir) && read_stat(facts, dir) &&
 	       read_arguments(facts, dir);
 }
@@ -72,6 +73,7 @@ void facts_free(struct facts *facts)
 {
 	free(facts->comm);
 	free(facts->program);
+	free(facts->exe);
 	free(facts->line);
 	free(facts->cgroups);
 }
@@ -109,7 +111,12 @@ bool facts_run_command(const struct facts *facts, const char *pattern)
 {
 	if (strchr(pattern, ' '))
 		return glob_text(pattern, facts->line);
-	return glob_file(pattern, facts->program) || glob_comm(pattern, facts->comm);
+
+	/* Servers such as Redis and nginx write their state over their arguments. */
+	auto_free char *word = must(strndup(facts->program, strcspn(facts->program, " ")));
+
+	return glob_file(pattern, facts->program) || glob_file(pattern, word) ||
+	       (facts->exe && glob_file(pattern, facts->exe)) || glob_comm(pattern, facts->comm);
 }
 
 bool pidfd_is_alive(int pidfd)

@@ -13,6 +13,7 @@ struct facts {
 	unsigned pid_depth; /* how many PID namespaces number it */
 	char *comm;
 	char *program; /* argv[0]; empty for a kernel thread or a zombie */
+	char *exe;     /* NULL if we may not look */
 	char *line;    /* all the arguments, with spaces between them */
 	char *cgroups; /* the text of /proc/PID/cgroup */
 };

@@ -155,6 +155,7 @@ static void name_command(struct facts *facts, const struct wire_message *request
 	replace(&facts->line, wire_get(request, "line"));
 	replace(&facts->program, wire_get(request, "program"));
 	replace(&facts->comm, "");
+	free(take(facts->exe));
 }
 
 static int read_options(struct options *options, const struct wire_message *request)

@@ -4,9 +4,9 @@ package example
 import (
 	"net"
 	"os"
-	"strings"
 	"os/exec"
 	"runtime"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
