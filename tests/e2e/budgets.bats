@@ -154,3 +154,8 @@ load helpers
 	account --cpu 400ms -- sh -c '"$1" spin 500; exit' sh "$ACT"
 	expect_over cpu '.budget.scale == 1'
 }
+
+@test "leftovers that a budget kills are each listed once" {
+	account --leftovers wait --wall 500ms -- "$ACT" fork 30 [ hang ]
+	expect_over wall '.leftovers | length == 30 and (map(.pid) | unique | length) == 30'
+}

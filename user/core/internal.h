@@ -58,6 +58,7 @@ struct execs {
 struct leftover {
 	const struct proc *live;
 	struct proc seen;
+	bool listed;
 };
 
 struct leftovers_state {

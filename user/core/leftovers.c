@@ -35,7 +35,7 @@ static void remember(struct leftovers_state *state, const struct proc *proc)
 {
 	struct leftover *leftover = vec_push(&state->list);
 
-	*leftover = (struct leftover){ proc, *proc };
+	*leftover = (struct leftover){ .live = proc, .seen = *proc };
 	leftover->seen.flags |= PROC_ENDED;
 }
 
@@ -79,18 +79,39 @@ void leftovers_blame(struct job *job)
 	ask_zombies(engine, job->tree, add_if_neglected, job);
 }
 
-static void deal_with_them(struct job *job)
+/* Both go by slot. One that ends while they are being listed is listed once. */
+static void list_all(struct job *job, bool killed)
 {
 	struct engine *engine = job->core->engine;
+	struct leftovers_state *state = &job->leftovers;
+	size_t next = 0;
+
+	for_each_proc(proc, engine) {
+		uint32_t serial = proc->serial;
+
+		if (!proc_is_member(engine, proc, job->tree) || execs_release(job, proc))
+			continue;
+		list(job, proc,
+		     killed && proc_belongs_to(proc, job->setup.owner) ? "killed" : "kept");
+		for (; next < state->list.count && state->list.items[next].live <= proc; next++)
+			state->list.items[next].listed =
+				state->list.items[next].seen.serial == serial;
+	}
+	vec_foreach(first, &state->list) {
+		struct proc latest = *first->live;
+
+		if (latest.serial != first->seen.serial)
+			latest = first->seen;
+		if (!first->listed && latest.flags & PROC_ENDED)
+			list(job, &latest, job->killing.account ? "killed" : "waited");
+	}
+}
+
+static void deal_with_them(struct job *job)
+{
 	bool killed = job->killing.account || leftovers_policy(job) == LEFTOVERS_KILL;
 
-	for_each_proc(proc, engine)
-		if (proc_is_member(engine, proc, job->tree) && !execs_release(job, proc))
-			list(job, proc,
-			     killed && proc_belongs_to(proc, job->setup.owner) ? "killed" : "kept");
-	vec_foreach(first, &job->leftovers.list)
-		if (first->live->serial != first->seen.serial || first->live->flags & PROC_ENDED)
-			list(job, &first->seen, job->killing.account ? "killed" : "waited");
+	list_all(job, killed);
 	if (!job->killing.account)
 		leftovers_blame(job);
 	if (killed && any_left(job))
