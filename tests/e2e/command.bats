@@ -201,3 +201,14 @@ refused() {
 	run -0 "$BURSAR" run --help
 	expect_text "$output" --cpu --blocked --max-rss --leaks 'bursar run --'
 }
+
+@test "too low a limit on fds is named as the cause" {
+	need root
+	run prlimit --nofile=24 "$BURSAR" run -- true
+	expect_status 125
+	expect_text "$output" 'ulimit -n'
+	for limit in {56..68..2}; do
+		run prlimit --nofile="$limit" "$BURSAR" run --leaks -- true
+		((status == 0)) || expect_status 125
+	done
+}

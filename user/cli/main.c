@@ -1,3 +1,4 @@
+#include <event2/event.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -52,6 +53,13 @@ static void reserve_standard_fds(void)
 			return;
 }
 
+/* libevent has said why, and would exit with 1, which reads as the command's status. */
+static void on_fatal_event(int error)
+{
+	(void)error;
+	_exit(EXIT_OWN_ERROR);
+}
+
 static int dispatch(int argc, char **argv)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
@@ -73,6 +81,7 @@ int main(int argc, char **argv)
 		return EXIT_OWN_ERROR;
 	}
 	reserve_standard_fds();
+	event_set_fatal_callback(on_fatal_event);
 
 	int status = dispatch(argc - 1, argv + 1);
 

@@ -65,6 +65,10 @@ int core_open(struct core **result, const struct engine_setup *setup)
 
 	int error = engine_open(&engine, setup);
 
+	if (error == -EMFILE)
+		return fail(
+			EMFILE,
+			"too few fds to load the BPF programs; raise 'ulimit -n' to 256 or more");
 	if (error)
 		return error;
 

@@ -74,6 +74,8 @@ int worker_adopt(struct worker *worker, pid_t pid)
 
 	worker->pid = pid;
 	worker->pidfd = pidfd_open(pid, 0);
+	if (worker->pidfd < 0 && (errno == EINVAL || errno == ENOENT))
+		return fail(ESRCH, "%d is a thread, not a process", pid);
 	if (worker->pidfd < 0)
 		return fail_errno("cannot follow process %d", pid);
 	worker->proc_dir = procfs_open(pid);
