@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # `attach`: the books and budgets of a tree that is already running.
+# shellcheck disable=SC2154 # bats sets stderr
 load helpers
 
 attach() {
@@ -36,6 +37,13 @@ start_attach() {
 	finish "$STARTED"
 	expect_status 123
 	expect '.leaks.fds | length == 2 and all(calls("step_open"))'
+}
+
+@test "--leaks says that it has not judged a process that runs on" {
+	start "$ACT" hang
+	attach --pid "$STARTED" --leaks --for 10ms
+	expect_ok '.unmeasured | length == 1 and (.[0] | contains("still run"))'
+	expect_text "$stderr" 'bursar baseline'
 }
 
 # bats test_tags=vm

@@ -23,7 +23,7 @@ pipe_lines() {
 	save 124 runaway run --cpu 20ms -- "$ACT" fork 2 [ loop ] wait
 	save 123 leaky run --leaks=fds,threads,procs,maps --leftovers kill --settle 0 -- sh -c \
 		'for kind in kinds threads maps; do "$0" $kind; done; sleep 60 &' "$WORKLOADS/leaky"
-	save 0 spans run -- sh -c '"$0" span quick --window 1s -- true
+	save 0 spans run -- sh -c '"$0" span quick --window 1s --json own.json -- true
 		"$0" span hung --blocked 20ms -- sleep 60; true' "$BURSAR"
 	save 125 incomplete run --leaks-in no-such-program -- true
 

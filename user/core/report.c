@@ -48,6 +48,12 @@ static void gather_leaks(struct job *job)
 
 	if (job->root && (!root || root->serial != job->root_serial) && !job->killing.account)
 		leftovers_blame(job);
+	if (!job->command && !job->killing.account && options->leaks & ~LEAK_PROCS &&
+	    job->books.levels[LEVEL_PROCS].live)
+		job_unmeasured(
+			job, false,
+			"leaks are judged as a process exits, and some still run; for those, "
+			"use 'bursar baseline' and 'bursar check'");
 	execs_judge_patterns(job);
 	job->leaks = holdings_leaks(&job->holdings, options->leaks);
 	json_object_set_new(job->leaks, "excused", json_integer((json_int_t)job->excused_early));
