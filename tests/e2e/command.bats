@@ -212,3 +212,16 @@ refused() {
 		((status == 0)) || expect_status 125
 	done
 }
+
+@test "a signal is still passed on after more releases than the guardian has fds" {
+	need root
+	start prlimit --nofile=24: "$BURSAR" run --json "$REPORT" --release sleep -- sh -c '
+		for round in 1 2 3 4; do for i in 1 2 3 4 5 6 7 8; do sleep 0.1 & done; wait; done
+		exec "$0" mark ready hang' "$ACT"
+	marked ready
+	own "$(<ready)"
+	kill -TERM "$STARTED"
+	PATIENCE=5 finish "$STARTED"
+	expect_status 143
+	expect '.released | length > 0'
+}

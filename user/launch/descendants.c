@@ -1,6 +1,7 @@
 #include "launch/descendants.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -30,8 +31,23 @@ pid_t group_in_procfs(void)
 	return status ? (pid_t)procfs_field(status, "NSpgid:") : 0;
 }
 
+/* A rule may match thousands of brief processes, and we need fds to find whom to signal. */
+static void forget_reaped(struct spared *spared)
+{
+	size_t kept = 0;
+
+	vec_foreach(folder, &spared->folders)
+		if (faccessat(*folder, "stat", F_OK, 0) && (errno == ESRCH || errno == ENOENT))
+			close(*folder);
+		else
+			spared->folders.items[kept++] = *folder;
+	spared->folders.count = kept;
+}
+
 void spared_add(struct spared *spared, pid_t pid)
 {
+	forget_reaped(spared);
+
 	int folder = procfs_open(pid);
 
 	if (folder >= 0)
