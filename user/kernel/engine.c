@@ -8,7 +8,6 @@
 #include "base/procfs.h"
 #include "kernel/internal.h"
 #include "kernel/probe.h"
-#include "kernel/usher.h"
 
 #define MIB (1024 * 1024)
 #define FD_NOTES_PER_THREAD 8
@@ -157,7 +156,7 @@ static int open_with(struct engine **result, struct engine_setup setup,
 	setup.capacity = setup.capacity ?: DEFAULT_CAPACITY;
 	setup.accounts = setup.accounts ?: DEFAULT_ACCOUNTS;
 	engine->setup = setup;
-	engine->usher_link = -1;
+	engine->usher.fd = -1;
 	engine->slots = must(calloc(setup.accounts + 1, sizeof(*engine->slots)));
 	engine->catalog = catalog_new(engine);
 
@@ -210,10 +209,12 @@ int engine_open(struct engine **engine, const struct engine_setup *setup)
 	error = kernel_types_open(&types) ?: open_best(engine, setup, types);
 	kernel_types_free(types);
 
-	auto_close int link = usher_finish(&usher);
+	struct link link = usher_finish(&usher);
 
-	if (!error)
-		(*engine)->usher_link = take_fd(&link);
+	if (error)
+		cleanup_fd(&link.fd);
+	else
+		(*engine)->usher = link;
 	return error;
 }
 
@@ -244,10 +245,7 @@ void engine_close(struct engine *engine)
 {
 	if (!engine)
 		return;
-	for (int set = 0; set < HOOK_SET_COUNT; set++)
-		while (engine->hooks[set].users)
-			hooks_drop(engine, set);
-	cleanup_fd(&engine->usher_link);
+	hooks_drop_all(engine);
 	ring_buffer__free(engine->ring);
 	catalog_free(engine->catalog);
 	if (engine->bpf) {

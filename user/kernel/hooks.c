@@ -75,10 +75,18 @@ int hooks_load(struct engine *engine)
 	return engine_provide(engine, 0);
 }
 
-static void detach(struct hooks *hooks)
+static void detach(struct engine *engine, struct hooks *hooks)
 {
-	while (hooks->attached)
-		close(hooks->links[--hooks->attached]);
+	links_close(hooks->links, hooks->attached, &engine->crowded);
+	hooks->attached = 0;
+}
+
+static const char *tracepoint_of(const struct bpf_program *program)
+{
+	static const char prefix[] = "tp_btf/";
+	const char *section = bpf_program__section_name(program);
+
+	return strncmp(section, prefix, strlen(prefix)) ? NULL : section + strlen(prefix);
 }
 
 int hooks_hold(struct engine *engine, enum hook_set set)
@@ -95,10 +103,10 @@ int hooks_hold(struct engine *engine, enum hook_set set)
 			int error = fail_errno("cannot attach to %s",
 					       bpf_program__section_name(program));
 
-			detach(hooks);
+			detach(engine, hooks);
 			return error;
 		}
-		hooks->links[hooks->attached++] = link;
+		hooks->links[hooks->attached++] = (struct link){ link, tracepoint_of(program) };
 	}
 	hooks->users++;
 	return 0;
@@ -107,7 +115,18 @@ int hooks_hold(struct engine *engine, enum hook_set set)
 void hooks_drop(struct engine *engine, enum hook_set set)
 {
 	if (engine->hooks[set].users && !--engine->hooks[set].users)
-		detach(&engine->hooks[set]);
+		detach(engine, &engine->hooks[set]);
+}
+
+void hooks_drop_all(struct engine *engine)
+{
+	struct link links[HOOK_SET_COUNT * HOOKS_PER_SET + 1] = { engine->usher };
+	size_t count = 1;
+
+	for (struct hooks *hooks = engine->hooks; hooks < engine->hooks + HOOK_SET_COUNT; hooks++)
+		for (unsigned i = 0; i < hooks->attached; i++)
+			links[count++] = hooks->links[i];
+	links_close(links, count, &engine->crowded);
 }
 
 static uint64_t misses_of(const struct engine *engine, const struct bpf_program *program)

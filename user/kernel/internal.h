@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "kernel/accounts.h"
 #include "kernel/engine.h"
+#include "kernel/links.h"
 #include "kernel/programs.h"
 
 #include "bursar.skel.h"
@@ -24,7 +25,7 @@ enum hook_set {
 
 struct hooks {
 	struct bpf_program *programs[HOOKS_PER_SET];
-	int links[HOOKS_PER_SET];
+	struct link links[HOOKS_PER_SET];
 	unsigned attached, users;
 };
 
@@ -53,7 +54,8 @@ struct engine {
 	struct bursar_bpf *bpf;
 	struct programs *programs;
 	char *fentry_refusal;
-	int usher_link;
+	struct link usher;
+	bool crowded; /* see links_close() */
 	struct shared_state *shared;
 	struct ring_buffer *ring;
 	struct hooks hooks[HOOK_SET_COUNT];
@@ -82,6 +84,7 @@ void hooks_choose(struct engine *engine);
 int hooks_load(struct engine *engine);
 int hooks_hold(struct engine *engine, enum hook_set set);
 void hooks_drop(struct engine *engine, enum hook_set set);
+void hooks_drop_all(struct engine *engine);
 
 void syscall_classes_fill(uint8_t classes[2][SYSCALL_COUNT]);
 
