@@ -56,11 +56,11 @@ struct slice {
 };
 
 struct cpu {
-	__u64 now;	    /* as of the last switch or tick: a clock that costs nothing to read */
-	__u64 runtime_seen; /* the running member's sum_exec_runtime at `now` */
+	__u64 now;	     /* as of the last switch or tick: a clock that costs nothing to read */
+	__u64 runtime_seen;  /* the running member's sum_exec_runtime at `now` */
+	__u64 fine_timer_at; /* when it was last started */
 	__u32 last_slice;
-	__u32 ticking;
-	__u64 reserved[5];
+	__u64 reserved[4];
 	struct slice slices[HISTORY];
 };
 

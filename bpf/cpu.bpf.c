@@ -254,15 +254,17 @@ struct fine_timer {
 
 MAP(fine_timers, ARRAY, __u32, struct fine_timer, 1, 0);
 
-/* Its expiry is all that is needed: cpu_ticked() follows. Restarted from here, it keeps its CPU. */
+/* Its expiry is all that is needed: cpu_ticked() follows. */
 static int fine_timer_fired(void *map, const __u32 *index, struct fine_timer *fine)
 {
 	struct cpu *cpu = cpu_at(*index);
+	__u64 now = bpf_ktime_get_ns();
 
-	if (bpf_ktime_get_ns() < shared.alert_until)
-		bpf_timer_start(&fine->timer, FINE_PERIOD_NS, 0);
-	else if (cpu)
-		cpu->ticking = false;
+	/* The kernel moves an idle CPU's timers to a busy one. Its owner will take it back. */
+	if (!cpu || now >= shared.alert_until || *index != bpf_get_smp_processor_id())
+		return 0;
+	cpu->fine_timer_at = now;
+	bpf_timer_start(&fine->timer, FINE_PERIOD_NS, 0);
 	return 0;
 }
 
@@ -272,13 +274,13 @@ __noinline int fine_timer_arm(__u64 now)
 	struct fine_timer *fine = bpf_map_lookup_elem(&fine_timers, &index);
 	struct cpu *cpu = cpu_at(index);
 
-	if (now >= shared.alert_until || !fine || !cpu || cpu->ticking ||
-	    !atomic_claim(&cpu->ticking, false, true))
+	if (now >= shared.alert_until || !fine || !cpu ||
+	    now < cpu->fine_timer_at + 3 * FINE_PERIOD_NS)
 		return 0;
+	cpu->fine_timer_at = now;
 	bpf_timer_init(&fine->timer, &fine_timers, CLOCK_MONOTONIC);
 	bpf_timer_set_callback(&fine->timer, fine_timer_fired);
-	if (bpf_timer_start(&fine->timer, FINE_PERIOD_NS, 0))
-		cpu->ticking = false;
+	bpf_timer_start(&fine->timer, FINE_PERIOD_NS, 0);
 	return 0;
 }
 
