@@ -77,7 +77,8 @@ static __always_inline bool in_followed_cgroup(struct task_struct *task)
 	return !climb.found;
 }
 
-/* Stops at the root, at a member of the account, or at bursar itself, whose helpers are not work.
+/*
+ * Stops at the root, at a member of the account, or at bursar itself, whose helpers are not work.
  */
 static long climb_parents(__u64 depth, struct climb *climb)
 {

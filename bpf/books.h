@@ -74,7 +74,8 @@ static __always_inline struct cpu *this_cpu(void)
 extern const volatile struct load_settings settings;
 extern struct shared_state shared;
 
-/* Whether any of these features is loaded. The loader replaces this jump: see user/kernel/code.c.
+/*
+ * Whether any of these features is loaded. The loader replaces this jump: see user/kernel/code.c.
  */
 static __always_inline bool has(const enum feature features)
 {

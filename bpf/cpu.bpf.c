@@ -233,7 +233,8 @@ int BPF_PROG(cpu_wanted, struct task_struct *task)
 	return 0;
 }
 
-/* Runs in the creator, and unlike task_newtask can never be skipped: so it also makes up for that.
+/*
+ * Runs in the creator, and unlike task_newtask can never be skipped: so it also makes up for that.
  */
 SEC("tp_btf/sched_wakeup_new")
 int BPF_PROG(cpu_first_wanted, struct task_struct *task)

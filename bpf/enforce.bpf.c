@@ -18,7 +18,8 @@ static __always_inline void signal_current(const struct account *account, struct
 		bpf_send_signal(SIGKILL);
 		return;
 	}
-	/* What a signal handler starts in order to clean up is left alone until the grace is over.
+	/*
+	 * What a signal handler starts in order to clean up is left alone until the grace is over.
 	 */
 	if (proc->origin.time > account->signalled_from ||
 	    __sync_fetch_and_or(&proc->flags, PROC_SIGNALLED) & PROC_SIGNALLED)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Paths of files and cgroups, read while they still exist. bpf_d_path() is not open to our hooks.
+/*
+ * Paths of files and cgroups, read while they still exist. bpf_d_path() is not open to our hooks.
  */
 #include "names.h"
 

@@ -19,7 +19,8 @@ struct region {
 
 #define REGIONS_SEEN 16
 
-/* What a stack's words were found to point into. Its mappings may have changed by the next stack.
+/*
+ * What a stack's words were found to point into. Its mappings may have changed by the next stack.
  */
 struct seen_region {
 	__u64 first, size;

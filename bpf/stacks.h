@@ -6,7 +6,8 @@
 /* The id of the current thread's user stack, or 0. Whoever keeps it does so with stack_assign(). */
 __u64 stack_capture(struct thread *thread);
 
-/* The two halves of that, between which the caller copies scratch->stack.bytes of another's stack.
+/*
+ * The two halves of that, between which the caller copies scratch->stack.bytes of another's stack.
  */
 int stack_measure(struct scratch *scratch, __u64 mm, __u64 registers);
 __u64 stack_digest(__u32 scratch_index, __u32 pid);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* A member's life: it joins, may exec, leaves when it exits, and is finished after its last switch.
+/*
+ * A member's life: it joins, may exec, leaves when it exits, and is finished after its last switch.
  */
 #include "cpu.h"
 #include "enforce.h"

@@ -3,6 +3,8 @@
 load helpers
 load agent
 
+PATH=$BUILD/prometheus/usr/bin:$PATH
+
 CONTAINERS=()
 
 setup() {

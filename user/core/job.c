@@ -167,6 +167,7 @@ int job_start(struct core *core, const struct job_setup *setup, struct job **res
 		.features = engine_features_for(setup->options) |
 			    (setup->limits_growth ? FEATURE_TIME_LIMITS : 0),
 		.owner = setup->signals_all ? ANY_OWNER : setup->owner,
+		.adopts = setup->parent && setup->style != JOB_LIGHT,
 		.listener = on_event,
 		.context = job,
 	};

@@ -150,9 +150,11 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 		return fail(ENOSPC, "at most %u accounts and spans can be open at once",
 			    engine->setup.accounts);
 
-	/* A span is about to ask for a baseline, and its clock starts here. */
+	/* What a span is about to need is loaded before its clock starts. */
 	if (setup->parent && flags & ACCOUNT_ORIGINS)
 		programs_want(engine->programs, engine->bpf->progs.operate);
+	if (setup->adopts)
+		programs_want(engine->programs, engine->bpf->progs.adopt_tasks);
 
 	int error = engine_provide(engine, setup->features | features_for(flags));
 

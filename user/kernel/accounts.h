@@ -17,6 +17,7 @@ struct account_setup {
 	uint32_t flags;	   /* enum account_flag and enum leak_kind */
 	unsigned features; /* enum feature, beyond those that the flags call for */
 	uid_t owner;	   /* or ANY_OWNER */
+	bool adopts;	   /* a process is about to be taken in from the parent */
 	account_listener_fn *listener;
 	void *context;
 };

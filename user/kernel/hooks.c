@@ -140,7 +140,8 @@ static uint64_t misses_of(const struct engine *engine, const struct bpf_program 
 		       : 0;
 }
 
-/* A skipped tick or task_newtask is made up for by the next hook, and the scheduler's never skip.
+/*
+ * A skipped tick or task_newtask is made up for by the next hook, and the scheduler's never skip.
  */
 struct misses engine_misses(const struct engine *engine)
 {

@@ -258,7 +258,11 @@ int kernel_types_write_subset(const struct kernel_types *types, const struct btf
 	uint32_t size;
 	const void *bytes = whole ? btf__raw_data(subset.btf, &size) : NULL;
 
-	whole = bytes && write(fd, bytes, size) == size;
+	int error = bytes ? 0 : fail(EINVAL, "cannot copy the types in " BTF_PATH);
+
+	if (bytes && write(fd, bytes, size) != size)
+		error = fail(EFBIG, "cannot write %u bytes to a file in memory; raise 'ulimit -f'",
+			     size);
 	btf__free(subset.btf);
-	return whole ? 0 : fail(EIO, "cannot copy the kernel's types");
+	return error;
 }

@@ -17,7 +17,8 @@ static int open_if_same(int dir, const char *path, const struct file_event *even
 	auto_close int found = openat(dir, path, O_PATH | O_CLOEXEC);
 	struct stat status;
 
-	/* overlayfs gives its files another device, and may use the high bits of the inode number.
+	/*
+	 * overlayfs gives its files another device, and may use the high bits of the inode number.
 	 */
 	if (found < 0 || fstat(found, &status) || !S_ISREG(status.st_mode) ||
 	    (uint32_t)status.st_ino != (uint32_t)event->inode ||

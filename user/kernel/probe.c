@@ -39,8 +39,8 @@ int probe_capabilities(void)
 	if (bpf && perfmon && kill)
 		return 0;
 	return fail(EPERM,
-		    "no permission: this process lacks%s%s%s. Run it with sudo, add those "
-		    "capabilities to the container, or have root start 'bursar serve'",
+		    "no permission: this process lacks%s%s%s. Run it with sudo, or add those "
+		    "capabilities to the container. For 'run', root can also start 'bursar serve'",
 		    bpf ? "" : " CAP_BPF", perfmon ? "" : " CAP_PERFMON", kill ? "" : " CAP_KILL");
 }
 

@@ -1,4 +1,5 @@
-/* What this host allows. Each check returns 0, or a negative errno with the cause and the remedy.
+/*
+ * What this host allows. Each check returns 0, or a negative errno with the cause and the remedy.
  */
 #pragma once
 
