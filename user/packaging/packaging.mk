@@ -43,7 +43,9 @@ uninstall: man
 
 static: $(BUILD)/static/bursar
 
-$(BUILD)/static/bursar: $(OBJECTS) $(BUILD)/user/packaging/static/nss.o
+STATIC_PARTS := nss $(if $(filter 0.192,$(shell pkg-config --modversion libdw 2>/dev/null)),trees)
+
+$(BUILD)/static/bursar: $(OBJECTS) $(STATIC_PARTS:%=$(BUILD)/user/packaging/static/%.o)
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -s -Wl,--gc-sections -o $@ $^ -Wl,--start-group \
