@@ -216,11 +216,13 @@ static long list_fd(__u64 round, struct listing *listing)
 	__u32 fd = take_lowest(walk);
 	struct fd_note *note = note_of(table->slot, fd);
 
-	if (!note || note->origin.epoch < listing->from_epoch || fd < listing->from_fd)
+	if (!note || fd < listing->from_fd)
+		return LOOP_ON;
+	event->origin = origin_of(note);
+	if (event->origin.epoch < listing->from_epoch)
 		return LOOP_ON;
 	event->number = fd;
 	event->cloexec = is_cloexec(table->files, fd);
-	event->origin = note->origin;
 	send_file(listing->scratch, file_at(table->files, fd));
 	if (!answer_must_pause(event))
 		return LOOP_ON;

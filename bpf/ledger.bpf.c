@@ -91,6 +91,8 @@ static __always_inline void write_note(struct fd_note *note, __u64 identity,
 	note->origin.made_in = origin->made_in;
 	note->origin.epoch = epoch;
 	stack_assign(&note->origin.stack, origin->stack);
+	barrier();
+	note->doubt = (note->doubt | 0xffffffff) + 1;
 }
 
 __noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin *origin,
@@ -131,10 +133,12 @@ __noinline int fd_left(struct fd_table *table, __u32 fd)
 {
 	struct fd_chunk *chunk = table ? chunk_of(table, fd) : NULL;
 
-	if (!chunk || !clear_bit(chunk->open, fd))
+	/* The number may be in use again, and that news may have come before this. */
+	if (!chunk || (is_shared(table) && file_at(table->files, fd)) ||
+	    !clear_bit(chunk->open, fd))
 		return 0;
 	clear_bit(chunk->unclaimed, fd);
-	/* The number may be in use again, and that news may have come before this. */
+	/* Or it came while we were interrupted. */
 	if (is_shared(table) && file_at(table->files, fd) && set_bit(chunk->open, fd))
 		return 0;
 	return post(table, -1);
@@ -149,8 +153,12 @@ __noinline int scan_fd(struct fd_table *table, const struct scan *scan, __u32 fd
 		return false;
 
 	__u32 flags = scan->flags;
-	bool is_new = !(chunk->open[WORD_OF(fd)] & BIT_OF(fd)) && set_bit(chunk->open, fd);
 	struct fd_note *note = keeps_notes(table) ? note_of(table->slot, fd) : NULL;
+	__u64 doubt = note ? *(volatile __u64 *)&note->doubt : 0;
+
+	barrier();
+
+	bool is_new = !(chunk->open[WORD_OF(fd)] & BIT_OF(fd)) && set_bit(chunk->open, fd);
 
 	if (is_new && is_shared(table))
 		set_bit(chunk->unclaimed, fd);
@@ -160,14 +168,20 @@ __noinline int scan_fd(struct fd_table *table, const struct scan *scan, __u32 fd
 	__u64 identity = identity_of(file);
 	struct fd_note *original = note_of(scan->notes_from, fd);
 
-	if (flags & SCAN_INHERIT)
+	if (flags & SCAN_INHERIT) {
 		write_note(note, identity, &empty_note.origin, 0);
-	else if (original && original->identity == identity)
-		write_note(note, identity, &original->origin, original->origin.epoch);
-	else if (is_new || note->identity != identity)
-		write_note(note, identity, &scan->origin, table->epoch);
+	} else if (original && original->identity == identity) {
+		struct origin origin = origin_of(original);
+
+		write_note(note, identity, &origin, origin.epoch);
+	} else if (is_new || note->identity != identity) {
+		if (scan->origin.made_in)
+			write_note(note, identity, &scan->origin, table->epoch);
+		else if (atomic_claim(&note->doubt, doubt, doubt >> 32 << 32 | table->epoch))
+			note->identity = identity;
+	}
 	if (flags & (SCAN_INHERIT | SCAN_MARK | SCAN_MARK_INNER))
-		note->inner = (struct fd_mark){ identity, note->origin.epoch };
+		note->inner = (struct fd_mark){ identity, origin_of(note).epoch };
 	if (flags & (SCAN_INHERIT | SCAN_MARK))
 		note->outer = note->inner;
 	return is_new;

@@ -15,10 +15,23 @@ struct fd_mark {
 /* Outlives its fd, since the number will likely be used again. */
 struct fd_note {
 	__u64 identity;
-	struct origin origin;
+	struct origin origin; /* read it with origin_of() */
+	/*
+	 * A scan on another CPU may come on the fd just as its event is being noted. So it leaves
+	 * `origin` alone, and puts its epoch in the low half of this word, unless the high half,
+	 * which counts the writes of `origin`, has moved since it looked.
+	 */
+	__u64 doubt;
 	struct fd_mark outer; /* as of the last fork, exec or outermost baseline */
 	struct fd_mark inner; /* or of a baseline since */
 };
+
+static __always_inline struct origin origin_of(const struct fd_note *note)
+{
+	__u32 found_in = *(volatile __u64 *)&note->doubt;
+
+	return found_in ? (struct origin){ .epoch = found_in } : note->origin;
+}
 
 /* Both by table and index; see ledger_key(). */
 MAP(fd_chunks, HASH, __u64, struct fd_chunk, 16384, BPF_F_NO_PREALLOC);

@@ -109,7 +109,7 @@ hash_entries() {
 		# In a new PID namespace the last PID is the number of tasks, and of clones that failed late.
 		account -- sh -c 'echo 0 >"$1/cgroup.procs" && shift && exec "$@"' sh "$CGROUP" \
 			unshare -pf --mount-proc setpriv --reuid 65534 --regid 65534 --clear-groups sh -c \
-			'stress-ng --quiet --temp-path . "--$1" 2 "--$1-ops" "$2" && exec cat /proc/sys/kernel/ns_last_pid' \
+			'stress-ng --quiet --temp-path . "--$1" 2 "--$1-ops" "$2" >&2 && exec cat /proc/sys/kernel/ns_last_pid' \
 			sh "$load" "$ops"
 		TRUTH=$output$'\n'$(awk '/^usage_usec/ { print $2 "000" }' "$CGROUP/cpu.stat") expect_ok \
 			".procs.created + .threads.created | . == truth[0] or (\"$load\" == \"clone\" and . < truth[0])" \

@@ -24,7 +24,7 @@ const struct builtin_rule builtin_rules[] = {
 	{ "Python: the standard input of a worker of multiprocessing",
 	  "kind=device path=/dev/null exe=python* parent=python*" },
 	{ "Python: a spawned worker's watch on its parent",
-	  "kind=pipe stack=_Py_dup stack=*PyRun_SimpleString* parent=python*" },
+	  "kind=pipe stack=_Py_dup stack!=*PyRun_*File* parent=python*" },
 	{ "Python: the heap that multiprocessing's shared values come from",
 	  "kind=file|map exe=python* path=pym-*" },
 

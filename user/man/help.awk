@@ -1,9 +1,9 @@
 # Turns a --help text into the body of a man page.
 
 function roff(text) {
-	gsub(/\\/, "\\\\e", text)
-	gsub(/-/, "\\\\-", text)
-	gsub(/'/, "\\\\(aq", text)
+	gsub(/\\/, "\\e", text)
+	gsub(/-/, "\\-", text)
+	gsub(/'/, "\\(aq", text)
 	return "\\&" text
 }
 
