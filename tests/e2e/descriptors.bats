@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # The fd ledger against the fd table itself. The workloads print what /proc showed them.
-# bats file_tags=vm-fds
 load helpers
 
 COUNTS_AGREE=('.fds.opened == (truth | map(.opened) | add)'
@@ -9,11 +8,13 @@ LEAKS_AGREE=('(.leaks.fds | map([.pid, .fd]) | sort) == ([truth[].leaks[] | [.pi
 	'(.leaks.fds | map(select(.kind | IN("pipe", "device")) | .path) | sort) ==
 		([truth[].leaks[].path | select(test("^(pipe|/dev)"))] | sort)')
 
+# bats test_tags=vm-fds
 @test "opens and closes are exact for every way into and out of a table" {
 	account -- "$WORKLOADS/fd_ways"
 	TRUTH=$output expect_ok "${COUNTS_AGREE[@]}"
 }
 
+# bats test_tags=vm-fds
 @test "leaks and their origins are exact for every way into and out of a table" {
 	account --leaks -- "$WORKLOADS/fd_ways"
 	expect_status 123
@@ -22,6 +23,7 @@ LEAKS_AGREE=('(.leaks.fds | map([.pid, .fd]) | sort) == ([truth[].leaks[] | [.pi
 		'.leaks.fds[] | ("by_" + .comm) as $way | calls($way) or (.comm == "io_uring" and .stack == [])'
 }
 
+# bats test_tags=vm-fds
 @test "random fd operations, forks, execs and threads give what /proc shows" {
 	local seeds=${SEEDS:-${IN_GUEST:+1}}
 	for seed in ${seeds:-1 2 3 4 5 6 7 8}; do

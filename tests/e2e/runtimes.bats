@@ -43,7 +43,9 @@ expect_leaks() {
 }
 
 @test "Python: with spawned workers, the pipe to the resource tracker is all that shows" {
-	START_METHOD=spawn expect_leaks pipe /usr/bin/python3 "$SOURCES/chores.py"
+	START_METHOD=spawn account --leaks -- /usr/bin/python3 "$SOURCES/chores.py"
+	# From 3.13 Python closes that too.
+	expect '.command_exit == 0' '.leaks.fds | map(.kind) | IN(["pipe"], [])'
 }
 
 @test "Node.js: only the planted leak, also on process.exit()" {

@@ -1,7 +1,9 @@
 #include "kernel/links.h"
 
 #include <bpf/bpf.h>
+#include <linux/io_uring.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -72,11 +74,36 @@ static void close_behind_stand_ins(const struct link *links, size_t count)
 	vec_free(&stand_ins);
 }
 
+/*
+ * Taking a program off a function waits for a grace period of 130 ms, one function after another.
+ * An io_uring lets go of its files in a kernel worker, so one that holds the links does the
+ * waiting. Returns its fd, or -1 where there is no io_uring, and we wait ourselves.
+ */
+static int hold_function_links(const struct link *links, size_t count)
+{
+	VEC(int) fds = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		if (!links[i].tracepoint && links[i].fd >= 0)
+			*vec_push(&fds) = links[i].fd;
+
+	struct io_uring_params parameters = { 0 };
+	int ring = fds.count ? (int)syscall(SYS_io_uring_setup, 1, &parameters) : -1;
+
+	if (ring >= 0)
+		syscall(SYS_io_uring_register, ring, IORING_REGISTER_FILES, fds.items, fds.count);
+	vec_free(&fds);
+	return ring;
+}
+
 void links_close(const struct link *links, size_t count, bool *crowded)
 {
+	int holder = hold_function_links(links, count);
+
 	while (count == 1 || (count && !*crowded)) {
 		count--;
 		*crowded = close_waits(links[count].fd) && links[count].tracepoint;
 	}
 	close_behind_stand_ins(links, count);
+	cleanup_fd(&holder);
 }
