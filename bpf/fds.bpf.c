@@ -190,7 +190,7 @@ int BPF_PROG(fds_at_syscall, struct pt_regs *regs, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	enum syscall_class class = class_of(task, regs);
-	struct thread *thread = is_of_no_concern(class, regs, result) ? NULL : member(task);
+	struct thread *thread = is_of_no_concern(class, regs, result) ? NULL : member_quickly(task);
 	struct fd_table *table = thread ? table_of(thread, task) : NULL;
 	bool past_limit = false;
 
