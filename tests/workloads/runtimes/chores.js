@@ -15,7 +15,8 @@ async function useHttp() {
   const url = `http://127.0.0.1:${server.address().port}`;
   const [reply] = await once(http.get(url, { agent: false }), 'response');
   await once(reply.resume(), 'end');
-  await once(server.close(), 'close');
+  server.close();
+  await once(server, 'close');
 }
 
 async function main() {
