@@ -240,7 +240,7 @@ span() {
 # bats test_tags=vm-fds,vm-skips
 @test "random spans on parallel threads each list exactly their own fds" {
 	account --quiet -- "$WORKLOADS/span_random" 1 "$((IN_GUEST ? 100 : 1000))"
-	expect '.command_exit == 0' '.spans | length > 30' ".lost_events >= ${#lines[@]}"
+	expect '.command_exit == 0' '.spans | length > 30' ".lost_events >= $output"
 }
 
 @test "requests in any order get an answer, and every span that began is recorded once" {

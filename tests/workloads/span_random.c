@@ -1,6 +1,7 @@
 /*
  * span_random SEED STEPS: threads nest spans and open and close fds at random, side by side. Each
  * span's leaks must be just those fds that its own thread has opened since it began and still has.
+ * Prints how many events the kernel must have skipped, at least, to explain the fds with no maker.
  */
 #include <bursar.h>
 #include <fcntl.h>
@@ -19,6 +20,8 @@ struct walk {
 	long began[DEPTH];
 	int fds[FDS];
 	long opened[FDS]; /* the step; 0 while it is closed */
+	/* A skipped open is missing from every span around it: count the worst of a nest. */
+	uint64_t missing, skipped;
 };
 
 static long steps;
@@ -43,14 +46,19 @@ static void end(struct walk *walk)
 	for (int i = 0; i < FDS; i++)
 		expected += walk->opened[i] > walk->began[walk->depth];
 	/* With no time to settle, another thread's open may be seen before its event. */
-	if (strstr(result.text, "without a known maker") && result.leaks <= expected) {
-		if (result.leaks < expected)
-			puts("the event of one of ours was skipped");
-		return;
-	}
-	if (result.leaks != expected || result.verdict != (expected ? BURSAR_LEAK : BURSAR_OK))
+	bool in_doubt = strstr(result.text, "without a known maker");
+	enum bursar_verdict clean = in_doubt ? BURSAR_INCOMPLETE : BURSAR_OK;
+
+	if (result.leaks > expected || (result.leaks < expected && !in_doubt) ||
+	    result.verdict != (result.leaks ? BURSAR_LEAK : clean))
 		errx(1, "step %ld: expected %ju leaks, got %ju\n%s", walk->step,
 		     (uintmax_t)expected, (uintmax_t)result.leaks, result.text);
+	if (expected - result.leaks > walk->missing)
+		walk->missing = expected - result.leaks;
+	if (!walk->depth) {
+		walk->skipped += walk->missing;
+		walk->missing = 0;
+	}
 }
 
 static void toggle(struct walk *walk, int index)
@@ -85,6 +93,7 @@ int main(int argc, char **argv)
 {
 	static struct walk walks[THREADS];
 	pthread_t threads[THREADS];
+	uint64_t skipped = 0;
 
 	if (argc != 3)
 		errx(WORKLOAD_BROKEN, "usage: span_random SEED STEPS");
@@ -93,7 +102,10 @@ int main(int argc, char **argv)
 		walks[i].seed = THREADS * strtoul(argv[1], NULL, 10) + i;
 		threads[i] = start_thread(wander, &walks[i]);
 	}
-	for (int i = 0; i < THREADS; i++)
+	for (int i = 0; i < THREADS; i++) {
 		pthread_join(threads[i], NULL);
+		skipped += walks[i].skipped;
+	}
+	printf("%ju\n", (uintmax_t)skipped);
 	return 0;
 }
