@@ -99,9 +99,11 @@ __noinline int rss_change(__u32 account, __s64 pages, __s64 peak_at_least)
 __noinline int lose(__u32 slot, enum loss loss)
 {
 	struct account *account = account_at(slot);
+	__u64 index = loss;
 
-	if (account)
-		atomic_add(&account->lost[loss % LOSS_COUNT], 1);
+	barrier_var(index);
+	if (account && index < LOSS_COUNT)
+		atomic_add(&account->lost[index], 1);
 	return 0;
 }
 

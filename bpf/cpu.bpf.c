@@ -243,7 +243,7 @@ int BPF_PROG(cpu_first_wanted, struct task_struct *task)
 
 	if (creator && creator->account && !member(task)) {
 		thread_join(address_of(task), creator->account, creator, 0);
-		lose(creator->account, LOST_FDS);
+		lose(creator->account, LOST_SKIPPED);
 	}
 	wake(member(task), task);
 	return 0;

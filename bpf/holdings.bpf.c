@@ -312,7 +312,7 @@ __noinline int send_mappings(struct thread *thread, __u32 requested)
 	return 0;
 }
 
-/* Before 6.16 the address space is gone by sched_process_exit. Attached only for --leaks=maps. */
+/* Before 6.16 the address space is gone by sched_process_exit, so --leaks=maps needs this. */
 SEC("tp_btf/sys_enter")
 int BPF_PROG(mappings_at_exit, struct pt_regs *regs, long number)
 {
@@ -321,9 +321,8 @@ int BPF_PROG(mappings_at_exit, struct pt_regs *regs, long number)
 		number == SYS_EXIT_GROUP && !in_32_bit_syscall(task) ? member(task) : NULL;
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
-	if (proc && account_flags(proc->account) & LEAK_MAPS &&
-	    !(proc->flags & PROC_BORROWS_MEMORY))
-		send_mappings(thread, false);
+	if (proc)
+		send_leaked_mappings(thread, proc);
 	return 0;
 }
 

@@ -11,5 +11,12 @@ int send_thread(struct thread *thread);
 /* The zombies in an account; with a `parent`, only the children of that tgid. */
 int send_zombies(__u32 account, __u32 parent);
 
+/* The current thread's process is ending by itself, and still has its memory. */
+static __always_inline void send_leaked_mappings(struct thread *thread, struct proc *proc)
+{
+	if (account_flags(proc->account) & LEAK_MAPS && !(proc->flags & PROC_BORROWS_MEMORY))
+		send_mappings(thread, false);
+}
+
 /* The current thread has called mmap(). */
 int mapping_made(struct thread *thread, __u64 address, __u32 protection, __u32 flags);

@@ -127,6 +127,12 @@ static __always_inline struct upid *numbers_of(__u64 pid, __u32 level)
 				level * (__u64)bpf_core_type_size(struct upid));
 }
 
+/* sched_process_exit has this second argument only where it has the task's memory. */
+static __always_inline bool is_last_to_exit(const volatile __u64 *arguments)
+{
+	return (__u8)arguments[1];
+}
+
 struct resident {
 	__s64 file, anonymous, swapped, shared;
 };

@@ -9,21 +9,24 @@
 /* The loader deletes an id when it forgets the name. */
 MAP(announced, HASH, __u64, __u8, 8192, BPF_F_NO_PREALLOC);
 
-__noinline int scratch_try(__u32 index)
+static long try_scratch(__u64 round, __u64 *claimed)
 {
+	__u32 index = (2ULL * bpf_get_smp_processor_id() + round) % settings.scratches;
 	struct scratch *scratch = scratch_at(index);
 
-	return scratch && atomic_claim(&scratch->busy, 0, 1);
+	if (!scratch || !atomic_claim(&scratch->busy, 0, 1))
+		return LOOP_ON;
+	*claimed = index;
+	return LOOP_DONE;
 }
 
+/* Starts at this CPU's own two. */
 __noinline int scratch_claim(void)
 {
-	__u32 first = 2 * bpf_get_smp_processor_id();
+	__u64 claimed = opaque_zero() - 1;
 
-	for (__u32 i = 0; i < SCRATCH_TRIES; i++)
-		if (scratch_try(first + i))
-			return (int)(first + i);
-	return -1;
+	bpf_loop(settings.scratches, try_scratch, &claimed, 0);
+	return (int)claimed;
 }
 
 struct naming {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
  * A member's life: it joins, may exec, leaves when it exits, and is finished after its last switch.
+ * Some kernels run these hooks several times for one event (see user/kernel/hooks.c), so each first
+ * looks whether its work is done.
  */
 #include "cpu.h"
 #include "enforce.h"
@@ -35,6 +37,7 @@ __noinline __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
 		.ppid = visible_tgid(READ(task, real_parent)),
 		.serial = next_serial(),
 		.uid = READ(task, real_cred, euid.val),
+		.execs = READ(task, self_exec_id),
 		.exe = parent->exe,
 		.maker_exe = parent->exe,
 		.origin.time = bpf_ktime_get_ns(),
@@ -95,6 +98,7 @@ __noinline int thread_join(__u64 address, __u32 account, struct thread *relative
 		.account = account,
 		.booked = account,
 		.proc = proc_slot,
+		.born = READ(task, start_time),
 		.state = STATE_UNKNOWN,
 		.flags = READ(task, flags) & PF_IO_WORKER ? THREAD_KERNEL_MADE : 0,
 		.origin.time = bpf_ktime_get_ns(),
@@ -180,7 +184,7 @@ __noinline int thread_finish(struct thread *thread, __u32 release)
 	if (!(thread->flags & THREAD_FINISHED)) {
 		/* Its exit was missed, and with it the last look at its fds. */
 		if (thread->table)
-			lose(proc->account, LOST_FDS);
+			lose(proc->account, LOST_SKIPPED);
 		thread_leave(thread, 0);
 		atomic_add(&proc->cpu_ns, thread->runtime - thread->runtime_before);
 		atomic_add(&proc->wait_ns, thread->wait_ns);
@@ -206,23 +210,26 @@ static __always_inline void stamp(struct thread *thread, struct proc *proc, stru
 		origin_stamp(&proc->origin, creator, thread->origin.time, stack);
 }
 
-static __always_inline void forget(struct task_struct *task)
+/* Unlike member(), also one that has finished. */
+static __always_inline struct thread *known_at(struct task_struct *task)
 {
 	__u32 *slot = slot_of(task);
 
-	if (slot)
-		thread_finish(thread_at(*slot), true);
+	return slot ? thread_at(*slot) : NULL;
 }
 
 SEC("tp_btf/task_newtask")
 int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 {
 	struct task_struct *current = bpf_get_current_task_btf();
-	struct thread *creator = member(current);
+	struct thread *known = known_at(task), *creator = member(current);
 	__u32 account = creator ? creator->account : 0;
 
+	if (known && known->born == (__u32)task->start_time)
+		return 0;
 	/* Some hosts skip a sched_process_free. The heir of an address is a stranger. */
-	forget(task);
+	if (known)
+		thread_finish(known, true);
 	if (!account && shared.cgroups_followed && clone_flags & CLONE_INTO_CGROUP &&
 	    current->tgid != (int)shared.loader_tgid)
 		account = cgroup_account(address_of(task->cgroups->dfl_cgrp));
@@ -264,7 +271,7 @@ int BPF_PROG(task_execed, struct task_struct *task)
 	struct thread *thread = member(task);
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
-	if (!proc)
+	if (!proc || proc->execs == (__u32)task->self_exec_id)
 		return 0;
 
 	__u32 flags = account_flags(proc->account);
@@ -273,6 +280,7 @@ int BPF_PROG(task_execed, struct task_struct *task)
 	/* An exec from a second thread makes that one the leader, with the leader's id. */
 	read_ids(thread);
 	proc->leader = thread->task;
+	proc->execs = task->self_exec_id;
 	proc->image = next_serial();
 	proc->uid = task->real_cred->euid.val;
 	__sync_fetch_and_or(&proc->flags, PROC_EXECED);
@@ -311,7 +319,7 @@ int BPF_PROG(task_exiting, struct task_struct *task)
 	struct thread *thread = member(task);
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
-	if (!proc)
+	if (!proc || thread->flags & THREAD_LEFT)
 		return 0;
 
 	/* Threads that exit_group() takes along get the group's status, and PF_SIGNALED. */
@@ -320,6 +328,11 @@ int BPF_PROG(task_exiting, struct task_struct *task)
 	__u32 leaks = by_itself ? account_flags(proc->account) : 0;
 	struct fd_table *table = table_of(thread, task);
 
+	/* A task that is killed may be in the middle of an exec. */
+	if (by_itself && !(task->flags & PF_SIGNALED) && proc->execs != (__u32)task->self_exec_id)
+		lose(proc->account, LOST_SKIPPED);
+	if (has(FEATURE_MAPPINGS) && settings.exit_has_memory && by_itself && is_last_to_exit(ctx))
+		send_leaked_mappings(thread, proc);
 	if (has(FEATURE_ORIGINS) && leaks & LEAK_THREADS && task->flags & PF_SIGNALED &&
 	    thread->origin.made_in && thread->task != proc->leader &&
 	    !(thread->flags & THREAD_KERNEL_MADE))
@@ -342,6 +355,7 @@ int BPF_PROG(task_exiting, struct task_struct *task)
 SEC("tp_btf/sched_process_free")
 int BPF_PROG(task_freed, struct task_struct *task)
 {
-	forget(task);
-	return 0;
+	struct thread *thread = known_at(task);
+
+	return thread ? thread_finish(thread, true) : 0;
 }

@@ -81,6 +81,7 @@ enum loss {
 	LOST_FDS,     /* the ledger had no room */
 	LOST_LEAKS,   /* a leak could not be sent */
 	LOST_DETAILS, /* a row or an exec could not be sent */
+	LOST_SKIPPED, /* the kernel did not run the hook for a task's creation, exec or exit */
 	LOSS_COUNT,
 };
 
@@ -197,6 +198,7 @@ struct thread {
 	__u64 queue, throttle_mark; /* its run queue and that queue's throttled time, at `since` */
 	__u32 cpu;
 	__u32 tid, inner_tid; /* in the loader's PID namespace, and in its own */
+	__u32 born;	      /* tells it from an earlier task at its address */
 	__u64 sample;	      /* a stack, see account.sample_from */
 	struct origin origin;
 };
@@ -223,6 +225,7 @@ struct proc {
 	__u32 threads_peak, fds_peak;
 	__u32 status;	      /* as wait(2) gives it */
 	__u32 uid;	      /* the effective one, as of its fork or exec */
+	__u32 execs;	      /* the kernel's count, as of the last that was booked */
 	__u64 exe, maker_exe; /* files: its own, and that of the process that forked it */
 	__u64 cgroup;	      /* see ACCOUNT_PLACES */
 	__u64 ended;
@@ -271,7 +274,6 @@ enum syscall_class {
 };
 
 #define SYSCALL_COUNT 512
-#define SCRATCH_TRIES 8 /* from a CPU's own two buffers on */
 
 /* What the hooks can do beyond keeping the books. The loader cuts out what no account needs. */
 enum feature {
@@ -279,7 +281,8 @@ enum feature {
 	FEATURE_LEVEL_LIMITS = 1 << 1,
 	FEATURE_ORIGINS = 1 << 2, /* and leaks */
 	FEATURE_PLACES = 1 << 3,
-	FEATURES_ALL = (1 << 4) - 1,
+	FEATURE_MAPPINGS = 1 << 4, /* as leaks, at an exit */
+	FEATURES_ALL = (1 << 5) - 1,
 	FEATURES_WITH_STACKS = FEATURE_TIME_LIMITS | FEATURE_LEVEL_LIMITS | FEATURE_ORIGINS,
 };
 
@@ -287,6 +290,8 @@ enum feature {
 struct load_settings {
 	__u32 cpus;
 	__u32 ring_bytes;
+	__u32 scratches;
+	__u32 exit_has_memory;
 	__u8 syscall_classes[2][SYSCALL_COUNT]; /* 64-bit entry, then 32-bit */
 };
 

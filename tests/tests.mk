@@ -52,7 +52,8 @@ $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(USER_CFLAGS) $(SANITIZE) -MD -MP -c -o $@ $<
 
-$(filter $(BUILD)/asan/user/kernel/%,$(UNIT_OBJECTS)): | $(SKELETON)
+$(filter $(BUILD)/asan/user/kernel/%,$(UNIT_OBJECTS)) \
+	$(BUILD)/asan/tests/unit/programs_test.o: | $(SKELETON)
 
 $(BUILD)/asan/bursar.a: $(UNIT_OBJECTS)
 	$(Q)rm -f $@ && $(AR) rcsT $@ $^

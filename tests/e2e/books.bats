@@ -55,6 +55,16 @@ load helpers
 		'.cpu_ns | within(ms(200); ms(300) + slack)' '.threads.created == 1' '.procs.created == 0'
 }
 
+# bats test_tags=vm-skips
+@test "no fork, exec or exit is lost among tasks that preempt each other's hooks" {
+	# Each child inherits one fd through its exec, and leaks the next.
+	account --leaks -- "$ACT" fork 8 [ repeat 8 [ thread 2 [ ] \
+		fork 4 [ open 1 exec "$ACT" open 1 ] wait ] ] wait
+	expect_status 123
+	expect '.unmeasured == []' '.procs.created == 264' '.threads.created == 128' \
+		'.leaks.fds | length == 256 and (unique_by(.pid) | length == 256)'
+}
+
 @test "20,000 short-lived children are all counted, and the report stays small" {
 	account -- "$ACT" fork 1 [ repeat 5000 [ fork 4 [ ] wait ] ] audit
 	TRUTH=$output expect_ok '.procs.created == 20001' '.threads.created == 0' '.lost_events == 0' \

@@ -81,7 +81,7 @@ pipes_by_line() {
 			[range(5) | $(line_of leaky.c '"for ever"')]"
 }
 
-# bats test_tags=vm-fds
+# bats test_tags=vm-fds,vm-skips
 @test "a shared mapping that is never unmapped is a leak" {
 	account --leaks=maps -- "$LEAKY" maps
 	expect_leak '.leaks.maps | length == 1' \

@@ -81,7 +81,7 @@ TEST(every_function_that_stays_computes_the_same)
 
 	for (size_t round = 0; round < programs; round++) {
 		unsigned features = round % FEATURES;
-		struct code whole = random_code(), cut = code_specialise(&whole, features, -1);
+		struct code whole = random_code(), cut = code_specialise(&whole, features, NULL);
 
 		compare(&whole, &cut, features);
 		functions += cut.functions.count;
@@ -103,7 +103,7 @@ TEST(a_feature_goes_with_the_function_and_the_tests_behind_it)
 	struct bpf_func_info functions[] = { { 0, 1 }, { 3, 2 } };
 	struct code whole = { .instructions = { instructions, ARRAY_SIZE(instructions), 0 },
 			      .functions = { functions, ARRAY_SIZE(functions), 0 } };
-	struct code cut = code_specialise(&whole, 0, -1);
+	struct code cut = code_specialise(&whole, 0, NULL);
 
 	assert_int_equal(cut.instructions.count, 1);
 	assert_int_equal(cut.functions.count, 1);

@@ -80,8 +80,8 @@ struct job {
 	uint32_t tree; /* of the command's descendants: below `account` under --also-cgroup */
 	struct event *step;
 	uint64_t started, started_unix_ns;
-	int64_t steal_ns;     /* the machine's, at the start; -1 if unknown */
-	struct misses misses; /* likewise */
+	int64_t steal_ns;	    /* the machine's, at the start; -1 if unknown */
+	uint64_t skipped_fd_events; /* likewise */
 
 	pid_t command, root;
 	uint32_t root_serial;

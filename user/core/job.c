@@ -176,7 +176,7 @@ int job_start(struct core *core, const struct job_setup *setup, struct job **res
 	job->setup = *setup;
 	job->steal_ns = is_light(job) ? -1 : steal_so_far();
 	if (!is_light(job))
-		job->misses = engine_misses(core->engine);
+		job->skipped_fd_events = engine_skipped_fd_events(core->engine);
 
 	int slot = account_open(core->engine, &account);
 

@@ -29,6 +29,9 @@ static void note_losses(struct job *job)
 		job_unmeasured(job, true, "some tasks could not be followed; raise --capacity");
 	if (lost[LOST_FDS])
 		job_unmeasured(job, true, "some fds could not be followed; raise --capacity");
+	if (lost[LOST_SKIPPED])
+		job_unmeasured(job, true,
+			       "the kernel skipped the start, exec or exit of some tasks");
 	if (leaks && options->leaks)
 		job_unmeasured(job, true, "some leaks came too fast or were too many to be listed");
 	if (lost[LOST_DETAILS])
@@ -249,10 +252,7 @@ static uint64_t lost_events(const struct job *job)
 		lost += job->books.lost[kind];
 	if (is_light(job))
 		return lost;
-
-	struct misses misses = engine_misses(job->core->engine);
-
-	return lost + misses.tasks - job->misses.tasks + misses.fds - job->misses.fds;
+	return lost + engine_skipped_fd_events(job->core->engine) - job->skipped_fd_events;
 }
 
 json_t *job_report(struct job *job)

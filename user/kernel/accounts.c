@@ -127,6 +127,7 @@ void account_set_list_floor(struct engine *engine, uint32_t slot, uint64_t cpu_n
 static unsigned features_for(uint32_t flags)
 {
 	return (flags & (LEAK_ALL | ACCOUNT_ORIGINS | ACCOUNT_STACKS) ? FEATURE_ORIGINS : 0) |
+	       (flags & LEAK_MAPS ? FEATURE_MAPPINGS : 0) |
 	       (flags & ACCOUNT_PLACES ? FEATURE_PLACES : 0);
 }
 
@@ -160,7 +161,7 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 
 	if (!error && flags & ACCOUNT_FDS)
 		error = hold_hooks(engine, &slot, HOOKS_FDS);
-	if (!error && flags & LEAK_MAPS)
+	if (!error && flags & LEAK_MAPS && !engine->traits.exit_has_memory)
 		error = hold_hooks(engine, &slot, HOOKS_EXIT_MAPPINGS);
 	if (error) {
 		drop_hooks(engine, &slot);

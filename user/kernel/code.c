@@ -104,13 +104,13 @@ static int *count_staying(const struct code *code, unsigned features, const bool
 	return staying;
 }
 
-static void add_handover(struct code *code, int successors)
+static void add_handover(struct code *code, const struct handover *to)
 {
 	const struct bpf_insn handover[] = {
 		{ BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_6, BPF_REG_1, 0, 0 },
-		{ BPF_LD | BPF_IMM | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, successors },
+		{ BPF_LD | BPF_IMM | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, to->array },
 		{ 0 },
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0 },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, to->index },
 		{ BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_tail_call },
 		{ BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_6, 0, 0 },
 	};
@@ -131,14 +131,15 @@ static void add_handover(struct code *code, int successors)
 		}                                                                            \
 	}
 
-struct code code_specialise(const struct code *code, unsigned features, int successors)
+struct code code_specialise(const struct code *code, unsigned features,
+			    const struct handover *handover)
 {
 	auto_free bool *reached = find_reachable(code, features);
 	auto_free int *staying = count_staying(code, features, reached);
 	struct code result = { 0 };
 
-	if (successors >= 0)
-		add_handover(&result, successors);
+	if (handover)
+		add_handover(&result, handover);
 	for (int i = 0; i < (int)code->instructions.count; i++) {
 		struct bpf_insn instruction = decided(code->instructions.items[i], features);
 		int target = target_of(&instruction, i);
@@ -154,6 +155,16 @@ struct code code_specialise(const struct code *code, unsigned features, int succ
 	move_records(&result.functions, &code->functions, reached, staying,
 		     result.instructions.count);
 	move_records(&result.lines, &code->lines, reached, staying, result.instructions.count);
+	return result;
+}
+
+struct code code_forward(const struct handover *handover)
+{
+	struct code result = { 0 };
+
+	add_handover(&result, handover);
+	for (size_t i = 0; i < ARRAY_SIZE(code_nothing); i++)
+		*vec_push(&result.instructions) = code_nothing[i];
 	return result;
 }
 

@@ -19,10 +19,19 @@ struct code {
 /* The features that it tests for, with has(), in the parts that `features` leave reachable. */
 unsigned code_features_tested(const struct code *code, unsigned features);
 
+/* A place in a program array, whose program takes over the event. */
+struct handover {
+	int array, index;
+};
+
 /*
- * A copy with every has() decided, and without what cannot be reached then. Unless `successors` is
- * -1, it starts by handing over to the program in that program array, if there is one.
+ * A copy with every has() decided, and without what cannot be reached then. With a `handover` it
+ * starts by trying that.
  */
-struct code code_specialise(const struct code *code, unsigned features, int successors);
+struct code code_specialise(const struct code *code, unsigned features,
+			    const struct handover *handover);
+
+/* A program that only tries the handover. */
+struct code code_forward(const struct handover *handover);
 
 void code_free(struct code *code);

@@ -7,11 +7,11 @@
 #include "base/error.h"
 #include "base/procfs.h"
 #include "kernel/internal.h"
-#include "kernel/probe.h"
 
 #define MIB (1024 * 1024)
 #define FD_NOTES_PER_THREAD 8
 #define SPILL_BATCH 128
+#define SPARE_SCRATCHES 8
 
 unsigned engine_features_for(const struct options *options)
 {
@@ -22,6 +22,8 @@ unsigned engine_features_for(const struct options *options)
 	if (limit[BUDGET_BLOCKED] || limit[BUDGET_STALL] || limit[BUDGET_WALL] ||
 	    limit[BUDGET_DEADLINE])
 		return FEATURES_ALL;
+	if (options->leaks & LEAK_MAPS)
+		features |= FEATURE_MAPPINGS;
 	if (limit[BUDGET_CPU] || limit[BUDGET_RSS])
 		features |= FEATURE_TIME_LIMITS;
 	if (limit[BUDGET_FDS] || limit[BUDGET_THREADS] || limit[BUDGET_PROCS])
@@ -50,6 +52,11 @@ static void size_maps(struct engine *engine)
 
 	settings->cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	settings->ring_bytes = engine->setup.leaks ? 8 * MIB : MIB;
+	settings->scratches = 2 * cpus + SPARE_SCRATCHES;
+	/* Sending a process's leaks takes long enough for many to be preempted at it. */
+	if (engine->setup.leaks && engine->traits.preempts_tracepoints)
+		settings->scratches += settings->cpus * SPARE_SCRATCHES;
+	settings->exit_has_memory = engine->traits.exit_has_memory;
 	syscall_classes_fill(settings->syscall_classes);
 
 	/* Slot 0 is never used. */
@@ -67,7 +74,7 @@ static void size_maps(struct engine *engine)
 				 engine->setup.leaks ? capacity * FD_NOTES_PER_THREAD : 1);
 	bpf_map__set_max_entries(bpf->maps.cpus, cpus);
 	bpf_map__set_max_entries(bpf->maps.fine_timers, cpus);
-	bpf_map__set_max_entries(bpf->maps.scratches, 2 * cpus + SCRATCH_TRIES);
+	bpf_map__set_max_entries(bpf->maps.scratches, settings->scratches);
 	bpf_map__set_max_entries(bpf->maps.events, settings->ring_bytes);
 }
 
@@ -156,6 +163,7 @@ static int open_with(struct engine **result, struct engine_setup setup,
 	setup.capacity = setup.capacity ?: DEFAULT_CAPACITY;
 	setup.accounts = setup.accounts ?: DEFAULT_ACCOUNTS;
 	engine->setup = setup;
+	engine->traits = probe_traits(types);
 	engine->usher.fd = -1;
 	engine->slots = must(calloc(setup.accounts + 1, sizeof(*engine->slots)));
 	engine->catalog = catalog_new(engine);

@@ -45,12 +45,8 @@ const char *engine_fd_source(const struct engine *engine);
 /* Why fentry is not the source, if it was tried; else NULL. */
 const char *engine_fentry_refusal(const struct engine *engine);
 
-/* Events that the kernel skipped since the load, because their program was already running. */
-struct misses {
-	uint64_t fds, tasks;
-};
-
-struct misses engine_misses(const struct engine *engine);
+/* Since the load, on the whole machine, because their program was already running. */
+uint64_t engine_skipped_fd_events(const struct engine *engine);
 
 /* The memory of all its maps, as the kernel reports it. */
 uint64_t engine_memory(const struct engine *engine);

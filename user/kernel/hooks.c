@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "kernel/internal.h"
 
+#define UNDERSTUDIES 7
+#define UNDERSTUDIES_FOR_LEAKS 31 /* an exit that sends them takes far longer */
+
 static void add(struct engine *engine, enum hook_set set, struct bpf_program *program)
 {
 	struct bpf_program **free_place = engine->hooks[set].programs;
@@ -53,10 +56,28 @@ void hooks_choose(struct engine *engine)
 	add(engine, HOOKS_ALWAYS, bpf->progs.cpu_ticked);
 	if (!setup->cpu_only)
 		choose_fd_hooks(engine);
-	if (setup->mappings_at_exit)
+	if (setup->mappings_at_exit && !engine->traits.exit_has_memory)
 		add(engine, HOOKS_EXIT_MAPPINGS, bpf->progs.mappings_at_exit);
 	if (setup->cgroups)
 		add(engine, HOOKS_CGROUPS, bpf->progs.cgroup_entered);
+}
+
+/*
+ * While a task is preempted in one of these, such a kernel skips it for all others on that CPU. So
+ * each is attached several times over, and the first that gets to run does the work. The
+ * scheduler's hooks cannot be preempted, and those for fds are too busy to afford it.
+ */
+static int understudies_of(const struct engine *engine, const struct bpf_program *program)
+{
+	const struct bursar_bpf *bpf = engine->bpf;
+
+	if (!engine->traits.skips_tracepoints)
+		return 0;
+	if (program == bpf->progs.task_exiting)
+		return engine->setup.leaks ? UNDERSTUDIES_FOR_LEAKS : UNDERSTUDIES;
+	return program == bpf->progs.task_created || program == bpf->progs.task_execed
+		       ? UNDERSTUDIES
+		       : 0;
 }
 
 /* The programs that we run ourselves can wait for their first use, unless that is urgent. */
@@ -66,9 +87,15 @@ int hooks_load(struct engine *engine)
 	struct programs *programs = engine->programs;
 	struct bursar_bpf *bpf = engine->bpf;
 
-	for (int set = 0; set < HOOK_SET_COUNT; set++)
-		for (int i = 0; i < HOOKS_PER_SET; i++)
-			programs_want(programs, engine->hooks[set].programs[i]);
+	for (int set = 0; set < HOOK_SET_COUNT; set++) {
+		for (int i = 0; i < HOOKS_PER_SET; i++) {
+			const struct bpf_program *program = engine->hooks[set].programs[i];
+
+			programs_want(programs, program);
+			if (understudies_of(engine, program))
+				programs_cover(programs, program);
+		}
+	}
 	programs_want(programs, bpf->progs.introduce);
 	programs_want(programs,
 		      setup->one_command ? bpf->progs.adopt_command : bpf->progs.adopt_tasks);
@@ -77,8 +104,8 @@ int hooks_load(struct engine *engine)
 
 static void detach(struct engine *engine, struct hooks *hooks)
 {
-	links_close(hooks->links, hooks->attached, &engine->crowded);
-	hooks->attached = 0;
+	links_close(hooks->links.items, hooks->links.count, &engine->crowded);
+	hooks->links.count = 0;
 }
 
 static const char *tracepoint_of(const struct bpf_program *program)
@@ -89,27 +116,41 @@ static const char *tracepoint_of(const struct bpf_program *program)
 	return strncmp(section, prefix, strlen(prefix)) ? NULL : section + strlen(prefix);
 }
 
+static int attach(struct hooks *hooks, const struct bpf_program *program, int fd)
+{
+	int link = bpf_raw_tracepoint_open(NULL, fd);
+
+	if (link < 0)
+		return fail_errno("cannot attach to %s", bpf_program__section_name(program));
+	*vec_push(&hooks->links) = (struct link){ link, tracepoint_of(program) };
+	return 0;
+}
+
+static int attach_with_understudies(struct engine *engine, struct hooks *hooks,
+				    const struct bpf_program *program)
+{
+	int error = attach(hooks, program, programs_fd(engine->programs, program));
+
+	for (int i = 0; i < understudies_of(engine, program) && !error; i++) {
+		auto_close int understudy = programs_load_understudy(engine->programs, program);
+
+		error = understudy < 0 ? understudy : attach(hooks, program, understudy);
+	}
+	return error;
+}
+
 int hooks_hold(struct engine *engine, enum hook_set set)
 {
 	struct hooks *hooks = &engine->hooks[set];
+	int error = hooks->programs[0] ? 0 : fail(ENOTSUP, "the programs for this were not loaded");
 
-	if (!hooks->programs[0])
-		return fail(ENOTSUP, "the programs for this were not loaded");
-	while (hooks->attached < HOOKS_PER_SET && hooks->programs[hooks->attached]) {
-		const struct bpf_program *program = hooks->programs[hooks->attached];
-		int link = bpf_raw_tracepoint_open(NULL, programs_fd(engine->programs, program));
-
-		if (link < 0) {
-			int error = fail_errno("cannot attach to %s",
-					       bpf_program__section_name(program));
-
-			detach(engine, hooks);
-			return error;
-		}
-		hooks->links[hooks->attached++] = (struct link){ link, tracepoint_of(program) };
-	}
-	hooks->users++;
-	return 0;
+	for (int i = 0; i < HOOKS_PER_SET && hooks->programs[i] && !hooks->users && !error; i++)
+		error = attach_with_understudies(engine, hooks, hooks->programs[i]);
+	if (error)
+		detach(engine, hooks);
+	else
+		hooks->users++;
+	return error;
 }
 
 void hooks_drop(struct engine *engine, enum hook_set set)
@@ -120,13 +161,16 @@ void hooks_drop(struct engine *engine, enum hook_set set)
 
 void hooks_drop_all(struct engine *engine)
 {
-	struct link links[HOOK_SET_COUNT * HOOKS_PER_SET + 1] = { engine->usher };
-	size_t count = 1;
+	VEC(struct link) links = { 0 };
 
-	for (struct hooks *hooks = engine->hooks; hooks < engine->hooks + HOOK_SET_COUNT; hooks++)
-		for (unsigned i = 0; i < hooks->attached; i++)
-			links[count++] = hooks->links[i];
-	links_close(links, count, &engine->crowded);
+	*vec_push(&links) = engine->usher;
+	for (struct hooks *hooks = engine->hooks; hooks < engine->hooks + HOOK_SET_COUNT; hooks++) {
+		vec_foreach(link, &hooks->links)
+			*vec_push(&links) = *link;
+		vec_free(&hooks->links);
+	}
+	links_close(links.items, links.count, &engine->crowded);
+	vec_free(&links);
 }
 
 static uint64_t misses_of(const struct engine *engine, const struct bpf_program *program)
@@ -140,17 +184,11 @@ static uint64_t misses_of(const struct engine *engine, const struct bpf_program 
 		       : 0;
 }
 
-/*
- * A skipped tick or task_newtask is made up for by the next hook, and the scheduler's never skip.
- */
-struct misses engine_misses(const struct engine *engine)
+uint64_t engine_skipped_fd_events(const struct engine *engine)
 {
-	struct misses misses = {
-		.tasks = misses_of(engine, engine->bpf->progs.task_exiting) +
-			 misses_of(engine, engine->bpf->progs.task_execed),
-	};
+	uint64_t misses = 0;
 
 	for (int i = 0; i < HOOKS_PER_SET; i++)
-		misses.fds += misses_of(engine, engine->hooks[HOOKS_FDS].programs[i]);
+		misses += misses_of(engine, engine->hooks[HOOKS_FDS].programs[i]);
 	return misses;
 }

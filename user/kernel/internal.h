@@ -8,6 +8,7 @@
 #include "kernel/accounts.h"
 #include "kernel/engine.h"
 #include "kernel/links.h"
+#include "kernel/probe.h"
 #include "kernel/programs.h"
 
 #include "bursar.skel.h"
@@ -25,8 +26,8 @@ enum hook_set {
 
 struct hooks {
 	struct bpf_program *programs[HOOKS_PER_SET];
-	struct link links[HOOKS_PER_SET];
-	unsigned attached, users;
+	VEC(struct link) links;
+	unsigned users;
 };
 
 enum slot_use {
@@ -53,6 +54,7 @@ struct engine {
 	struct engine_setup setup;
 	struct bursar_bpf *bpf;
 	struct programs *programs;
+	struct traits traits;
 	char *fentry_refusal;
 	struct link usher;
 	bool crowded; /* see links_close() */

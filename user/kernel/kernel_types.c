@@ -120,6 +120,15 @@ void kernel_types_free(struct kernel_types *types)
 	free(types);
 }
 
+static bool has_member(const struct kernel_types *types, const struct btf_type *type,
+		       const char *name)
+{
+	for (int i = 0; i < btf_vlen(type); i++)
+		if (!strcmp(types->names + btf_members(type)[i].name_off, name))
+			return true;
+	return false;
+}
+
 void kernel_types_find(const struct kernel_types *types, struct wanted_type *wanted, size_t count)
 {
 	uint32_t kinds_by_initial[UINT8_MAX + 1] = { 0 }, kinds = 0;
@@ -136,7 +145,9 @@ void kernel_types_find(const struct kernel_types *types, struct wanted_type *wan
 			continue;
 		for (size_t i = 0; i < count; i++) {
 			if (wanted[i].kind != kind || wanted[i].id ||
-			    strcmp(wanted[i].name, name) != 0)
+			    strcmp(wanted[i].name, name) != 0 ||
+			    (wanted[i].member &&
+			     !has_member(types, types->by_id[id], wanted[i].member)))
 				continue;
 			wanted[i].id = id;
 			missing--;

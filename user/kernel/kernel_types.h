@@ -16,6 +16,7 @@ struct wanted_type {
 	const char *name;
 	int kind;
 	uint32_t id;
+	const char *member; /* that it must have, or NULL */
 };
 
 /* Looks for all of them in one pass. */

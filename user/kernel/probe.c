@@ -56,7 +56,7 @@ static int try_fexit(int function)
 
 int probe_fentry(const struct kernel_types *types)
 {
-	struct wanted_type function = { "fd_install", BTF_KIND_FUNC, 0 };
+	struct wanted_type function = { .name = "fd_install", .kind = BTF_KIND_FUNC };
 
 	kernel_types_find(types, &function, 1);
 
@@ -64,6 +64,37 @@ int probe_fentry(const struct kernel_types *types)
 
 	return error ? fail(-error, "this kernel refuses fentry programs (%s)", strerror(-error))
 		     : 0;
+}
+
+struct traits probe_traits(const struct kernel_types *types)
+{
+	/*
+	 * Tracepoints can be preempted since they use the fast kind of SRCU, in 7.0. That is
+	 * harmless where the kernel looks for recursion in the task, and not on the CPU.
+	 */
+	enum {
+		USES_SRCU,
+		HAS_FAST_SRCU,
+		CHECKS_THE_TASK,
+		EXIT_MOVED
+	};
+	struct wanted_type signs[] = {
+		[USES_SRCU] = { .name = "tracepoint_srcu_srcu_data", .kind = BTF_KIND_VAR },
+		[HAS_FAST_SRCU] = { .name = "srcu_ctr", .kind = BTF_KIND_STRUCT },
+		[CHECKS_THE_TASK] = { "bpf_run_ctx", BTF_KIND_STRUCT, .member = "prog" },
+		[EXIT_MOVED] = { "trace_event_raw_sched_process_exit", BTF_KIND_STRUCT,
+				 .member = "group_dead" },
+	};
+
+	kernel_types_find(types, signs, ARRAY_SIZE(signs));
+
+	bool preempts = signs[USES_SRCU].id && signs[HAS_FAST_SRCU].id;
+
+	return (struct traits){
+		.preempts_tracepoints = preempts,
+		.skips_tracepoints = preempts && !signs[CHECKS_THE_TASK].id,
+		.exit_has_memory = signs[EXIT_MOVED].id,
+	};
 }
 
 static int print_message(enum libbpf_print_level level, const char *format, va_list args)

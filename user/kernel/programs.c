@@ -31,20 +31,27 @@ static const struct section {
 	{ .pattern = "raw_tp" },
 };
 
+/* In a hook's program array. */
+enum role {
+	ROLE_SUCCESSOR,
+	ROLE_FIRST, /* for its understudies */
+	ROLE_NOBODY,
+	ROLE_COUNT,
+};
+
 struct program {
 	const struct bpf_program *source;
 	const struct section *section;
 	struct code code;
 	uint32_t target; /* in the kernel's BTF */
-	bool wanted;
+	bool wanted, covered;
 	unsigned lacks; /* features that it tests for, and was loaded without */
-	int fd, successors;
+	int fd, roles;
 };
 
 struct programs {
 	struct program items[PROGRAMS_MAX];
 	size_t count;
-	int handlers[ARRAY_SIZE(sections)];
 	int subset_fd, btf_fd;
 	char subset_path[32];
 };
@@ -59,11 +66,14 @@ static const struct section *section_of(const struct bpf_program *source)
 	return section;
 }
 
+static struct programs *preparing;
+
 /* libbpf is about to load a program. We keep it, and leave an empty one in its place. */
 static int intercept(struct bpf_program *source, struct bpf_prog_load_opts *options, long cookie)
 {
-	struct programs *programs = (struct programs *)cookie;
+	struct programs *programs = preparing;
 
+	(void)cookie;
 	if (programs->count == PROGRAMS_MAX)
 		return -E2BIG;
 
@@ -71,7 +81,7 @@ static int intercept(struct bpf_program *source, struct bpf_prog_load_opts *opti
 	const struct bpf_insn *instructions = bpf_program__insns(source);
 	struct code *code = &program->code;
 
-	*program = (struct program){ source, section_of(source), .fd = -1, .successors = -1 };
+	*program = (struct program){ source, section_of(source), .fd = -1, .roles = -1 };
 	for (size_t i = 0; i < bpf_program__insn_cnt(source); i++)
 		*vec_push(&code->instructions) = instructions[i];
 	for (size_t i = 0; i < options->func_info_cnt; i++)
@@ -84,15 +94,22 @@ static int intercept(struct bpf_program *source, struct bpf_prog_load_opts *opti
 				      ARRAY_SIZE(code_nothing));
 }
 
-struct programs *programs_new(struct bpf_object_open_opts *options)
+/* For good: libbpf 1.1 keeps a pointer to freed memory when its last handler is unregistered. */
+static void register_handlers(void)
 {
-	struct programs *programs = must(calloc(1, sizeof(*programs)));
-	LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = (long)programs,
-		    .prog_prepare_load_fn = intercept);
+	LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .prog_prepare_load_fn = intercept);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
-		programs->handlers[i] = libbpf_register_prog_handler(
-			sections[i].pattern, BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handler);
+		libbpf_register_prog_handler(sections[i].pattern, BPF_PROG_TYPE_RAW_TRACEPOINT, 0,
+					     &handler);
+}
+
+struct programs *programs_new(struct bpf_object_open_opts *options)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct programs *programs = must(calloc(1, sizeof(*programs)));
+
+	pthread_once(&once, register_handlers);
 	programs->subset_fd = memfd_create("btf", MFD_CLOEXEC);
 	snprintf(programs->subset_path, sizeof(programs->subset_path), "/proc/self/fd/%d",
 		 programs->subset_fd);
@@ -104,17 +121,15 @@ struct programs *programs_new(struct bpf_object_open_opts *options)
 
 static void end_preparing(struct programs *programs)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
-		if (programs->handlers[i] > 0)
-			libbpf_unregister_prog_handler(programs->handlers[i]);
-	memset(programs->handlers, 0, sizeof(programs->handlers));
+	preparing = NULL;
 	cleanup_fd(&programs->subset_fd);
 	programs->subset_fd = -1;
 }
 
 static void find_targets(struct programs *programs, const struct kernel_types *types)
 {
-	struct wanted_type wanted[PROGRAMS_MAX + 1] = { { "filp_flush", BTF_KIND_FUNC, 0 } };
+	struct wanted_type wanted[PROGRAMS_MAX + 1] = { { .name = "filp_flush",
+							  .kind = BTF_KIND_FUNC } };
 	char names[PROGRAMS_MAX][64];
 	size_t count = 1;
 
@@ -124,7 +139,7 @@ static void find_targets(struct programs *programs, const struct kernel_types *t
 
 		snprintf(names[i], sizeof(names[i]), "%s%s", section->prefix ?: "",
 			 name + strlen(section->pattern));
-		wanted[count++] = (struct wanted_type){ names[i], section->kind, 0 };
+		wanted[count++] = (struct wanted_type){ .name = names[i], .kind = section->kind };
 	}
 	kernel_types_find(types, wanted, count);
 	for (size_t i = 0; i < programs->count; i++) {
@@ -151,6 +166,7 @@ int programs_prepare(struct programs *programs, struct bpf_object_skeleton *skel
 			    : kernel_types_write_subset(types, bpf_object__btf(*skeleton->obj),
 							programs->subset_fd);
 
+	preparing = programs;
 	if (!error && bpf_object__load_skeleton(skeleton))
 		error = refused(errno);
 	end_preparing(programs);
@@ -169,7 +185,7 @@ void programs_free(struct programs *programs)
 	end_preparing(programs);
 	for (size_t i = 0; i < programs->count; i++) {
 		cleanup_fd(&programs->items[i].fd);
-		cleanup_fd(&programs->items[i].successors);
+		cleanup_fd(&programs->items[i].roles);
 		code_free(&programs->items[i].code);
 	}
 	free(programs);
@@ -179,6 +195,12 @@ void programs_want(struct programs *programs, const struct bpf_program *which)
 {
 	for (size_t i = 0; i < programs->count; i++)
 		programs->items[i].wanted |= programs->items[i].source == which;
+}
+
+void programs_cover(struct programs *programs, const struct bpf_program *which)
+{
+	for (size_t i = 0; i < programs->count; i++)
+		programs->items[i].covered |= programs->items[i].source == which;
 }
 
 int programs_fd(const struct programs *programs, const struct bpf_program *which)
@@ -277,18 +299,31 @@ static int plan(struct batch *batch, struct program *program, unsigned features)
 		features = FEATURES_ALL;
 
 	unsigned lacks = code_features_tested(&program->code, features) & ~features;
+	/*
+	 * Understudies let two tasks be in a hook on one CPU. The kernel would give them the same
+	 * stack, unless the hook has a tail call; so it needs one, if only to nobody.
+	 */
+	bool hands_over = lacks || program->covered;
 
-	if (lacks && program->successors < 0)
-		program->successors = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "successor",
-						     sizeof(int), sizeof(int), 1, NULL);
-	if (lacks && program->successors < 0)
-		return program->successors;
+	if (hands_over && program->roles < 0)
+		program->roles = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "roles", sizeof(int),
+						sizeof(int), ROLE_COUNT, NULL);
+	if (hands_over && program->roles < 0)
+		return program->roles;
+
+	struct handover handover = { program->roles, lacks ? ROLE_SUCCESSOR : ROLE_NOBODY };
+
 	batch->loads[batch->count++] = (struct load){
 		.program = program,
-		.code = code_specialise(&program->code, features, lacks ? program->successors : -1),
+		.code = code_specialise(&program->code, features, hands_over ? &handover : NULL),
 		.lacks = lacks,
 	};
 	return 0;
+}
+
+static int cast(const struct program *program, enum role role, int fd)
+{
+	return bpf_map_update_elem(program->roles, &role, &fd, 0);
 }
 
 static int put_in_place(const struct load *load)
@@ -298,8 +333,9 @@ static int put_in_place(const struct load *load)
 
 	if (!error && program->fd < 0) {
 		program->fd = load->result;
+		error = program->covered ? cast(program, ROLE_FIRST, program->fd) : 0;
 	} else if (!error) {
-		error = bpf_map_update_elem(program->successors, &(int){ 0 }, &load->result, 0);
+		error = cast(program, ROLE_SUCCESSOR, load->result);
 		close(load->result);
 	}
 	if (!error)
@@ -321,4 +357,18 @@ int programs_load(struct programs *programs, unsigned features)
 		code_free(&batch.loads[i].code);
 	}
 	return error ? refused(-error) : 0;
+}
+
+int programs_load_understudy(struct programs *programs, const struct bpf_program *which)
+{
+	struct load load = { .program = programs->items };
+
+	while (load.program->source != which)
+		load.program++;
+	load.code = code_forward(&(struct handover){ load.program->roles, ROLE_FIRST });
+
+	int fd = verify(&load, 0, NULL);
+
+	code_free(&load.code);
+	return fd < 0 ? refused(-fd) : fd;
 }

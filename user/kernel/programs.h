@@ -26,5 +26,10 @@ void programs_want(struct programs *programs, const struct bpf_program *which);
  */
 int programs_load(struct programs *programs, unsigned features);
 
+/* Before a hook's first load: it is to have understudies. */
+void programs_cover(struct programs *programs, const struct bpf_program *which);
+/* Loads a program that runs such a hook, but is another to the kernel. The caller owns the fd. */
+int programs_load_understudy(struct programs *programs, const struct bpf_program *which);
+
 /* -1 unless it is loaded. */
 int programs_fd(const struct programs *programs, const struct bpf_program *which);

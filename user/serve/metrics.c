@@ -130,9 +130,9 @@ static void write_watches(struct page *page, const struct agent *agent)
 
 static void write_losses(struct page *page, const struct agent *agent)
 {
-	static const char *const causes[LOSS_COUNT] = { "tasks", "fds", "leaks", "details" };
+	static const char *const causes[LOSS_COUNT] = { "tasks", "fds", "leaks", "details",
+							"skipped" };
 	struct engine *engine = agent->core->engine;
-	struct misses misses = engine_misses(engine);
 
 	family(page, "bursar_lost_events_total", "Events that were dropped or skipped.");
 	for (int kind = 0; kind < LOSS_COUNT; kind++) {
@@ -141,9 +141,10 @@ static void write_losses(struct page *page, const struct agent *agent)
 		for (uint32_t slot = 1; slot <= agent->accounts; slot++)
 			if (agent->core->jobs[slot])
 				lost += account_at(engine, slot)->lost[kind];
+		if (kind == LOST_SKIPPED)
+			lost += engine_skipped_fd_events(engine);
 		sample(page, lost, "cause", causes[kind]);
 	}
-	sample(page, misses.fds + misses.tasks, "cause", "skipped");
 	single(page, "bursar_log_dropped_lines_total", "Log lines that nobody read in time.",
 	       journal_dropped(agent->journal));
 }

@@ -17,7 +17,7 @@ static uint64_t losses(const struct span *span)
 {
 	const __u32 *of_process = account_at(engine_of(span), span->proc->account)->lost;
 
-	return (uint64_t)of_process[LOST_FDS] + of_process[LOST_LEAKS] +
+	return (uint64_t)of_process[LOST_FDS] + of_process[LOST_LEAKS] + of_process[LOST_SKIPPED] +
 	       account_at(engine_of(span), span->account)->lost[LOST_TASKS];
 }
 

@@ -182,7 +182,7 @@ int machine_sample(struct machine *machine)
 	struct books books = account_books(machine->engine, machine->account);
 
 	machine->lost = machine->dropped + books.lost[LOST_TASKS] + books.lost[LOST_FDS] +
-			books.lost[LOST_DETAILS];
+			books.lost[LOST_DETAILS] + books.lost[LOST_SKIPPED];
 	machine->interval_ns = now - machine->now;
 	machine->now = now;
 	return 0;
