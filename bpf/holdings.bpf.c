@@ -206,9 +206,8 @@ static long list_fd(__u64 round, struct listing *listing)
 
 	if (!walk->bits) {
 		__u64 word = walk->next;
-		struct fd_chunk *chunk = chunk_of(table, 64 * word);
 
-		walk->bits = chunk ? chunk->open[word % CHUNK_WORDS] : 0;
+		walk->bits = open_bits(chunk_of(table, 64 * word), word);
 		walk->next = word + 1;
 		return word >= table->words;
 	}

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
  * Both sources tell of an fd after the fact, so with threads the news can come out of order. Every
- * change is one atomic on one bit, and whoever clears a bit looks at the real table again.
+ * change is one atomic on one word, and whoever may be out of date looks at the real table again.
  */
 #include "ledger.h"
 #include "stacks.h"
@@ -71,16 +71,15 @@ static __always_inline struct fd_chunk *chunk_with_room(struct fd_table *table, 
 	return make_room(table, fd) ? chunk_of(table, fd) : NULL;
 }
 
-/* These two return whether the bit changed. */
-static __always_inline bool set_bit(__u64 words[CHUNK_WORDS], __u32 fd)
+/* These two return the marks that the fd had. */
+static __always_inline __u64 mark(struct fd_chunk *chunk, __u32 fd, __u64 marks)
 {
-	return !(__sync_fetch_and_or(&words[WORD_OF(fd)], BIT_OF(fd)) & BIT_OF(fd));
+	return __sync_fetch_and_or(marks_of(chunk, fd), marks) & OPEN(fd);
 }
 
-static __always_inline bool clear_bit(__u64 words[CHUNK_WORDS], __u32 fd)
+static __always_inline __u64 unmark(struct fd_chunk *chunk, __u32 fd, __u64 marks)
 {
-	return words[WORD_OF(fd)] & BIT_OF(fd) &&
-	       __sync_fetch_and_and(&words[WORD_OF(fd)], ~BIT_OF(fd)) & BIT_OF(fd);
+	return __sync_fetch_and_and(marks_of(chunk, fd), ~marks) & OPEN(fd);
 }
 
 static __always_inline void write_note(struct fd_note *note, __u64 identity,
@@ -109,13 +108,11 @@ __noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin 
 	if (!file)
 		return post(table, TALLY_MADE);
 
-	/* A bit that is set stands for the fd that this one replaces, or for a scan that came
-	 * first. */
-	__s64 tally = set_bit(chunk->open, fd) ? TALLY_MADE + 1 : TALLY_MADE;
+	/* Marks stand for a scan that came first and has counted it, or for the fd it replaces. */
+	__u64 had = mark(chunk, fd, TOLD(fd));
+	__s64 tally = had == FOUND(fd) && !by_dup2 ? 0 : TALLY_MADE + !had;
 	struct fd_note *note = keeps_notes(table) ? note_of(table->slot, fd) : NULL;
 
-	if (clear_bit(chunk->unclaimed, fd) && !by_dup2)
-		tally -= TALLY_MADE;
 	if (note) {
 		__u64 identity = identity_of(file);
 		__u32 epoch = table->epoch;
@@ -135,13 +132,28 @@ __noinline int fd_left(struct fd_table *table, __u32 fd)
 
 	/* The number may be in use again, and that news may have come before this. */
 	if (!chunk || (is_shared(table) && file_at(table->files, fd)) ||
-	    !clear_bit(chunk->open, fd))
+	    !unmark(chunk, fd, OPEN(fd)))
 		return 0;
-	clear_bit(chunk->unclaimed, fd);
 	/* Or it came while we were interrupted. */
-	if (is_shared(table) && file_at(table->files, fd) && set_bit(chunk->open, fd))
-		return 0;
+	if (is_shared(table) && file_at(table->files, fd)) {
+		__u64 had = mark(chunk, fd, TOLD(fd));
+
+		if (!had)
+			return 0;
+		if (had == FOUND(fd))
+			unmark(chunk, fd, TOLD(fd));
+	}
 	return post(table, -1);
+}
+
+/* Returns whether the scan is the first to know of the fd, and so counts it. */
+static __always_inline bool find(struct fd_table *table, struct fd_chunk *chunk, __u32 fd,
+				 bool is_copy)
+{
+	if (*marks_of(chunk, fd) & OPEN(fd) || mark(chunk, fd, is_copy ? TOLD(fd) : FOUND(fd)))
+		return false;
+	/* Since the scan saw it, both its events may have come. The next fd's may count on ours. */
+	return is_copy || file_at(table->files, fd) || unmark(chunk, fd, FOUND(fd)) != FOUND(fd);
 }
 
 /* Returns whether the fd is new to the ledger. */
@@ -158,10 +170,8 @@ __noinline int scan_fd(struct fd_table *table, const struct scan *scan, __u32 fd
 
 	barrier();
 
-	bool is_new = !(chunk->open[WORD_OF(fd)] & BIT_OF(fd)) && set_bit(chunk->open, fd);
+	bool is_new = find(table, chunk, fd, flags & SCAN_COPIES);
 
-	if (is_new && is_shared(table))
-		set_bit(chunk->unclaimed, fd);
 	if (!note)
 		return is_new;
 
@@ -208,7 +218,7 @@ static long scan_step(__u64 round, struct scanning *scanning)
 
 		struct fd_chunk *chunk = word < table->words ? chunk_of(table, 64 * word) : NULL;
 		__u64 real = read_word(scanning->open_fds + 8 * word);
-		__u64 ours = chunk ? chunk->open[word % CHUNK_WORDS] : 0;
+		__u64 ours = open_bits(chunk, word);
 
 		walk->bits = keeps_notes(table) && flags & SCAN_DEEP ? real | ours : real ^ ours;
 		walk->next = word + 1;

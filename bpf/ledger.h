@@ -64,11 +64,35 @@ static __always_inline struct fd_note *note_of(__u32 table, __u32 fd)
 #define WORD_OF(fd) ((fd) / 64 % CHUNK_WORDS)
 #define BIT_OF(fd) (1ULL << (fd) % 64)
 
+/*
+ * An fd is open if its event has told of it, or a scan has found it, perhaps just before its event.
+ * Both marks are in one word, so that exactly one of the two finds itself first.
+ */
+#define TOLD(fd) (1ULL << (fd) % 32)
+#define FOUND(fd) (TOLD(fd) << 32)
+#define OPEN(fd) (0x100000001ULL << (fd) % 32)
+
+static __always_inline __u64 *marks_of(struct fd_chunk *chunk, __u32 fd)
+{
+	return &chunk->marks[fd / 32 % (2 * CHUNK_WORDS)];
+}
+
+/* The counterpart of a word in the kernel's bitmap of open fds. */
+static __always_inline __u64 open_bits(const struct fd_chunk *chunk, __u64 word)
+{
+	if (!chunk)
+		return 0;
+
+	const __u64 *marks = &chunk->marks[word % CHUNK_WORDS * 2];
+
+	return (__u32)(marks[0] | marks[0] >> 32) | (marks[1] | marks[1] >> 32) << 32;
+}
+
 static __always_inline bool ledger_has(struct fd_table *table, __u32 fd)
 {
 	struct fd_chunk *chunk = chunk_of(table, fd);
 
-	return chunk && chunk->open[WORD_OF(fd)] & BIT_OF(fd);
+	return chunk && *marks_of(chunk, fd) & OPEN(fd);
 }
 
 /* A walk over the set bits of a sequence of words, one step a round of bpf_loop(). */

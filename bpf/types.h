@@ -239,8 +239,7 @@ struct proc {
 
 /* The ledger of 512 consecutive fds. */
 struct fd_chunk {
-	__u64 open[CHUNK_WORDS];
-	__u64 unclaimed[CHUNK_WORDS]; /* found by a scan, perhaps before their own event */
+	__u64 marks[2 * CHUNK_WORDS]; /* two for each fd, see TOLD() and FOUND() */
 	__u64 noted[CHUNK_WORDS];     /* have an entry in fd_notes, open or not */
 };
 

@@ -35,6 +35,16 @@ LEAKS_AGREE=('(.leaks.fds | map([.pid, .fd]) | sort) == ([truth[].leaks[] | [.pi
 	done
 }
 
+@test "an open counts once, even if another thread's scan comes on it before its event" {
+	local before openers
+	account -- "$WORKLOADS/fd_race" 1 0 </dev/null
+	before=$(field .fds.opened)
+	for openers in 1 3; do
+		account -- "$WORKLOADS/fd_race" "$openers" $((300000 / openers)) </dev/null
+		expect_ok ".fds.opened == $before + 300000" '.fds.closed == .fds.opened'
+	done
+}
+
 # bats test_tags=vm-skips
 @test "the list of leaks is exact beside others that preempt the hooks" {
 	local seed
