@@ -170,7 +170,8 @@ static __always_inline bool take_in(struct task_struct *task, __u32 account, __u
 	if (!task->signal->live.counter ||
 	    (task->exit_signal < 0 && (!leader || task->flags & PF_EXITING)))
 		return false;
-	thread_join(address_of(task), account, leader, JOIN_ADOPTED | flags);
+	if (thread_join(address_of(task), account, leader, JOIN_ADOPTED | flags) == JOINED_ALREADY)
+		return false;
 
 	struct thread *thread = member(task);
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;

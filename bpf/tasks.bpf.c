@@ -108,14 +108,15 @@ __noinline int thread_join(__u64 address, __u32 account, struct thread *relative
 	else if (flags & JOIN_ADOPTED)
 		thread->runtime = thread->runtime_before = READ(task, se.sum_exec_runtime);
 
-	/* An adoption and a fork can race for one task; the map decides. */
-	long error = proc_slot ? bpf_map_update_elem(&members, &address, &slot, BPF_NOEXIST) : -1;
+	/* Before 6.4 the result's upper half is not its sign. */
+	int error =
+		proc_slot ? (int)bpf_map_update_elem(&members, &address, &slot, BPF_NOEXIST) : -1;
 
 	if (error || !proc) {
 		if (is_process && proc_slot)
 			slot_give_back(POOL_PROCS, proc_slot);
 		slot_give_back(POOL_THREADS, slot);
-		return error == -EEXIST ? false : lose(account, LOST_TASKS);
+		return error == -EEXIST ? JOINED_ALREADY : lose(account, LOST_TASKS);
 	}
 	thread->task = address;
 	read_ids(thread);
@@ -236,7 +237,11 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 	if (!account)
 		return 0;
 
-	bool too_many_tasks = thread_join(address_of(task), account, creator, 0);
+	int too_many_tasks = thread_join(address_of(task), account, creator, 0);
+
+	if (too_many_tasks == JOINED_ALREADY)
+		return 0;
+
 	struct thread *thread = member(task);
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 

@@ -9,6 +9,9 @@ enum join_flag {
 	JOIN_COMMAND = 1 << 1,
 };
 
+/* An adoption and a fork can race for one task. The loser gets this, and leaves the rest alone. */
+#define JOINED_ALREADY 2
+
 /*
  * Makes a task a member, with no ledger yet. `relative` is its creator, or for an adopted thread
  * its leader; it may be NULL for a process. Returns whether an account is now past a limit.
