@@ -162,6 +162,31 @@ static __always_inline void settle_state(struct thread *thread, struct task_stru
 		post_times(thread->booked, &posting);
 }
 
+/* Hands a thread to the hooks, and makes up for what it did while they left it alone. */
+static __always_inline void go_live(struct thread *thread, struct proc *proc,
+				    struct task_struct *task)
+{
+	/* No fork that began before this may seem younger, see cpu_first_wanted(). */
+	thread->origin.time = ~0ULL;
+	__sync_fetch_and_and(&thread->flags, ~THREAD_JOINING);
+	thread->origin.time = bpf_ktime_get_ns();
+	proc->execs = task->self_exec_id;
+
+	struct fd_table *table = table_at(thread->table);
+
+	if (!(task->flags & PF_EXITING)) {
+		if (thread->table)
+			table_rescan(table, 0);
+		return;
+	}
+	/* Its exit hook may have run already. A leader stands in for threads that have yet to join.
+	 */
+	if (table_leave(thread))
+		table_close(table);
+	if (task->exit_signal < 0 || !task->signal->live.counter)
+		thread_leave(thread, task->exit_code);
+}
+
 /* Returns whether it has joined. A leader that has exited joins too, for its threads' sake. */
 static __always_inline bool take_in(struct task_struct *task, __u32 account, __u32 flags)
 {
@@ -173,18 +198,23 @@ static __always_inline bool take_in(struct task_struct *task, __u32 account, __u
 	if (thread_join(address_of(task), account, leader, JOIN_ADOPTED | flags) == JOINED_ALREADY)
 		return false;
 
-	struct thread *thread = member(task);
+	struct thread *thread = known_at(task);
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
 	if (!proc)
 		return false;
+	if (!(flags & JOIN_COMMAND)) {
+		thread_open_table(thread,
+				  leader && leader->table ? leader->table : proc->adopted_table);
+		proc->adopted_table = thread->table;
+		if (leader && !leader->table && task->group_leader->flags & PF_EXITING)
+			thread_leave(leader, 0);
+		go_live(thread, proc, task);
+	}
 	settle_state(thread, task);
 	rss_sample(thread, task);
-	if (flags & JOIN_COMMAND)
-		return true;
-	if (!thread->table)
-		thread_open_table(thread, leader);
-	if (account_flags(account) & (ACCOUNT_ORIGINS | ACCOUNT_EXECS) && task->mm && !leader) {
+	if (!(flags & JOIN_COMMAND) && account_flags(account) & (ACCOUNT_ORIGINS | ACCOUNT_EXECS) &&
+	    task->mm && !leader) {
 		proc->exe = file_id(address_of(task->mm->exe_file), proc->pid);
 		send_proc(proc, EVENT_EXEC, false, false);
 	}

@@ -93,13 +93,19 @@ static __always_inline __u32 *slot_of(const void *task)
 	return bpf_map_lookup_elem(&members, &task);
 }
 
+static __always_inline struct thread *known_at(const void *task)
+{
+	__u32 *slot = slot_of(task);
+
+	return slot ? thread_at(*slot) : NULL;
+}
+
 /* The books of a task that is a member and can still run. */
 static __always_inline struct thread *member(const void *task)
 {
-	__u32 *slot = slot_of(task);
-	struct thread *thread = slot ? thread_at(*slot) : NULL;
+	struct thread *thread = known_at(task);
 
-	return thread && !(thread->flags & THREAD_FINISHED) ? thread : NULL;
+	return thread && !(thread->flags & THREAD_OUT_OF_PLAY) ? thread : NULL;
 }
 
 #define HINTS 4096
@@ -120,7 +126,7 @@ static __always_inline struct thread *member_quickly(struct task_struct *task)
 			return NULL;
 		thread = thread_at(*hint = *slot);
 	}
-	return thread && !(thread->flags & THREAD_FINISHED) ? thread : NULL;
+	return thread && !(thread->flags & THREAD_OUT_OF_PLAY) ? thread : NULL;
 }
 
 static __always_inline __u32 account_flags(__u32 slot)

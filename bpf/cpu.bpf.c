@@ -241,7 +241,9 @@ int BPF_PROG(cpu_first_wanted, struct task_struct *task)
 {
 	struct thread *creator = member(bpf_get_current_task_btf());
 
-	if (creator && creator->account && !member(task)) {
+	/* A child from before its creator's adoption is for that adoption to find. */
+	if (creator && creator->account && task->start_time > creator->origin.time &&
+	    !known_at(task)) {
 		thread_join(address_of(task), creator->account, creator, 0);
 		lose(creator->account, LOST_SKIPPED);
 	}

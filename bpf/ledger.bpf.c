@@ -320,13 +320,12 @@ __noinline int table_close(struct fd_table *table)
 
 __noinline int table_leave(struct thread *thread)
 {
-	__u32 slot = thread ? thread->table : 0;
+	__u32 slot = thread ? atomic_swap(&thread->table, 0) : 0;
 	struct fd_table *table = table_at(slot);
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
 	if (!slot || !table || !proc)
 		return false;
-	thread->table = 0;
 	proc->fds_peak = max(proc->fds_peak, table->peak);
 	return atomic_add(&table->users, -1) == 1;
 }

@@ -103,10 +103,12 @@ __noinline int thread_join(__u64 address, __u32 account, struct thread *relative
 		.flags = READ(task, flags) & PF_IO_WORKER ? THREAD_KERNEL_MADE : 0,
 		.origin.time = bpf_ktime_get_ns(),
 	};
-	if (flags & JOIN_COMMAND)
+	if (flags & JOIN_COMMAND) {
 		thread->flags = THREAD_BEFORE_EXEC;
-	else if (flags & JOIN_ADOPTED)
+	} else if (flags & JOIN_ADOPTED) {
+		thread->flags |= THREAD_JOINING;
 		thread->runtime = thread->runtime_before = READ(task, se.sum_exec_runtime);
+	}
 
 	/* Before 6.4 the result's upper half is not its sign. */
 	int error =
@@ -123,21 +125,25 @@ __noinline int thread_join(__u64 address, __u32 account, struct thread *relative
 	return count_in(thread, proc, is_process, !(flags & JOIN_ADOPTED));
 }
 
-__noinline int thread_open_table(struct thread *thread, struct thread *relative)
+__noinline int thread_open_table(struct thread *thread, __u32 relatives_table)
 {
 	if (!thread || !(account_flags(thread->account) & ACCOUNT_FDS))
 		return false;
 
 	__u64 files = (__u64)READ(AS(task_struct, thread->task), files);
-	struct fd_table *table = table_at(relative ? relative->table : 0);
+	struct fd_table *table = table_at(relatives_table);
 
 	if (!files || !table)
 		return false;
-	if (table->files != files)
-		return table_open(thread, files, SCAN_COPIES | SCAN_INHERIT);
-	atomic_add(&table->users, 1);
-	thread->table = table->slot;
-	return false;
+	if (table->files == files) {
+		if (atomic_add(&table->users, 1)) {
+			thread->table = relatives_table;
+			return false;
+		}
+		/* Its last user has just left. */
+		atomic_add(&table->users, -1);
+	}
+	return table_open(thread, files, SCAN_COPIES | SCAN_INHERIT);
 }
 
 __noinline int thread_leave(struct thread *thread, __u32 status)
@@ -211,14 +217,6 @@ static __always_inline void stamp(struct thread *thread, struct proc *proc, stru
 		origin_stamp(&proc->origin, creator, thread->origin.time, stack);
 }
 
-/* Unlike member(), also one that has finished. */
-static __always_inline struct thread *known_at(struct task_struct *task)
-{
-	__u32 *slot = slot_of(task);
-
-	return slot ? thread_at(*slot) : NULL;
-}
-
 SEC("tp_btf/task_newtask")
 int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 {
@@ -248,7 +246,7 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 	if (creator)
 		table_of(creator, current);
 
-	bool too_many_fds = proc && thread_open_table(thread, creator);
+	bool too_many_fds = proc && thread_open_table(thread, creator ? creator->table : 0);
 	__u64 now = bpf_ktime_get_ns();
 
 	if (!creator)
@@ -300,7 +298,7 @@ int BPF_PROG(task_execed, struct task_struct *task)
 
 	bool past_limit = thread->table
 				  ? table_rescan(table_of(thread, task), SCAN_DEEP | SCAN_INHERIT)
-				  : thread_open_table(thread, NULL);
+				  : thread_open_table(thread, 0);
 
 	if (past_limit)
 		judge_level(thread, BUDGET_FDS, 0, now);

@@ -5,7 +5,8 @@
 #include "names.h"
 
 enum join_flag {
-	JOIN_ADOPTED = 1 << 0, /* it is already running: what it did before does not count */
+	JOIN_ADOPTED = 1 << 0, /* it is already running: what it did before does not count. See
+				  THREAD_JOINING */
 	JOIN_COMMAND = 1 << 1,
 };
 
@@ -18,11 +19,14 @@ enum join_flag {
  */
 int thread_join(__u64 task, __u32 account, struct thread *relative, __u32 flags);
 
+/* It is exiting, and no longer counts. May be called more than once. */
+int thread_leave(struct thread *thread, __u32 status);
+
 /* After its last switch. With `release` its slot is freed too. */
 int thread_finish(struct thread *thread, __u32 release);
 
-/* Gives a new member its relative's ledger if they share a table, or else one of its own. */
-int thread_open_table(struct thread *thread, struct thread *relative);
+/* Gives a new member the ledger in that slot if it is of its table, or else one of its own. */
+int thread_open_table(struct thread *thread, __u32 relatives_table);
 
 /* The account that follows this cgroup or the nearest above it, or 0. */
 __u32 cgroup_account(__u64 cgroup);

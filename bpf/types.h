@@ -183,6 +183,9 @@ enum thread_flag {
 	THREAD_FINISHED = 1 << 1,    /* it will never run again */
 	THREAD_KERNEL_MADE = 1 << 2, /* an io_uring worker */
 	THREAD_BEFORE_EXEC = 1 << 3, /* its fds are still those of whoever launched it */
+	THREAD_JOINING =
+		1 << 4, /* it runs while its books are being opened: hooks leave it alone */
+	THREAD_OUT_OF_PLAY = THREAD_FINISHED | THREAD_JOINING,
 };
 
 struct thread {
@@ -226,6 +229,7 @@ struct proc {
 	__u32 status;	      /* as wait(2) gives it */
 	__u32 uid;	      /* the effective one, as of its fork or exec */
 	__u32 execs;	      /* the kernel's count, as of the last that was booked */
+	__u32 adopted_table;  /* that of its last adopted thread: the leader may have none */
 	__u64 exe, maker_exe; /* files: its own, and that of the process that forked it */
 	__u64 cgroup;	      /* see ACCOUNT_PLACES */
 	__u64 ended;

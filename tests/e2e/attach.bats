@@ -29,6 +29,34 @@ start_attach() {
 		".processes[] | select(.ppid == $target) | .comm == \"child\""
 }
 
+is_zombie() {
+	[[ $(stat_field "$1" 3) == Z ]]
+}
+
+# bats test_tags=vm
+@test "a process whose main thread has ended has one fd table, and one thread fewer" {
+	start "$ACT" close open 20 thread 3 [ mark ready await go ] leave
+	local target=$STARTED fds
+	marked ready 3
+	eventually is_zombie "$target"
+	fds=("/proc/$(head -n 1 ready)/fd"/*)
+	start_attach --pid "$target"
+	touch go
+	finish "$STARTED"
+	expect_ok ".fds.peak == ${#fds[@]}" '.threads.peak == 3'
+}
+
+@test "attaching amid forks and exits loses nothing" {
+	fence
+	start fenced "$ACT" adopt mark pid fork 2 [ relay 0 ] \
+		fork 1 [ repeat 100000000 [ thread 4 [ open 1 close ] wait ] ] wait
+	marked pid
+	for _ in {1..20}; do
+		attach --pid "$STARTED" --for 10ms
+		expect_ok '.lost_events == 0'
+	done
+}
+
 @test "only what was opened after the attach can leak" {
 	start "$ACT" open 5 mark ready await go open 2
 	marked ready

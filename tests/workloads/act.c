@@ -246,6 +246,12 @@ static void step_exit(struct actor *actor)
 	exit(number(word(actor)));
 }
 
+static void step_leave(struct actor *actor)
+{
+	(void)actor;
+	pthread_exit(NULL);
+}
+
 static void step_repeat(struct actor *actor)
 {
 	long count = number(word(actor));
@@ -425,6 +431,7 @@ static const struct step {
 	{ "wait", step_wait },		   /* for all threads and children */
 	{ "exec", step_exec },		   /* COMMAND... */
 	{ "exit", step_exit },		   /* STATUS */
+	{ "leave", step_leave },	   /* end only this thread, even the main one */
 	{ "repeat", step_repeat },	   /* N [ STEPS ] */
 	{ "name", step_name },		   /* COMM */
 	{ "catch", step_catch },	   /* SIGNAL: exit on it, with its number as the status */
