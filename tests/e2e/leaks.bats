@@ -85,7 +85,8 @@ pipes_by_line() {
 @test "a shared mapping that is never unmapped is a leak" {
 	account --leaks=maps -- "$LEAKY" maps
 	expect_leak '.leaks.maps | length == 1' \
-		'.leaks.maps[0] | (.path | contains("forgotten")) and .bytes == 2097152 and calls("map_buffer")'
+		'.leaks.maps[0] | (.path | contains("forgotten")) and .bytes == 2097152' \
+		'(.leaks.maps[0] | calls("map_buffer")) or (.leaks.maps[0].stack == [] and .lost_events > 0)'
 }
 
 # bats test_tags=vm

@@ -15,12 +15,13 @@ int accounting_start(struct accounting *accounting, const struct job_setup *want
 
 	engine.one_command = !strcmp(setup.kind, "run") && !engine.cgroups &&
 			     !accounting->options.release.list.count;
+	/* Before the load, which is most of a short run. A command has been forked already. */
+	core_make_urgent();
 
 	int error = core_open(&accounting->core, &engine);
 
 	if (error)
 		return error;
-	core_make_urgent();
 	setup.options = &accounting->options;
 	setup.owner = ANY_OWNER;
 	setup.done = on_done;
