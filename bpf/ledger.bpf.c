@@ -14,10 +14,16 @@ static __always_inline bool is_shared(const struct fd_table *table)
 	return table->users > 1;
 }
 
-/* A file's address alone is soon reused. */
+/*
+ * A file's address alone is soon reused. So is the inode's of a socket or a pipe, which matters
+ * where both a close and the next open can be skipped.
+ */
 static __always_inline __u64 identity_of(__u64 file)
 {
-	return file ^ (__u64)READ(AS(file, file), f_inode) << 20;
+	struct inode *inode = READ(AS(file, file), f_inode);
+	__u64 identity = file ^ (__u64)inode << 20;
+
+	return settings.skips_fd_events ? mix(identity, READ(inode, i_ino)) : identity;
 }
 
 static __always_inline int post(struct fd_table *table, __s64 tally)

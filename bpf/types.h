@@ -294,7 +294,7 @@ struct load_settings {
 	__u32 cpus;
 	__u32 ring_bytes;
 	__u32 scratches;
-	__u32 exit_has_memory;
+	__u32 exit_has_memory, skips_fd_events;
 	__u8 syscall_classes[2][SYSCALL_COUNT]; /* 64-bit entry, then 32-bit */
 };
 

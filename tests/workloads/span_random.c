@@ -4,7 +4,7 @@
  * Prints how many events the kernel must have skipped, at least, to explain the fds with no maker.
  */
 #include <bursar.h>
-#include <fcntl.h>
+#include <sys/mman.h>
 
 #include "workload.h"
 
@@ -61,12 +61,13 @@ static void end(struct walk *walk)
 	}
 }
 
+/* Each is a new file: one that is closed and opened again unseen would keep its maker. */
 static void toggle(struct walk *walk, int index)
 {
 	if (walk->opened[index])
 		close(walk->fds[index]);
 	else
-		walk->fds[index] = (int)TRY(open("/dev/null", O_RDONLY));
+		walk->fds[index] = (int)TRY(memfd_create("random", 0));
 	walk->opened[index] = walk->opened[index] ? 0 : walk->step;
 }
 
@@ -77,9 +78,10 @@ static void *wander(void *argument)
 	for (walk->step = 1; walk->step <= steps; walk->step++) {
 		int choice = rand_r(&walk->seed) % 4;
 
-		if (choice == 0 && walk->depth < DEPTH)
+		/* A span that is alone would get the blame for an fd whose event was skipped. */
+		if (!walk->depth || (choice == 0 && walk->depth < DEPTH))
 			begin(walk);
-		else if (choice == 1 && walk->depth)
+		else if (choice == 1)
 			end(walk);
 		else
 			toggle(walk, rand_r(&walk->seed) % FDS);

@@ -87,6 +87,8 @@ uint32_t job_account(const struct job *job);
 uint64_t job_started(const struct job *job);
 /* Final after job_stop() or `done`. */
 struct books job_books(const struct job *job);
+/* On the whole machine, since the job began. */
+uint64_t job_skipped_fd_events(const struct job *job);
 const struct job_setup *job_setup_of(const struct job *job);
 enum budget job_exceeded(const struct job *job);
 /* Whether it has begun to kill its members, and is not yet done. */

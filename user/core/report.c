@@ -244,15 +244,19 @@ static json_t *usage_report(const struct job *job)
 	/* clang-format on */
 }
 
+uint64_t job_skipped_fd_events(const struct job *job)
+{
+	return is_light(job) ? 0
+			     : engine_skipped_fd_events(job->core->engine) - job->skipped_fd_events;
+}
+
 static uint64_t lost_events(const struct job *job)
 {
 	uint64_t lost = job->holdings.dropped;
 
 	for (int kind = 0; kind < LOSS_COUNT; kind++)
 		lost += job->books.lost[kind];
-	if (is_light(job))
-		return lost;
-	return lost + engine_skipped_fd_events(job->core->engine) - job->skipped_fd_events;
+	return lost + job_skipped_fd_events(job);
 }
 
 json_t *job_report(struct job *job)

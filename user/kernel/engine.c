@@ -57,6 +57,8 @@ static void size_maps(struct engine *engine)
 	if (engine->setup.leaks && engine->traits.preempts_tracepoints)
 		settings->scratches += settings->cpus * SPARE_SCRATCHES;
 	settings->exit_has_memory = engine->traits.exit_has_memory;
+	settings->skips_fd_events =
+		engine->setup.fd_source == FD_SOURCE_FENTRY || engine->traits.skips_tracepoints;
 	syscall_classes_fill(settings->syscall_classes);
 
 	/* Slot 0 is never used. */

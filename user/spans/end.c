@@ -192,6 +192,11 @@ static void note_doubts(struct span *span, const char *missing_gauge)
 			  "%s appeared without a known maker while other threads had spans open, "
 			  "and may be the leak of any of them",
 			  say_many((double)look->ownerless, "fd or mapping").text);
+	if (span->baseline.had_company && json_array_size(json_object_get(look->leaks, "fds")) &&
+	    job_skipped_fd_events(span->host->job))
+		span_note(span, false,
+			  "the kernel has skipped events, so another thread may have closed one of "
+			  "these fds and opened the same file again");
 	if (look->strangers && !span->baseline.pauses.count)
 		span_note(span, false,
 			  "threads outside the span opened or mapped %zu things that are still "
