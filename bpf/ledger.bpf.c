@@ -100,6 +100,15 @@ static __always_inline void write_note(struct fd_note *note, __u64 identity,
 	note->doubt = (note->doubt | 0xffffffff) + 1;
 }
 
+/* For an fd that dup2() may have put back: it is then as old as it was. */
+static __always_inline __u32 epoch_if_put_back(const struct fd_note *note, __u64 identity,
+					       __u32 now)
+{
+	if (identity == note->outer.identity)
+		return note->outer.epoch;
+	return identity == note->inner.identity ? note->inner.epoch : now;
+}
+
 __noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin *origin,
 			  __u32 by_dup2)
 {
@@ -123,10 +132,8 @@ __noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin 
 		__u64 identity = identity_of(file);
 		__u32 epoch = table->epoch;
 
-		if (by_dup2 && identity == note->outer.identity)
-			epoch = note->outer.epoch;
-		else if (by_dup2 && identity == note->inner.identity)
-			epoch = note->inner.epoch;
+		if (by_dup2)
+			epoch = epoch_if_put_back(note, identity, epoch);
 		write_note(note, identity, origin, epoch);
 	}
 	return post(table, tally);
@@ -191,9 +198,13 @@ __noinline int scan_fd(struct fd_table *table, const struct scan *scan, __u32 fd
 
 		write_note(note, identity, &origin, origin.epoch);
 	} else if (is_new || note->identity != identity) {
+		__u32 epoch = table->epoch;
+
+		if (settings.skips_fd_events)
+			epoch = epoch_if_put_back(note, identity, epoch);
 		if (scan->origin.made_in)
 			write_note(note, identity, &scan->origin, table->epoch);
-		else if (atomic_claim(&note->doubt, doubt, doubt >> 32 << 32 | table->epoch))
+		else if (atomic_claim(&note->doubt, doubt, doubt >> 32 << 32 | (epoch + 1)))
 			note->identity = identity;
 	}
 	if (flags & (SCAN_INHERIT | SCAN_MARK | SCAN_MARK_INNER))

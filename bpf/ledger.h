@@ -18,8 +18,8 @@ struct fd_note {
 	struct origin origin; /* read it with origin_of() */
 	/*
 	 * A scan on another CPU may come on the fd just as its event is being noted. So it leaves
-	 * `origin` alone, and puts its epoch in the low half of this word, unless the high half,
-	 * which counts the writes of `origin`, has moved since it looked.
+	 * `origin` alone, and puts its epoch + 1 in the low half of this word, unless the high
+	 * half, which counts the writes of `origin`, has moved since it looked.
 	 */
 	__u64 doubt;
 	struct fd_mark outer; /* as of the last fork, exec or outermost baseline */
@@ -30,7 +30,7 @@ static __always_inline struct origin origin_of(const struct fd_note *note)
 {
 	__u32 found_in = *(volatile __u64 *)&note->doubt;
 
-	return found_in ? (struct origin){ .epoch = found_in } : note->origin;
+	return found_in ? (struct origin){ .epoch = found_in - 1 } : note->origin;
 }
 
 /* Both by table and index; see ledger_key(). */

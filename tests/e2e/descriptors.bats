@@ -45,11 +45,25 @@ LEAKS_AGREE=('(.leaks.fds | map([.pid, .fd]) | sort) == ([truth[].leaks[] | [.pi
 	done
 }
 
+start_others() {
+	start "$ACT" repeat 1000000 [ open 20 close ]
+	start "$ACT" repeat 1000000 [ open 1 close sleep 1 ]
+}
+
+# bats test_tags=vm-skips
+@test "an fd that is put back is no leak, even if the kernel skips that event" {
+	start_others
+	# shellcheck disable=SC2016 # the inner shell expands these
+	account --leaks=fds -- sh -c 'for job in 1 2 3 4; do
+		(for round in $(seq 40); do ({ sleep 0.001; } 7</dev/zero; :) done) &
+	done; wait' 7</dev/null
+	expect_ok '.leaks.fds == []' '.procs.created > 160'
+}
+
 # bats test_tags=vm-skips
 @test "the list of leaks is exact beside others that preempt the hooks" {
 	local seed
-	start "$ACT" repeat 1000000 [ open 20 close ]
-	start "$ACT" repeat 1000000 [ open 1 close sleep 1 ]
+	start_others
 	for seed in 11 12; do
 		account --leaks -- "$WORKLOADS/fd_random" "$seed" 800
 		expect_status 123
