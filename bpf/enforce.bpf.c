@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Budgets. Only the current task can be signalled from here; the loader sweeps up the sleepers. */
 #include "enforce.h"
+#include "ledger.h"
 #include "stacks.h"
 
 static __always_inline bool may_signal(const struct account *account, struct task_struct *task)
@@ -63,6 +64,12 @@ __noinline int claim_breach(struct account *account, enum budget budget, __u32 d
 
 	enum budget over = over_budget(account, budget, discount, now, &used);
 
+	/* Nobody dies of closes that the kernel did not tell of. */
+	if (has(FEATURE_LEVEL_LIMITS) && settings.skips_fd_events && over == BUDGET_FDS) {
+		used -= fds_closed_unseen(account->lineage[0]);
+		if ((__s64)used <= account->levels[LEVEL_FDS].limit)
+			return false;
+	}
 	if (!over || !atomic_claim(&account->exceeded, BUDGET_NONE, over))
 		return false;
 	account->breach.used = used;

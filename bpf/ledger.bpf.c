@@ -282,6 +282,39 @@ __noinline int table_scan(struct fd_table *table, const struct scan *scan)
 	return post(table, scan->flags & SCAN_COPIES ? found : found * (TALLY_MADE + 1));
 }
 
+struct audit {
+	__u64 account, slot, word, gone;
+};
+
+static long audit_step(__u64 round, struct audit *audit)
+{
+	struct fd_table *table = table_at(audit->slot);
+	__u64 word = audit->word++;
+
+	if (!table || audit->slot > shared.used[POOL_TABLES])
+		return LOOP_DONE;
+	if (!table->files || word >= table->words ||
+	    (!word && !account_within(table->account, audit->account))) {
+		audit->slot++;
+		audit->word = opaque_zero();
+		return LOOP_ON;
+	}
+
+	__u64 open_fds = (__u64)READ(AS(files_struct, table->files), fdt, open_fds);
+
+	audit->gone += count_bits(open_bits(chunk_of(table, 64 * word), word) &
+				  ~read_word(open_fds + 8 * word));
+	return LOOP_ON;
+}
+
+__noinline __u32 fds_closed_unseen(__u32 account)
+{
+	struct audit audit = { account, opaque_zero(), opaque_zero(), opaque_zero() };
+
+	bpf_loop(LOOP_MAX, audit_step, &audit, 0);
+	return audit.gone;
+}
+
 struct forgetting {
 	struct fd_table *table;
 	struct bit_walk walk;

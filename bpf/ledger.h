@@ -136,6 +136,9 @@ static __always_inline int table_rescan(struct fd_table *table, __u32 flags)
 	return table_scan(table, &scan);
 }
 
+/* How many fds an account's ledgers have that its tables do not. Changes nothing. */
+__u32 fds_closed_unseen(__u32 account);
+
 /* Gives a thread a ledger of its own for `files`, in place of the one that it had. */
 int table_open(struct thread *thread, __u64 files, __u32 flags);
 /* Returns whether the thread was the last user; table_close() is then due. */

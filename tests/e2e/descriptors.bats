@@ -61,6 +61,22 @@ start_others() {
 }
 
 # bats test_tags=vm-skips
+@test "--max-fds kills nobody for fds that a sleeper has closed, and still kills" {
+	local child steps=()
+	fence
+	start_others
+	# One at a time has 50 fds, and all keep their first three.
+	for child in {1..30}; do
+		steps+=(fork 1 '[' open 50 close mark "closed$child" hang ']' await "closed$child")
+	done
+	account --max-fds 147 -- "$ACT" close "${steps[@]}" mark fitted \
+		repeat 1000 [ fork 1 [ hang ] ] hang
+	expect_over fds
+	[[ -e fitted ]]
+	no_survivors
+}
+
+# bats test_tags=vm-skips
 @test "the list of leaks is exact beside others that preempt the hooks" {
 	local seed
 	start_others
