@@ -179,8 +179,7 @@ static __always_inline void go_live(struct thread *thread, struct proc *proc,
 			table_rescan(table, 0);
 		return;
 	}
-	/* Its exit hook may have run already. A leader stands in for threads that have yet to join.
-	 */
+	/* Its exit hook may have run already. A leader stays, for threads that have yet to join. */
 	if (table_leave(thread))
 		table_close(table);
 	if (task->exit_signal < 0 || !task->signal->live.counter)
