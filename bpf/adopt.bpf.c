@@ -158,7 +158,7 @@ static __always_inline void settle_state(struct thread *thread, struct task_stru
 		return;
 	thread->since = posting.now;
 	wait_begin(thread, task, task->thread_info.cpu);
-	if (atomic_claim(&thread->state, STATE_UNKNOWN, found))
+	if (compare_and_swap(&thread->state, STATE_UNKNOWN, found))
 		post_times(thread->booked, &posting);
 }
 
@@ -166,7 +166,7 @@ static __always_inline void settle_state(struct thread *thread, struct task_stru
 static __always_inline void go_live(struct thread *thread, struct proc *proc,
 				    struct task_struct *task)
 {
-	/* No fork that began before this may seem younger, see cpu_first_wanted(). */
+	/* No fork that began before this may seem younger, see on_first_wakeup(). */
 	thread->origin.time = ~0ULL;
 	__sync_fetch_and_and(&thread->flags, ~THREAD_JOINING);
 	thread->origin.time = bpf_ktime_get_ns();

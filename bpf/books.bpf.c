@@ -20,7 +20,7 @@ static __always_inline void raise_peak(__s64 *peak, __s64 value)
 	for (int tries = 0; tries < 2; tries++) {
 		__s64 seen = *(volatile __s64 *)peak;
 
-		if (value <= seen || atomic_claim(peak, seen, value))
+		if (value <= seen || compare_and_swap(peak, seen, value))
 			return;
 	}
 }

@@ -187,7 +187,7 @@ static __always_inline __u32 leave_cpu(struct task_struct *task, bool preempted,
 }
 
 SEC("tp_btf/sched_switch")
-int BPF_PROG(cpu_switched, bool preempted, struct task_struct *prev, struct task_struct *next)
+int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next)
 {
 	struct posting posting = { .now = bpf_ktime_get_ns() };
 	struct cpu *cpu = this_cpu();
@@ -227,7 +227,7 @@ static __always_inline void wake(struct thread *thread, struct task_struct *task
 }
 
 SEC("tp_btf/sched_wakeup")
-int BPF_PROG(cpu_wanted, struct task_struct *task)
+int BPF_PROG(on_wakeup, struct task_struct *task)
 {
 	wake(member_quickly(task), task);
 	return 0;
@@ -237,7 +237,7 @@ int BPF_PROG(cpu_wanted, struct task_struct *task)
  * Runs in the creator, and unlike task_newtask can never be skipped: so it also makes up for that.
  */
 SEC("tp_btf/sched_wakeup_new")
-int BPF_PROG(cpu_first_wanted, struct task_struct *task)
+int BPF_PROG(on_first_wakeup, struct task_struct *task)
 {
 	struct thread *creator = member(bpf_get_current_task_btf());
 
@@ -257,7 +257,7 @@ struct fine_timer {
 
 MAP(fine_timers, ARRAY, __u32, struct fine_timer, 1, 0);
 
-/* Its expiry is all that is needed: cpu_ticked() follows. */
+/* Its expiry is all that is needed: on_tick() follows. */
 static int fine_timer_fired(void *map, const __u32 *index, struct fine_timer *fine)
 {
 	struct cpu *cpu = cpu_at(*index);
@@ -292,7 +292,7 @@ __noinline int fine_timer_arm(__u64 now)
  * which Debian and Ubuntu deny to CAP_PERFMON, and comes outside the run-queue lock.
  */
 SEC("tp_btf/hrtimer_expire_exit")
-int BPF_PROG(cpu_ticked)
+int BPF_PROG(on_tick)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct posting posting = { .now = bpf_ktime_get_ns() };
@@ -322,7 +322,7 @@ int BPF_PROG(cpu_ticked)
 		rss_sample(thread, task);
 		if (has(FEATURE_TIME_LIMITS))
 			judge(thread, BUDGET_CPU, 0, posting.now);
-		carry_out(thread, posting.now);
+		signal_if_over(thread, posting.now);
 	}
 	fine_timer_start(posting.now);
 	return 0;

@@ -55,7 +55,7 @@ static __always_inline enum budget over_budget(const struct account *account, en
 }
 
 /* Returns whether this is the breach, which the caller then owes the account. */
-__noinline int claim_breach(struct account *account, enum budget budget, __u32 discount, __u64 now)
+__noinline int begin_breach(struct account *account, enum budget budget, __u32 discount, __u64 now)
 {
 	__u64 used = 0;
 
@@ -70,14 +70,14 @@ __noinline int claim_breach(struct account *account, enum budget budget, __u32 d
 		if ((__s64)used <= account->levels[LEVEL_FDS].limit)
 			return false;
 	}
-	if (!over || !atomic_claim(&account->exceeded, BUDGET_NONE, over))
+	if (!over || !compare_and_swap(&account->exceeded, BUDGET_NONE, over))
 		return false;
 	account->breach.used = used;
 	return true;
 }
 
 /* The same, for the process of a thread that is in the account. */
-__noinline int claim_growth(struct account *account, const struct proc *proc)
+__noinline int begin_growth_breach(struct account *account, const struct proc *proc)
 {
 	if (!account || !proc || account->growth.proc != proc->serial)
 		return false;
@@ -85,7 +85,7 @@ __noinline int claim_growth(struct account *account, const struct proc *proc)
 	__s64 grown = (proc->rss_pages - account->growth.from_pages) * PAGE_SIZE;
 
 	if (grown <= account->growth.limit ||
-	    !atomic_claim(&account->exceeded, BUDGET_NONE, BUDGET_RSS))
+	    !compare_and_swap(&account->exceeded, BUDGET_NONE, BUDGET_RSS))
 		return false;
 	account->breach.used = grown;
 	return true;
@@ -121,7 +121,7 @@ __noinline __u32 judge_step(__u32 slot, struct thread *thread, enum budget budge
 
 	if (!account || !proc)
 		return 0;
-	if (claim_breach(account, budget, discount, now) || claim_growth(account, proc))
+	if (begin_breach(account, budget, discount, now) || begin_growth_breach(account, proc))
 		record_breach(account, thread, stack_capture(thread), now);
 	if (account->sample_from && now >= account->sample_from && !thread->sample &&
 	    budget == BUDGET_CPU)
@@ -147,7 +147,7 @@ __noinline __u32 signal_step(__u32 slot, struct proc *proc, __u64 now)
 	return account->parent;
 }
 
-__noinline int carry_out(struct thread *thread, __u64 now)
+__noinline int signal_if_over(struct thread *thread, __u64 now)
 {
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 

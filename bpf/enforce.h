@@ -18,7 +18,7 @@ static __always_inline void judge_level(struct thread *thread, enum budget budge
 }
 
 /* Signals the current thread if a verdict on one of its accounts says so. */
-int carry_out(struct thread *thread, __u64 now);
+int signal_if_over(struct thread *thread, __u64 now);
 
 /* While an account is this close to its CPU limit, for each CPU, ticks are too coarse. */
 #define ALERT_NS (12 * MILLISECOND)

@@ -54,11 +54,11 @@ static __always_inline int too_many_fds(struct thread *thread, struct fd_table *
 	__u64 now = bpf_ktime_get_ns();
 
 	judge_level(thread, BUDGET_FDS, 0, now);
-	return carry_out(thread, now);
+	return signal_if_over(thread, now);
 }
 
 /* The current thread has been given this fd. Returns whether an account is past its limit. */
-__noinline int fd_claim(struct thread *thread, struct fd_table *table, __u32 fd, __u32 by_dup2)
+__noinline int fd_opened(struct thread *thread, struct fd_table *table, __u32 fd, __u32 by_dup2)
 {
 	struct origin origin = { 0 };
 
@@ -73,13 +73,13 @@ __noinline int fd_claim(struct thread *thread, struct fd_table *table, __u32 fd,
  * For a syscall that we know nothing of. What has come is its work only if nobody else can have put
  * it there.
  */
-__noinline int fd_discover(struct thread *thread, struct fd_table *table, __u32 may_claim)
+__noinline int fd_discover(struct thread *thread, struct fd_table *table, __u32 may_attribute)
 {
 	struct scan scan = { 0 };
 
 	if (!thread || !table || !table_rescan(table, SCAN_DRY))
 		return 0;
-	if (keeps_notes(table) && may_claim && table->users == 1)
+	if (keeps_notes(table) && may_attribute && table->users == 1)
 		describe_origin(&scan.origin, thread);
 	return table_scan(table, &scan);
 }
@@ -111,8 +111,8 @@ static long deliver_step(__u64 round, struct delivering *delivering)
 		delivery->at += sizeof(int);
 		delivery->count--;
 		if (own_file_at(header.type))
-			delivering->past_limit |=
-				fd_claim(delivering->thread, delivering->table, header.type, false);
+			delivering->past_limit |= fd_opened(delivering->thread, delivering->table,
+							    header.type, false);
 		return LOOP_ON;
 	}
 	if (delivery->control + sizeof(header) > delivery->control_end ||
@@ -199,16 +199,16 @@ int BPF_PROG(fds_at_syscall, struct pt_regs *regs, long result)
 	if (class == CALL_CLOSE) {
 		fd_left(table, regs->di);
 	} else if (class == CALL_RETURNS_FD || class == CALL_FCNTL) {
-		past_limit = fd_claim(thread, table, result, false);
+		past_limit = fd_opened(thread, table, result, false);
 	} else if (class == CALL_DUP_ONTO) {
 		if (result != (int)first_argument(task, regs))
-			past_limit = fd_claim(thread, table, result, true);
+			past_limit = fd_opened(thread, table, result, true);
 	} else if (class == CALL_MMAP) {
 		mapping_made(thread, result, regs->dx, regs->r10);
 	} else if (class == CALL_UNKNOWN || class == CALL_RESCAN) {
 		if (class == CALL_UNKNOWN && result > 2 && !ledger_has(table, result) &&
 		    own_file_at(result))
-			past_limit = fd_claim(thread, table, result, false);
+			past_limit = fd_opened(thread, table, result, false);
 		past_limit |= fd_discover(thread, table, class == CALL_UNKNOWN && !task->io_uring);
 	} else {
 		struct delivering delivering = { thread, table, .past_limit = opaque_zero() };
@@ -236,7 +236,7 @@ int BPF_PROG(fd_installed, unsigned int fd)
 	bool own_work = !(thread->flags & THREAD_KERNEL_MADE) &&
 			!(task->io_uring && (class == CALL_HARMLESS || class == CALL_RESCAN));
 
-	if (own_work ? fd_claim(thread, table, fd, false) : fd_arrived(table, fd, &unknown, false))
+	if (own_work ? fd_opened(thread, table, fd, false) : fd_arrived(table, fd, &unknown, false))
 		too_many_fds(thread, table);
 	return 0;
 }
@@ -249,7 +249,7 @@ int BPF_PROG(fd_duplicated, struct files_struct *files, struct file *file, unsig
 	struct thread *thread = result >= 0 ? member(task) : NULL;
 	struct fd_table *table = thread ? table_of(thread, task) : NULL;
 
-	if (table && fd_claim(thread, table, fd, true))
+	if (table && fd_opened(thread, table, fd, true))
 		too_many_fds(thread, table);
 	return 0;
 }

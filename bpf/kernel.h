@@ -45,7 +45,7 @@
 #define max(a, b) ((a) > (b) ? (a) : (b))
 #define atomic_add(pointer, value) __sync_fetch_and_add(pointer, value)
 #define atomic_swap(pointer, value) __sync_lock_test_and_set(pointer, value)
-#define atomic_claim(pointer, old, value) \
+#define compare_and_swap(pointer, old, value) \
 	(__sync_val_compare_and_swap(pointer, old, value) == (old))
 
 /* Returned by the callbacks of bpf_loop(). */

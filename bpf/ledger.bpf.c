@@ -97,7 +97,7 @@ static __always_inline void write_note(struct fd_note *note, __u64 identity,
 	note->origin.epoch = epoch;
 	stack_assign(&note->origin.stack, origin->stack);
 	barrier();
-	note->doubt = (note->doubt | 0xffffffff) + 1;
+	note->scan_sequence = (note->scan_sequence | 0xffffffff) + 1;
 }
 
 /* For an fd that dup2() may have put back: it is then as old as it was. */
@@ -179,7 +179,7 @@ __noinline int scan_fd(struct fd_table *table, const struct scan *scan, __u32 fd
 
 	__u32 flags = scan->flags;
 	struct fd_note *note = keeps_notes(table) ? note_of(table->slot, fd) : NULL;
-	__u64 doubt = note ? *(volatile __u64 *)&note->doubt : 0;
+	__u64 scan_sequence = note ? *(volatile __u64 *)&note->scan_sequence : 0;
 
 	barrier();
 
@@ -204,7 +204,8 @@ __noinline int scan_fd(struct fd_table *table, const struct scan *scan, __u32 fd
 			epoch = epoch_if_put_back(note, identity, epoch);
 		if (scan->origin.made_in)
 			write_note(note, identity, &scan->origin, table->epoch);
-		else if (atomic_claim(&note->doubt, doubt, doubt >> 32 << 32 | (epoch + 1)))
+		else if (compare_and_swap(&note->scan_sequence, scan_sequence,
+					  scan_sequence >> 32 << 32 | (epoch + 1)))
 			note->identity = identity;
 	}
 	if (flags & (SCAN_INHERIT | SCAN_MARK | SCAN_MARK_INNER))

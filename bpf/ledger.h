@@ -21,14 +21,14 @@ struct fd_note {
 	 * `origin` alone, and puts its epoch + 1 in the low half of this word, unless the high
 	 * half, which counts the writes of `origin`, has moved since it looked.
 	 */
-	__u64 doubt;
+	__u64 scan_sequence;
 	struct fd_mark outer; /* as of the last fork, exec or outermost baseline */
 	struct fd_mark inner; /* or of a baseline since */
 };
 
 static __always_inline struct origin origin_of(const struct fd_note *note)
 {
-	__u32 found_in = *(volatile __u64 *)&note->doubt;
+	__u32 found_in = *(volatile __u64 *)&note->scan_sequence;
 
 	return found_in ? (struct origin){ .epoch = found_in - 1 } : note->origin;
 }

@@ -14,14 +14,14 @@ static long try_scratch(__u64 round, __u64 *claimed)
 	__u32 index = (2ULL * bpf_get_smp_processor_id() + round) % settings.scratches;
 	struct scratch *scratch = scratch_at(index);
 
-	if (!scratch || !atomic_claim(&scratch->busy, 0, 1))
+	if (!scratch || !compare_and_swap(&scratch->busy, 0, 1))
 		return LOOP_ON;
 	*claimed = index;
 	return LOOP_DONE;
 }
 
 /* Starts at this CPU's own two. */
-__noinline int scratch_claim(void)
+__noinline int scratch_acquire(void)
 {
 	__u64 claimed = opaque_zero() - 1;
 

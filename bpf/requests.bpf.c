@@ -22,7 +22,7 @@ static __always_inline struct fd_table *live_table(struct thread *thread)
 /* A table that kept no notes starts to, with all that it has from before epoch 1. */
 static __always_inline __u32 new_epoch(struct fd_table *table, bool inner)
 {
-	bool first = atomic_claim(&table->epoch, 0, 1);
+	bool first = compare_and_swap(&table->epoch, 0, 1);
 
 	table_rescan(table, SCAN_DEEP | (first	 ? SCAN_INHERIT
 					 : inner ? SCAN_MARK_INNER
@@ -32,7 +32,7 @@ static __always_inline __u32 new_epoch(struct fd_table *table, bool inner)
 
 /* Returns 0 for failure. */
 SEC("raw_tp")
-int operate(struct operands *operands)
+int run_request(struct operands *operands)
 {
 	__u64 operation = operands->operation, first = operands->first, second = operands->second;
 	struct thread *thread = thread_at(first);
@@ -65,7 +65,7 @@ int operate(struct operands *operands)
 
 /* Learns which PID namespace is the loader's. */
 SEC("raw_tp")
-int introduce(void *context)
+int record_pid_namespace(void *context)
 {
 	struct task_struct *task = AS(task_struct, bpf_get_current_task());
 	__u64 pid = (__u64)READ(task, thread_pid);
@@ -79,7 +79,7 @@ int introduce(void *context)
 /* Unlike process_vm_readv(), this needs no right to trace. */
 static __always_inline __u64 stack_of(struct task_struct *task, __u32 pid)
 {
-	int index = scratch_claim();
+	int index = scratch_acquire();
 	struct scratch *scratch = scratch_at(index);
 	__u64 stack = 0;
 

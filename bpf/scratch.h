@@ -54,11 +54,11 @@ struct scratch {
 
 ARRAY_OF(scratch, scratches, scratch_at, 0)
 
-int scratch_claim(void);
+int scratch_acquire(void);
 
 static __always_inline struct scratch *scratch_take(void)
 {
-	__u32 slot = scratch_claim();
+	__u32 slot = scratch_acquire();
 	struct scratch *scratch = scratch_at(slot);
 
 	if (scratch)
@@ -71,7 +71,7 @@ static __always_inline struct scratch *scratch_take_quickly(void)
 {
 	struct scratch *own = scratch_at(2 * bpf_get_smp_processor_id());
 
-	return own && atomic_claim(&own->busy, 0, 1) ? own : scratch_take();
+	return own && compare_and_swap(&own->busy, 0, 1) ? own : scratch_take();
 }
 
 static __always_inline void scratch_give_back(struct scratch *scratch)

@@ -23,7 +23,7 @@ __noinline int culprit_charge(struct account *account, const struct slice *slice
 	if (old != key) {
 		/* Among names, a larger share displaces a smaller, which then counts as unnamed. */
 		if ((old && (index < CULPRITS_BY_PID || culprit->ns >= ns)) ||
-		    !atomic_claim(&culprit->key, old, key))
+		    !compare_and_swap(&culprit->key, old, key))
 			return false;
 		culprit->ns = 0;
 		culprit->pid = slice->pid;

@@ -253,7 +253,7 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 		return 0;
 	/* A span that took all threads meanwhile may have passed this one's slot too early. */
 	if (proc && thread->proc == creator->proc)
-		atomic_claim(&thread->account, account, creator->account);
+		compare_and_swap(&thread->account, account, creator->account);
 	if (proc)
 		stamp(thread, proc, creator);
 	if (too_many_tasks && proc) {
@@ -263,7 +263,7 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 	}
 	if (too_many_fds)
 		judge_level(creator, BUDGET_FDS, 0, now);
-	carry_out(creator, now);
+	signal_if_over(creator, now);
 	fine_timer_start(now);
 	return 0;
 }
@@ -302,7 +302,7 @@ int BPF_PROG(task_execed, struct task_struct *task)
 
 	if (past_limit)
 		judge_level(thread, BUDGET_FDS, 0, now);
-	carry_out(thread, now);
+	signal_if_over(thread, now);
 	fine_timer_start(now);
 	return 0;
 }

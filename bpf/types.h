@@ -348,7 +348,7 @@ struct shared_state {
 	struct resume resume;
 };
 
-/* The operations of the `operate` program: its first argument. */
+/* The operations of the `run_request` program: its first argument. */
 enum operation {
 	OP_FOLLOW_CGROUP, /* (directory fd, account) */
 	OP_BASELINE,	  /* (thread, inner): send its shared mappings; returns a new epoch */

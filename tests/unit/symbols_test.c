@@ -195,9 +195,9 @@ static int probe(struct helper *helper, void *shared)
 	return able;
 }
 
-#define PROBER                                                    \
-	{                                                         \
-		.serve = serve_probes, .patience_ns = 10 * SECOND \
+#define PROBER                                                   \
+	{                                                        \
+		.serve = serve_probes, .timeout_ns = 10 * SECOND \
 	}
 
 static void the_helper_has_no_privileges(void **state)
@@ -303,7 +303,7 @@ static void a_helper_that_spins_or_sleeps_is_given_up(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
-		struct helper helper = { .serve = ways[i], .patience_ns = 100 * MILLISECOND };
+		struct helper helper = { .serve = ways[i], .timeout_ns = 100 * MILLISECOND };
 
 		assert_int_equal(helper_request(&helper, &byte, 1, -1), 0);
 		assert_int_equal(helper_receive(&helper, &byte, 1), -ETIMEDOUT);

@@ -14,7 +14,7 @@
 #include "kernel/probe.h"
 
 #define LINE_SENT_MAX 4096
-#define PATIENCE_SECONDS 60
+#define TIMEOUT_SECONDS 60
 
 struct remote {
 	struct launch *launch;
@@ -178,7 +178,7 @@ static void read_terms(struct remote *remote, const char *agent, const struct wi
 
 static int open_job(struct remote *remote, const char *agent, const struct wire_line *request)
 {
-	const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
+	const struct timeval timeout = { .tv_sec = TIMEOUT_SECONDS };
 	auto_close int pidfd = pidfd_open(launch_command(remote->launch), 0);
 	auto_reply struct reply reply = { 0 };
 
@@ -188,7 +188,7 @@ static int open_job(struct remote *remote, const char *agent, const struct wire_
 	remote->fd = call_connect(agent, &reply);
 	if (remote->fd < 0)
 		return fail(-remote->fd, "%s. Is the agent running?", reply.problem);
-	setsockopt(remote->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	setsockopt(remote->fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 	/* An agent that turned us away has left its reason to be read. */
 	message_send(remote->fd, request->text, request->length, pidfd);
 	if (call_receive(remote->fd, &reply))

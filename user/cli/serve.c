@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "serve/agent.h"
-#include "serve/charter.h"
+#include "agent/agent.h"
+#include "agent/policy.h"
 
 static const char usage[] =
 	"Usage: bursar serve [options]\n\n"
@@ -40,10 +40,10 @@ static int read_engine_options(struct agent_setup *setup, const char *fd_source,
 
 static int check_policy(const char *path)
 {
-	struct charter charter;
-	int error = charter_read(&charter, path);
+	struct agent_policy policy;
+	int error = agent_policy_read(&policy, path);
 
-	charter_free(&charter);
+	agent_policy_free(&policy);
 	return error;
 }
 

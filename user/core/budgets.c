@@ -15,7 +15,7 @@
 #define LATELY_MAX (5 * SECOND)
 #define STALL_CPU_SHARE 50 /* "next to no CPU" is less than one part in this many */
 #define STALL_LOOKS 16
-#define LOOK_PAUSE_LEAST (200 * MICROSECOND)
+#define CHECK_PAUSE_MIN (200 * MICROSECOND)
 
 static enum budget wall_budget(const struct budgets *budgets)
 {
@@ -39,7 +39,7 @@ static uint64_t own_wait_ns(void)
 	return times ? strtoull(times + strcspn(times, " "), NULL, 10) : 0;
 }
 
-void job_served(struct job *job, uint64_t since)
+void job_discount_own_delay(struct job *job, uint64_t since)
 {
 	for (; job; job = job->setup.parent) {
 		if (!limits_sleep(job))
@@ -126,7 +126,7 @@ static const char *diagnose(const struct job *job, const struct books *now)
 	return (int64_t)waiting > (int64_t)running ? "starvation" : "loop";
 }
 
-static void carry_out(struct job *job, enum budget budget)
+static void act_on_breach(struct job *job, enum budget budget)
 {
 	struct budgets *budgets = &job->budgets;
 
@@ -148,7 +148,7 @@ void budgets_exceed(struct job *job, enum budget budget, uint64_t used)
 	if (!__sync_bool_compare_and_swap(&live_account(job)->exceeded, BUDGET_NONE, budget))
 		return;
 	job->budgets.breach = (struct breach){ .at = now_ns(), .used = used };
-	carry_out(job, budget);
+	act_on_breach(job, budget);
 }
 
 /* The kernel claims a breach, takes the stack, and only then stamps it. */
@@ -158,12 +158,12 @@ static uint64_t take_over_breach(struct job *job, uint64_t now)
 	struct budgets *budgets = &job->budgets;
 
 	if (!__atomic_load_n(&account->breach.at, __ATOMIC_ACQUIRE))
-		return now + LOOK_PAUSE_LEAST;
+		return now + CHECK_PAUSE_MIN;
 	engine_drain(job->core->engine);
 	budgets->breach = account->breach;
 	budgets->breach.used = account->breach.used ?: account->breach.at - job->started;
 	budgets->breach_stack = stack_get(job->core->engine, account->breach.stack);
-	carry_out(job, account->exceeded);
+	act_on_breach(job, account->exceeded);
 	return NEVER;
 }
 
@@ -174,7 +174,7 @@ static uint64_t judge(struct job *job, enum budget budget, uint64_t used, uint64
 
 	if (limit && used >= limit)
 		budgets_exceed(job, budget, used);
-	return limit && used < limit ? now + MAX(limit - used, LOOK_PAUSE_LEAST) : NEVER;
+	return limit && used < limit ? now + MAX(limit - used, CHECK_PAUSE_MIN) : NEVER;
 }
 
 static uint64_t judge_stall(struct job *job, const struct books *books)

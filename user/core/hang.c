@@ -11,7 +11,7 @@
 #include "core/peer.h"
 
 #define SOCKETS_TRIED 16
-#define SEARCH_PATIENCE (200 * MILLISECOND) /* the kill waits for it */
+#define SEARCH_TIMEOUT (200 * MILLISECOND) /* the kill waits for it */
 
 enum object {
 	NO_FD,
@@ -195,7 +195,7 @@ void hang_gather(struct hang *hang, struct core *core, uint32_t account, uid_t v
 				       account,
 				       viewer,
 				       peer_viewer,
-				       now_ns() + SEARCH_PATIENCE,
+				       now_ns() + SEARCH_TIMEOUT,
 				       .fds = { .core = core, .viewer = viewer } };
 	int threads = ask_evidence(core->engine, account, add_thread, &gathering);
 

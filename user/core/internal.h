@@ -24,7 +24,7 @@ struct budgets {
 	struct {
 		uint64_t excused_ns;
 		uint64_t asleep_ns, own_wait_ns; /* as of the last call */
-	} served;				 /* see job_served() */
+	} served;				 /* see job_discount_own_delay() */
 	uint64_t memory_due, memory_seen;
 	const struct proc *growing;
 	uint64_t growth;    /* see job_limit_growth() */

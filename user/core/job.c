@@ -9,7 +9,7 @@
 #include "core/starvation.h"
 
 #define UNMEASURED_MAX 32
-#define LAST_SWITCH_PATIENCE (2 * SECOND)
+#define LAST_SWITCH_TIMEOUT (2 * SECOND)
 
 static void note_held(struct job *job, const struct event_head *event, enum leak_kind kind,
 		      uint64_t exe)
@@ -94,7 +94,7 @@ static bool awaits_last_switch(struct job *job, uint64_t now)
 		if ((proc->flags & (PROC_ENDED | PROC_FINISHED)) == PROC_ENDED &&
 		    proc->ended <= job->quiet_since &&
 		    account_within(engine, proc->account, job->account))
-			return now - job->quiet_since < LAST_SWITCH_PATIENCE;
+			return now - job->quiet_since < LAST_SWITCH_TIMEOUT;
 	return false;
 }
 
@@ -303,7 +303,7 @@ int job_take_command(struct job *job, pid_t pid)
 						   ADOPT_COMMAND));
 	if (!error)
 		job->command = pid;
-	job_served(job, job->started);
+	job_discount_own_delay(job, job->started);
 	return error;
 }
 

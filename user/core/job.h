@@ -54,7 +54,7 @@ void job_limit_growth(struct job *job, const struct proc *proc, uint64_t bytes);
  * Members have been waiting for bursar since then. That sleep, and what bursar's own waits for a
  * CPU have added to it, uses up no --blocked or --stall of this job or those above.
  */
-void job_served(struct job *job, uint64_t since);
+void job_discount_own_delay(struct job *job, uint64_t since);
 
 /* With its status as a shell gives it. The job then deals with the leftovers. */
 void job_command_ended(struct job *job, int status);

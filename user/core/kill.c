@@ -5,7 +5,7 @@
 
 #define PAUSE_LEAST (200 * MICROSECOND)
 #define PAUSE_MOST (50 * MILLISECOND)
-#define PATIENCE (10 * SECOND)
+#define TIMEOUT (10 * SECOND)
 
 void kill_begin(struct job *job, uint32_t slot)
 {
@@ -42,11 +42,11 @@ uint64_t kill_step(struct job *job)
 
 	/* A member that forked during the sweep may have put its child in a slot already passed. */
 	killing->over = !left && (made == tally_made(account->levels[LEVEL_PROCS].tally) ||
-				  now > account->kill_at + PATIENCE);
+				  now > account->kill_at + TIMEOUT);
 	if (in_grace || left < killing->fewest) {
 		killing->fewest = in_grace ? UINT_MAX : left;
 		killing->progress_at = now;
-	} else if (left && now - killing->progress_at > PATIENCE) {
+	} else if (left && now - killing->progress_at > TIMEOUT) {
 		job_unmeasured(job, true, "%u processes were still there 10 s after KILL", left);
 		killing->over = killing->gave_up = true;
 	}

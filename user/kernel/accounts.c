@@ -153,7 +153,7 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 
 	/* What a span is about to need is loaded before its clock starts. */
 	if (setup->parent && flags & ACCOUNT_ORIGINS)
-		programs_want(engine->programs, engine->bpf->progs.operate);
+		programs_want(engine->programs, engine->bpf->progs.run_request);
 	if (setup->adopts)
 		programs_want(engine->programs, engine->bpf->progs.adopt_tasks);
 
@@ -200,7 +200,7 @@ void account_close(struct engine *engine, uint32_t index)
 		__sync_fetch_and_add(&engine->accounts[account->parent].lost[kind],
 				     __sync_lock_test_and_set(&account->lost[kind], 0));
 	vec_foreach(fd, &slot->cgroup_fds) {
-		engine_operate(engine, OP_FOLLOW_CGROUP, *fd, 0);
+		engine_request(engine, OP_FOLLOW_CGROUP, *fd, 0);
 		engine->shared->cgroups_followed--;
 		close(*fd);
 	}
@@ -229,7 +229,7 @@ int account_follow_cgroup(struct engine *engine, uint32_t index, const char *pat
 
 	if (error)
 		return error;
-	if (!engine_operate(engine, OP_FOLLOW_CGROUP, fd, index))
+	if (!engine_request(engine, OP_FOLLOW_CGROUP, fd, index))
 		return fail(EBUSY, "the cgroup %s is followed already", path);
 	*vec_push(&slot->cgroup_fds) = take_fd(&fd);
 	engine->shared->cgroups_followed++;

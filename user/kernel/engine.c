@@ -152,7 +152,8 @@ static int load(struct engine *engine, const struct kernel_types *types)
 
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 
-	if (bpf_prog_test_run_opts(programs_fd(engine->programs, bpf->progs.introduce), &run))
+	if (bpf_prog_test_run_opts(programs_fd(engine->programs, bpf->progs.record_pid_namespace),
+				   &run))
 		return fail_errno("cannot run a BPF program");
 	return hooks_hold(engine, HOOKS_ALWAYS);
 }
@@ -233,7 +234,7 @@ int engine_provide(struct engine *engine, unsigned features)
 	engine->setup.features |= features;
 	/* The evidence of a hang must not wait for the verifier. */
 	if (engine->setup.features == FEATURES_ALL) {
-		programs_want(engine->programs, engine->bpf->progs.operate);
+		programs_want(engine->programs, engine->bpf->progs.run_request);
 		programs_want(engine->programs, engine->bpf->progs.gather_evidence);
 	}
 	return programs_load(engine->programs, engine->setup.features);
@@ -321,7 +322,7 @@ void engine_answers_end(struct engine *engine)
 	uint64_t give_up = now_ns() + SECOND;
 
 	engine->answered = false;
-	if (engine_operate(engine, OP_END_ANSWERS, 0, 0))
+	if (engine_request(engine, OP_END_ANSWERS, 0, 0))
 		for (engine_drain(engine); !engine->answered && now_ns() < give_up;
 		     engine_drain(engine))
 			sched_yield();
@@ -330,7 +331,7 @@ void engine_answers_end(struct engine *engine)
 	engine->asker = NULL;
 }
 
-uint32_t engine_operate(struct engine *engine, enum operation operation, uint64_t first,
+uint32_t engine_request(struct engine *engine, enum operation operation, uint64_t first,
 			uint64_t second)
 {
 	uint64_t operands[] = { operation, first, second };
@@ -340,8 +341,9 @@ uint32_t engine_operate(struct engine *engine, enum operation operation, uint64_
 	if ((operation == OP_BASELINE || operation == OP_HOLDINGS) &&
 	    engine_provide(engine, FEATURE_ORIGINS))
 		return 0;
-	return bpf_prog_test_run_opts(fd_of(engine, engine->bpf->progs.operate), &run) ? 0
-										       : run.retval;
+	return bpf_prog_test_run_opts(fd_of(engine, engine->bpf->progs.run_request), &run)
+		       ? 0
+		       : run.retval;
 }
 
 int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid,

@@ -40,8 +40,8 @@ void hooks_choose(struct engine *engine)
 
 	bpf_object__for_each_program(program, bpf->obj)
 		bpf_program__set_autoload(program, false);
-	bpf_program__set_autoload(bpf->progs.introduce, true);
-	bpf_program__set_autoload(bpf->progs.operate, true);
+	bpf_program__set_autoload(bpf->progs.record_pid_namespace, true);
+	bpf_program__set_autoload(bpf->progs.run_request, true);
 	bpf_program__set_autoload(bpf->progs.adopt_tasks, true);
 	bpf_program__set_autoload(bpf->progs.gather_evidence, true);
 	bpf_program__set_autoload(bpf->progs.adopt_command, setup->one_command);
@@ -50,10 +50,10 @@ void hooks_choose(struct engine *engine)
 	add(engine, HOOKS_ALWAYS, bpf->progs.task_exiting);
 	add(engine, HOOKS_ALWAYS, bpf->progs.task_execed);
 	add(engine, HOOKS_ALWAYS, bpf->progs.task_created);
-	add(engine, HOOKS_ALWAYS, bpf->progs.cpu_switched);
-	add(engine, HOOKS_ALWAYS, bpf->progs.cpu_wanted);
-	add(engine, HOOKS_ALWAYS, bpf->progs.cpu_first_wanted);
-	add(engine, HOOKS_ALWAYS, bpf->progs.cpu_ticked);
+	add(engine, HOOKS_ALWAYS, bpf->progs.on_switch);
+	add(engine, HOOKS_ALWAYS, bpf->progs.on_wakeup);
+	add(engine, HOOKS_ALWAYS, bpf->progs.on_first_wakeup);
+	add(engine, HOOKS_ALWAYS, bpf->progs.on_tick);
 	if (!setup->cpu_only)
 		choose_fd_hooks(engine);
 	if (setup->mappings_at_exit && !engine->traits.exit_has_memory)
@@ -96,7 +96,7 @@ int hooks_load(struct engine *engine)
 				programs_cover(programs, program);
 		}
 	}
-	programs_want(programs, bpf->progs.introduce);
+	programs_want(programs, bpf->progs.record_pid_namespace);
 	programs_want(programs,
 		      setup->one_command ? bpf->progs.adopt_command : bpf->progs.adopt_tasks);
 	return engine_provide(engine, 0);

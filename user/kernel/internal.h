@@ -96,8 +96,8 @@ void catalog_free(struct catalog *catalog);
 bool catalog_learn(struct catalog *catalog, const struct event_head *event);
 void catalog_trim(struct catalog *catalog);
 
-/* Runs the `operate` program. Returns its result, which is 0 for failure. */
-uint32_t engine_operate(struct engine *engine, enum operation operation, uint64_t first,
+/* Runs the `run_request` program. Returns its result, which is 0 for failure. */
+uint32_t engine_request(struct engine *engine, enum operation operation, uint64_t first,
 			uint64_t second);
 /* Runs an iterator over the threads of one process, or for 0 over all. Returns request.done. */
 int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid,

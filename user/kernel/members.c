@@ -173,7 +173,7 @@ static uint32_t ask_about(struct engine *engine, enum operation operation,
 	do {
 		before = *resume;
 		engine_answers_begin(engine, listener, context);
-		epoch = engine_operate(engine, operation, thread - engine->threads, operand);
+		epoch = engine_request(engine, operation, thread - engine->threads, operand);
 		engine_answers_end(engine);
 	} while (resume->address > before.address || resume->fd > before.fd);
 	return epoch;
@@ -195,7 +195,7 @@ void ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *l
 		 void *context)
 {
 	engine_answers_begin(engine, listener, context);
-	engine_operate(engine, OP_ZOMBIES, account, 0);
+	engine_request(engine, OP_ZOMBIES, account, 0);
 	engine_answers_end(engine);
 }
 

@@ -15,7 +15,7 @@
 
 /* Deeper ones come within reach as those above them die. */
 #define DEPTH_MAX 128
-#define KILL_PATIENCE (10 * SECOND)
+#define KILL_TIMEOUT (10 * SECOND)
 
 struct walk {
 	int signal;
@@ -112,7 +112,7 @@ unsigned descendants_signal(int signal, pid_t group, const struct spared *spared
 /* What a dying process leaves behind becomes our child: a round that finds nothing is the last. */
 void descendants_kill(const struct spared *spared, void (*reap)(void *context), void *context)
 {
-	uint64_t give_up = now_ns() + KILL_PATIENCE;
+	uint64_t give_up = now_ns() + KILL_TIMEOUT;
 
 	for (int round = 0; descendants_signal(SIGKILL, ALL_GROUPS, spared) && now_ns() < give_up;
 	     round++) {

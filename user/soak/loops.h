@@ -1,7 +1,7 @@
 /* The verbs `soak` and `sample`, by which a program soaks a loop of its own. */
 #pragma once
 
-#include "server/server.h"
+#include "socket/server.h"
 #include "soak/progress.h"
 
 #define SCENARIOS_MAX 1000

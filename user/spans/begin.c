@@ -62,8 +62,8 @@ void span_free(struct span *span)
 		job_free(span->job);
 	options_free(&span->options);
 	span_free_baseline(&span->baseline);
-	vec_free(&span->patience.by_thread);
-	json_decref(span->look.leaks);
+	vec_free(&span->credit.by_thread);
+	json_decref(span->scan.leaks);
 	free(span->note);
 	free(span);
 }
@@ -370,7 +370,7 @@ int verb_begin(void *spans, struct client *client, const struct wire_message *re
 	span->client = client;
 	client_keep(client, span_abandon, span);
 	TAILQ_INSERT_TAIL(&span->host->open, span, link);
-	job_served(overlap_head(span)->job, asked);
+	job_discount_own_delay(overlap_head(span)->job, asked);
 
 	auto_wire struct wire_line reply = wire_start("ok");
 

@@ -58,7 +58,7 @@ static void stop_work(struct span *span)
 		job_stop(span->job);
 		span->books = job_books(span->job);
 	}
-	span->settle = settle_begin(span->options.settle_ns, now_ns(), patience_update(span));
+	span->settle = settle_begin(span->options.settle_ns, now_ns(), settle_credit_update(span));
 	/* Nothing of its own is left that could make a span dirty which is clean at first sight. */
 	span->settle.clean_needed = 1;
 }
@@ -99,8 +99,8 @@ void span_abandon(void *state)
 	stop_work(span);
 	if (!finish_killing(span))
 		span_note(span, true, "the program did not see this span through to its verdict");
-	json_decref(span->look.leaks);
-	span->look = (struct look){ 0 };
+	json_decref(span->scan.leaks);
+	span->scan = (struct leak_scan){ 0 };
 	span->abandoned = true;
 	conclude(span);
 }
@@ -154,7 +154,7 @@ static size_t judge_gauges(struct span *span, const char **missing)
 							       (json_int_t)now->value, "tolerance",
 							       (json_int_t)before->tolerance));
 	}
-	json_object_set_new(span->look.leaks, "gauges", grown);
+	json_object_set_new(span->scan.leaks, "gauges", grown);
 	return json_array_size(grown);
 }
 
@@ -178,54 +178,55 @@ static void again_after(struct span *span, uint64_t pause_ns)
 	evtimer_add(span->pause_over, &pause);
 }
 
-static void note_doubts(struct span *span, const char *missing_gauge)
+static void note_uncertainty(struct span *span, const char *missing_gauge)
 {
-	const struct look *look = &span->look;
+	const struct leak_scan *scan = &span->scan;
 
 	if (missing_gauge)
 		span_note(span, true, "the gauge %s was not read at the end", missing_gauge);
-	if (look->partial)
+	if (scan->partial)
 		span_note(span, true,
 			  "events were lost, so there may be leaks that are not listed");
-	if (look->ownerless)
+	if (scan->ownerless)
 		span_note(span, true,
 			  "%s appeared without a known maker while other threads had spans open, "
 			  "and may be the leak of any of them",
-			  say_many((double)look->ownerless, "fd or mapping").text);
-	if (span->baseline.had_company && json_array_size(json_object_get(look->leaks, "fds")) &&
+			  say_many((double)scan->ownerless, "fd or mapping").text);
+	if (span->baseline.had_company && json_array_size(json_object_get(scan->leaks, "fds")) &&
 	    job_skipped_fd_events(span->host->job))
 		span_note(span, false,
 			  "the kernel has skipped events, so another thread may have closed one of "
 			  "these fds and opened the same file again");
-	if (look->strangers && !span->baseline.pauses.count)
+	if (scan->strangers && !span->baseline.pauses.count)
 		span_note(span, false,
 			  "threads outside the span opened or mapped %zu things that are still "
 			  "there; only a process-wide span judges those",
-			  look->strangers);
+			  scan->strangers);
 }
 
 static void settle(struct span *span)
 {
-	const struct look *look = &span->look;
+	const struct leak_scan *scan = &span->scan;
 	const char *missing;
 
 	if (span->phase == PHASE_SETTLING)
-		span_look(span);
+		span_scan_leaks(span);
 
 	size_t grown = judge_gauges(span, &missing);
 	bool clean = !grown && (span->phase == PHASE_MEASURING ||
-				(!look->count && !look->ownerless && !look->in_flux));
+				(!scan->count && !scan->ownerless && !scan->in_flux));
 
 	if (!clean)
 		span->settle.clean_needed = SETTLE_CLEAN_SAMPLES;
-	if (settle_sample(&span->settle, clean, now_ns(), patience_update(span)) == SETTLE_AGAIN) {
+	if (settle_sample(&span->settle, clean, now_ns(), settle_credit_update(span)) ==
+	    SETTLE_AGAIN) {
 		again_after(span, span->settle.pause_ns);
 	} else if (missing && span->phase == PHASE_SETTLING) {
 		span->phase = PHASE_MEASURING;
 		again_after(span, 0);
 	} else {
-		span->look.count += grown;
-		note_doubts(span, missing);
+		span->scan.count += grown;
+		note_uncertainty(span, missing);
 		conclude(span);
 	}
 }
@@ -267,6 +268,6 @@ int verb_end(void *spans, struct client *client, const struct wire_message *requ
 	uint64_t asked = now_ns();
 
 	(span->reach == REACH_CHILD ? end_child : end_own)(span);
-	job_served(above, asked);
+	job_discount_own_delay(above, asked);
 	return 0;
 }

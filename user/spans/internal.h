@@ -1,4 +1,5 @@
-/* A span's way: begin.c opens it, look.c finds what it holds, end.c settles, record.c tells. */
+/* A span's way: begin.c opens it, leak_scan.c finds what it holds, end.c settles, record.c tells.
+ */
 #pragma once
 
 #include <sys/queue.h>
@@ -62,7 +63,7 @@ struct span_baseline {
 };
 
 /* One look at what a span still holds. */
-struct look {
+struct leak_scan {
 	json_t *leaks;	  /* excused already; NULL before the first look */
 	size_t count;	  /* of leaks */
 	size_t ownerless; /* new, but it is unknown which of several spans made them */
@@ -72,7 +73,7 @@ struct look {
 };
 
 /* How long the most starved thread has waited for a CPU since settling began. */
-struct patience {
+struct settle_credit {
 	uint64_t waited_ns, at;
 	VEC(uint64_t) by_thread; /* each slot's own total, as of `at` */
 };
@@ -117,10 +118,10 @@ struct span {
 	bool skipped, wants_report;
 	bool abandoned; /* nobody is there to hear its verdict */
 	struct settle settle;
-	struct patience patience;
+	struct settle_credit credit;
 	struct event *pause_over;
 	struct gauges gauges; /* the latest */
-	struct look look;
+	struct leak_scan scan;
 	char *note;
 	bool unsure; /* the note says why it cannot pass */
 };
@@ -137,12 +138,12 @@ struct thread *span_thread(const struct span *span);
 void span_detach(struct span *span);
 void span_free(struct span *span);
 
-/* look.c */
+/* leak_scan.c */
 int span_take_baseline(struct span *span);
 void span_free_baseline(struct span_baseline *baseline);
 verb_fn verb_pause, verb_resume;
-/* Replaces span->look. The gauges are left to the caller. */
-void span_look(struct span *span);
+/* Replaces span->scan. The gauges are left to the caller. */
+void span_scan_leaks(struct span *span);
 
 /* end.c */
 verb_fn verb_end;
@@ -152,8 +153,8 @@ void span_job_done(void *span, struct job *job);
 /* The span on a connection, or NULL with failure() set. */
 struct span *span_on(const struct client *client);
 
-/* patience.c */
-uint64_t patience_update(struct span *span);
+/* settle_credit.c */
+uint64_t settle_credit_update(struct span *span);
 
 /* overlap.c */
 /* Makes a new span a member of an overlap, if it has any company. */

@@ -109,8 +109,8 @@ static bool awaits_check(const struct span *span)
 
 void overlap_defer(struct span *span)
 {
-	json_decref(span->look.leaks);
-	span->look = (struct look){ 0 };
+	json_decref(span->scan.leaks);
+	span->scan = (struct leak_scan){ 0 };
 
 	json_auto_t *entry = span_entry(span);
 
@@ -170,14 +170,15 @@ static json_t *shared_entry(struct span *last)
 	return entry;
 }
 
-static void record_member(struct span *member, const struct span *last, const struct look *look)
+static void record_member(struct span *member, const struct span *last,
+			  const struct leak_scan *scan)
 {
-	if (awaits_check(member) && look->count)
+	if (awaits_check(member) && scan->count)
 		span_note(member, true, "it overlapped other spans, and one of them leaked");
-	else if (awaits_check(member) && (!look->leaks || look->partial))
+	else if (awaits_check(member) && (!scan->leaks || scan->partial))
 		span_note(member, true, "it overlapped other spans, which could not be checked");
 	else if (awaits_check(member))
-		member->look.leaks = json_incref(look->leaks);
+		member->scan.leaks = json_incref(scan->leaks);
 	if (awaits_check(member) && member != last)
 		note_unread_gauges(member, last);
 	span_record(member, span_entry(member));
@@ -186,21 +187,21 @@ static void record_member(struct span *member, const struct span *last, const st
 void overlap_conclude(struct span *last)
 {
 	struct overlap *overlap = last->overlap;
-	struct look look = last->look;
-	json_t *entry = look.count ? shared_entry(last) : span_entry(last);
+	struct leak_scan scan = last->scan;
+	json_t *entry = scan.count ? shared_entry(last) : span_entry(last);
 
 	span_answer(last, entry);
-	last->look = (struct look){ 0 };
+	last->scan = (struct leak_scan){ 0 };
 	vec_foreach(member, &overlap->members)
-		record_member(*member, last, &look);
-	if (look.count) {
+		record_member(*member, last, &scan);
+	if (scan.count) {
 		json_object_set_new(entry, "name", json_string("(overlapping spans)"));
 		json_object_set_new(entry, "id", json_integer((json_int_t)++last->host->last_id));
 		json_object_set_new(entry, "window_ns", json_null());
 		span_record(last, take(entry));
 	}
 	json_decref(entry);
-	json_decref(look.leaks);
+	json_decref(scan.leaks);
 	for (size_t i = overlap->members.count; i--;)
 		span_free(overlap->members.items[i]);
 	overlap_free(overlap);

@@ -39,7 +39,7 @@ static const char *verdict_of(const struct span *span, const json_t *report)
 		return "over_budget";
 	if (span->status)
 		return "failed";
-	if (span->look.count)
+	if (span->scan.count)
 		return "leak";
 	if (span->unsure)
 		return "incomplete";
@@ -75,8 +75,8 @@ static json_t *report_if_telling(const struct span *span)
 	if (!span->job || (span->overlap && !is_over(span)))
 		return NULL;
 	if (span->reach == REACH_CHILD || options_have_budget(&span->options) ||
-	    span->growth_bytes || span->options.window_ns || span->status || span->look.count ||
-	    span->books.wait_ns >= TELLING_WAIT)
+	    span->growth_bytes || span->options.window_ns || span->status ||
+	    span->scan.count || span->books.wait_ns >= TELLING_WAIT)
 		return job_report(span->job);
 	return NULL;
 }
@@ -94,7 +94,7 @@ json_t *span_entry(struct span *span)
 	put_times(entry, span);
 	put(entry, "verdict", json_string(verdict_of(span, report)));
 	put(entry, "leaks",
-	    json_incref(span->reach == REACH_CHILD ? field(report, "leaks") : span->look.leaks));
+	    json_incref(span->reach == REACH_CHILD ? field(report, "leaks") : span->scan.leaks));
 	for (size_t i = 0; i < ARRAY_SIZE(shared) && report; i++)
 		put(entry, shared[i], json_incref(field(report, shared[i])));
 	if (span->command_ended)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/job.h"
-#include "server/server.h"
+#include "socket/server.h"
 
 struct spans;
 

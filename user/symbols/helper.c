@@ -106,7 +106,7 @@ ssize_t helper_receive(struct helper *helper, void *data, size_t size)
 		if (ready == 0 && !is_runnable(helper))
 			helper->asleep_ns += TICK_MS * MILLISECOND;
 		if (cpu_used(helper) - helper->cpu_before_ns + helper->asleep_ns >
-		    helper->patience_ns)
+		    helper->timeout_ns)
 			return fail(ETIMEDOUT, "the symbol helper hung");
 	}
 

@@ -6,7 +6,7 @@
 
 struct helper {
 	void (*serve)(int socket); /* runs in the child */
-	uint64_t patience_ns;	   /* for one request; waiting for a CPU does not use it up */
+	uint64_t timeout_ns;	   /* for one request; waiting for a CPU does not use it up */
 	pid_t pid;		   /* 0 while there is no child */
 	int socket;
 	uint64_t cpu_before_ns, asleep_ns;

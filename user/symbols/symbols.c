@@ -14,7 +14,7 @@
 #include "symbols/server.h"
 #include "symbols/vdso.h"
 
-#define PATIENCE (10 * SECOND)
+#define TIMEOUT (10 * SECOND)
 #define MAX_NEEDS (3 * STACK_MODULES) /* each module, its debug file and that one's supplement */
 #define MAX_STRIKES 2
 
@@ -33,7 +33,7 @@ struct symbols *symbols_new(symbols_file_fn *find_file, void *context)
 
 	symbols->find_file = find_file;
 	symbols->context = context;
-	symbols->helper = (struct helper){ .serve = serve_symbols, .patience_ns = PATIENCE };
+	symbols->helper = (struct helper){ .serve = serve_symbols, .timeout_ns = TIMEOUT };
 	return symbols;
 }
 

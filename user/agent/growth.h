@@ -16,5 +16,5 @@ struct growth_check {
  * Takes the baselines that are due. Returns a report's `leaks`, after the job's rules, with what
  * is newer than its baseline and older than the job's --settle.
  */
-json_t *growth_look(struct growth_check *growth, struct core *core, struct job *job);
+json_t *growth_scan(struct growth_check *growth, struct core *core, struct job *job);
 void growth_free(struct growth_check *growth);

@@ -10,9 +10,9 @@
 #include "base/error.h"
 #include "base/procfs.h"
 #include "base/text.h"
-#include "serve/growth.h"
-#include "serve/internal.h"
-#include "serve/scan.h"
+#include "agent/growth.h"
+#include "agent/internal.h"
+#include "agent/scan.h"
 #include "view/groups.h"
 
 #define GROUPS_LOGGED 10
@@ -33,7 +33,7 @@ struct target {
 
 struct watches {
 	struct agent *agent;
-	struct charter charter; /* of watches alone */
+	struct agent_policy policy; /* of watches alone */
 	struct scan *scan;
 	char *own_cgroups;
 	TAILQ_HEAD(, target) targets;
@@ -117,7 +117,7 @@ static void look_for_growth(struct target *target)
 {
 	bool first = !target->growth.warm_ns, news = false;
 	json_auto_t *leaks =
-		growth_look(&target->growth, target->watches->agent->core, target->job);
+		growth_scan(&target->growth, target->watches->agent->core, target->job);
 	json_auto_t *groups = json_object();
 
 	for (int kind = 0; kind < LEAK_KINDS; kind++) {
@@ -273,7 +273,7 @@ static void on_found(void *context, const struct facts *facts, int pidfd)
 {
 	struct watches *watches = context;
 
-	vec_foreach(watch, &watches->charter.sections) {
+	vec_foreach(watch, &watches->policy.sections) {
 		if (!is_wanted(watches, *watch, facts))
 			continue;
 		if (adopt(watches, *watch, facts, pidfd) && pidfd_is_alive(pidfd)) {
@@ -287,7 +287,7 @@ static void on_found(void *context, const struct facts *facts, int pidfd)
 }
 
 /* Moves the section that says the same out of `from`. */
-static struct section *take_twin(struct charter *from, const struct section *section)
+static struct section *take_twin(struct agent_policy *from, const struct section *section)
 {
 	vec_foreach(old, &from->sections)
 		if (*old && !strcmp((*old)->text, section->text))
@@ -295,15 +295,15 @@ static struct section *take_twin(struct charter *from, const struct section *sec
 	return NULL;
 }
 
-static bool has_watch_named(const struct charter *charter, const char *name)
+static bool has_watch_named(const struct agent_policy *policy, const char *name)
 {
-	vec_foreach(watch, &charter->sections)
+	vec_foreach(watch, &policy->sections)
 		if (!strcmp((*watch)->name, name))
 			return true;
 	return false;
 }
 
-static void end_targets(struct watches *watches, const struct charter *of)
+static void end_targets(struct watches *watches, const struct agent_policy *of)
 {
 	for (struct target *target = TAILQ_FIRST(&watches->targets), *next; target; target = next) {
 		bool ends = false;
@@ -321,7 +321,7 @@ static void drop_series(struct watches *watches)
 	for (size_t i = watches->series.count; i--;) {
 		struct series *series = watches->series.items[i];
 
-		if (has_watch_named(&watches->charter, series->watch))
+		if (has_watch_named(&watches->policy, series->watch))
 			continue;
 		watches->series.items[i] = watches->series.items[--watches->series.count];
 		free(series->watch);
@@ -330,30 +330,30 @@ static void drop_series(struct watches *watches)
 	}
 }
 
-int watches_set(struct watches *watches, struct charter *charter)
+int watches_set(struct watches *watches, struct agent_policy *policy)
 {
-	struct charter old = watches->charter;
+	struct agent_policy old = watches->policy;
 	size_t kept = 0;
 
-	if (charter_has_watch(charter) && !watches->scan) {
+	if (agent_policy_has_watch(policy) && !watches->scan) {
 		watches->scan = scan_new(watches->agent->core, on_found, watches);
 		if (!watches->scan)
 			return -ENOENT;
 	}
-	watches->charter = (struct charter){ 0 };
-	vec_foreach(section, &charter->sections) {
+	watches->policy = (struct agent_policy){ 0 };
+	vec_foreach(section, &policy->sections) {
 		if ((*section)->kind != SECTION_WATCH) {
-			charter->sections.items[kept++] = *section;
+			policy->sections.items[kept++] = *section;
 			continue;
 		}
-		*vec_push(&watches->charter.sections) = take_twin(&old, *section) ?: take(*section);
+		*vec_push(&watches->policy.sections) = take_twin(&old, *section) ?: take(*section);
 		section_free(*section);
 	}
-	charter->sections.count = kept;
+	policy->sections.count = kept;
 	end_targets(watches, &old);
-	charter_free(&old);
+	agent_policy_free(&old);
 	drop_series(watches);
-	if (watches->charter.sections.count)
+	if (watches->policy.sections.count)
 		scan_forget(watches->scan);
 	else
 		scan_free(take(watches->scan));
@@ -374,7 +374,7 @@ void watches_free(struct watches *watches)
 {
 	if (!watches)
 		return;
-	watches_set(watches, &(struct charter){ 0 });
+	watches_set(watches, &(struct agent_policy){ 0 });
 	vec_free(&watches->series);
 	free(watches->own_cgroups);
 	free(watches);
@@ -397,7 +397,7 @@ static void add_target(struct series *sum, const struct target *target)
 void watches_each_series(const struct watches *watches,
 			 void (*visit)(void *context, const struct series *series), void *context)
 {
-	vec_foreach(watch, &watches->charter.sections) {
+	vec_foreach(watch, &watches->policy.sections) {
 		bool any = false;
 
 		vec_foreach(series, &watches->series) {

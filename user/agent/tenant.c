@@ -1,4 +1,4 @@
-#include "serve/tenant.h"
+#include "agent/tenant.h"
 
 #include <signal.h>
 #include <string.h>
@@ -149,10 +149,11 @@ struct tenant *tenant_of(const struct job *job)
 }
 
 /* A process that is in a job already stays in it, so that it escapes none of its budgets. */
-static int start_jobs(struct tenant *tenant, const struct claim *claim, struct job_setup setup)
+static int start_jobs(struct tenant *tenant, const struct verified_peer *verified,
+		      struct job_setup setup)
 {
 	struct core *core = tenant->agent->core;
-	const struct proc *proc = proc_find(core->engine, claim->pid);
+	const struct proc *proc = proc_find(core->engine, verified->pid);
 	struct job_setup above = {
 		.kind = "ceiling",
 		.name = json_string_value(tenant->name),
@@ -160,7 +161,7 @@ static int start_jobs(struct tenant *tenant, const struct claim *claim, struct j
 		.style = JOB_LIGHT,
 		.parent = proc ? job_of(core, proc->account) : NULL,
 		.owner = tenant->uid,
-		.confined = claim->facts.pid_depth > tenant->agent->pid_depth,
+		.confined = verified->facts.pid_depth > tenant->agent->pid_depth,
 		.signals_all = true,
 		.done = on_ceiling_done,
 		.context = tenant,
@@ -179,9 +180,9 @@ static int start_jobs(struct tenant *tenant, const struct claim *claim, struct j
 	return error ?: job_start(core, &setup, &tenant->job);
 }
 
-static int finish_taking(struct tenant *tenant, const struct claim *claim, int error)
+static int finish_taking(struct tenant *tenant, const struct verified_peer *verified, int error)
 {
-	error = error ?: claim_confirm(claim);
+	error = error ?: peer_confirm(verified);
 	if (error) {
 		job_free(take(tenant->job));
 		job_free(take(tenant->ceiling));
@@ -191,9 +192,10 @@ static int finish_taking(struct tenant *tenant, const struct claim *claim, int e
 	return error;
 }
 
-int tenant_take_command(struct tenant *tenant, const struct claim *command)
+int tenant_take_command(struct tenant *tenant, const struct verified_peer *command)
 {
-	tenant->terms = charter_terms(&tenant->agent->charter, &command->facts, &tenant->options);
+	tenant->terms =
+		agent_policy_terms(&tenant->agent->policy, &command->facts, &tenant->options);
 	if (!tenant->options.leftovers && options_kill_leftovers(&tenant->terms.options))
 		tenant->options.leftovers = LEFTOVERS_KILL;
 
@@ -202,9 +204,10 @@ int tenant_take_command(struct tenant *tenant, const struct claim *command)
 	return finish_taking(tenant, command, error ?: job_take_command(tenant->job, command->pid));
 }
 
-int tenant_take_process(struct tenant *tenant, const struct claim *process)
+int tenant_take_process(struct tenant *tenant, const struct verified_peer *process)
 {
-	tenant->terms = charter_terms(&tenant->agent->charter, &process->facts, &tenant->options);
+	tenant->terms =
+		agent_policy_terms(&tenant->agent->policy, &process->facts, &tenant->options);
 
 	int error = start_jobs(tenant, process, (struct job_setup){ "attach", .style = JOB_LIGHT });
 

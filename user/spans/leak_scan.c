@@ -149,7 +149,7 @@ int verb_resume(void *spans, struct client *client, const struct wire_message *r
 	return 0;
 }
 
-struct looking {
+struct scan_state {
 	struct span *span; /* that has the baseline */
 	unsigned kinds;
 	struct holdings own, ownerless, strangers;
@@ -195,48 +195,48 @@ static bool is_open_below(const struct span *span, uint32_t serial)
 }
 
 /* NULL for what is another span's. */
-static struct holdings *pile_for(struct looking *looking, uint32_t made_in)
+static struct holdings *pile_for(struct scan_state *state, uint32_t made_in)
 {
-	const struct span *span = looking->span;
+	const struct span *span = state->span;
 	const struct span_baseline *baseline = &span->baseline;
 
 	if (!made_in)
-		return baseline->had_company ? &looking->ownerless : &looking->own;
+		return baseline->had_company ? &state->ownerless : &state->own;
 	if (is_above(span, made_in) && (span->reach == REACH_THREAD || baseline->pauses.count))
-		return &looking->strangers;
-	return span->reach == REACH_PROCESS || is_open_below(span, made_in) ? &looking->own : NULL;
+		return &state->strangers;
+	return span->reach == REACH_PROCESS || is_open_below(span, made_in) ? &state->own : NULL;
 }
 
 static void sift(void *context, const struct event_head *head)
 {
 	const struct held_event *event = (const struct held_event *)head;
-	struct looking *looking = context;
-	const struct span_baseline *baseline = &looking->span->baseline;
+	struct scan_state *state = context;
+	const struct span_baseline *baseline = &state->span->baseline;
 	bool wanted = head->type == EVENT_FD
-			      ? looking->kinds & LEAK_FDS
-			      : looking->kinds & LEAK_MAPS && is_new_mapping(baseline, event);
+			      ? state->kinds & LEAK_FDS
+			      : state->kinds & LEAK_MAPS && is_new_mapping(baseline, event);
 	struct holdings *pile = wanted && !made_in_pause(baseline, event)
-					? pile_for(looking, event->origin.made_in)
+					? pile_for(state, event->origin.made_in)
 					: NULL;
 
 	if (pile)
 		holdings_add_event(pile, head);
 }
 
-static bool find_held(struct looking *looking)
+static bool find_held(struct scan_state *state)
 {
-	struct span *span = looking->span, *other;
+	struct span *span = state->span, *other;
 	const struct thread *thread = span_thread(span);
 
 	TAILQ_FOREACH(other, &span->host->open, link)
 		if (other->job && account_within(engine_of(span), other->account, span->account))
 			sort(&other->baseline.serials, by_serial);
-	return thread && ask_holdings(engine_of(span), thread, span->baseline.epoch, sift, looking);
+	return thread && ask_holdings(engine_of(span), thread, span->baseline.epoch, sift, state);
 }
 
-static void find_threads(struct looking *looking)
+static void find_threads(struct scan_state *state)
 {
-	const struct span *span = looking->span;
+	const struct span *span = state->span;
 	struct engine *engine = engine_of(span);
 
 	for_each_thread(thread, engine)
@@ -244,13 +244,13 @@ static void find_threads(struct looking *looking)
 		    thread->origin.time >= span->baseline.at &&
 		    !(thread->flags & THREAD_KERNEL_MADE) &&
 		    account_within(engine, thread->account, span->account))
-			holdings_add_thread(&looking->own, thread);
+			holdings_add_thread(&state->own, thread);
 }
 
 /* Returns whether one is between its exit and being a zombie. */
-static bool find_children(struct looking *looking)
+static bool find_children(struct scan_state *state)
 {
-	const struct span *span = looking->span;
+	const struct span *span = state->span;
 	struct engine *engine = engine_of(span);
 	bool any_ended = false, in_flux = false;
 
@@ -260,12 +260,12 @@ static bool find_children(struct looking *looking)
 		if (!account_within(engine, proc->account, span->account))
 			continue;
 		if (!(flags & PROC_ENDED))
-			holdings_add_proc(&looking->own, proc, false);
+			holdings_add_proc(&state->own, proc, false);
 		any_ended |= flags & PROC_ENDED;
 		in_flux |= flags & PROC_ENDED && !(flags & PROC_FINISHED);
 	}
 	if (any_ended)
-		ask_zombies(engine, span->account, holdings_add_event, &looking->own);
+		ask_zombies(engine, span->account, holdings_add_event, &state->own);
 	return in_flux;
 }
 
@@ -289,30 +289,30 @@ static size_t count_and_free(struct holdings *pile, const struct span *span)
 	return leaks ? excuse(leaks, span) : 0;
 }
 
-void span_look(struct span *span)
+void span_scan_leaks(struct span *span)
 {
 	struct holdings empty = { .core = span->host->core, .viewer = span->owner };
-	struct looking looking = { overlap_head(span), span->options.leaks, empty, empty, empty };
-	struct look look = { 0 };
+	struct scan_state state = { overlap_head(span), span->options.leaks, empty, empty, empty };
+	struct leak_scan scan = { 0 };
 
 	if (span->overlap)
 		vec_foreach(member, &span->overlap->members)
-			looking.kinds |= (*member)->options.leaks;
+			state.kinds |= (*member)->options.leaks;
 	/* Makers first: what they make on their way out is then seen too. */
-	if (looking.kinds & LEAK_THREADS)
-		find_threads(&looking);
-	if (looking.kinds & LEAK_PROCS)
-		look.in_flux = find_children(&looking);
-	if (looking.kinds & (LEAK_FDS | LEAK_MAPS))
-		look.partial = !find_held(&looking);
-	if (looking.kinds)
-		look.partial |=
-			looking.own.dropped || losses(looking.span) != looking.span->baseline.lost;
-	look.leaks = holdings_leaks(&looking.own, looking.kinds);
-	look.count = excuse(look.leaks, span);
-	look.ownerless = count_and_free(&looking.ownerless, span);
-	look.strangers = count_and_free(&looking.strangers, span);
-	holdings_free(&looking.own);
-	json_decref(span->look.leaks);
-	span->look = look;
+	if (state.kinds & LEAK_THREADS)
+		find_threads(&state);
+	if (state.kinds & LEAK_PROCS)
+		scan.in_flux = find_children(&state);
+	if (state.kinds & (LEAK_FDS | LEAK_MAPS))
+		scan.partial = !find_held(&state);
+	if (state.kinds)
+		scan.partial |=
+			state.own.dropped || losses(state.span) != state.span->baseline.lost;
+	scan.leaks = holdings_leaks(&state.own, state.kinds);
+	scan.count = excuse(scan.leaks, span);
+	scan.ownerless = count_and_free(&state.ownerless, span);
+	scan.strangers = count_and_free(&state.strangers, span);
+	holdings_free(&state.own);
+	json_decref(span->scan.leaks);
+	span->scan = scan;
 }

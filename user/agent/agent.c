@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "serve/internal.h"
+#include "agent/internal.h"
 #include "spans/spans.h"
 
 json_t *agent_close_job(struct agent *agent, struct job *job)
@@ -37,29 +37,29 @@ void agent_check_drained(struct agent *agent)
 		event_base_loopbreak(agent->core->base);
 }
 
-static int read_charter(const struct agent_setup *setup, struct charter *charter)
+static int read_policy(const struct agent_setup *setup, struct agent_policy *policy)
 {
-	int error = setup->policy ? charter_read(charter, setup->policy) : 0;
+	int error = setup->policy ? agent_policy_read(policy, setup->policy) : 0;
 
-	if (!error && setup->sidecar && !charter_has_watch(charter))
-		charter_watch_neighbours(charter);
+	if (!error && setup->sidecar && !agent_policy_has_watch(policy))
+		agent_policy_watch_neighbours(policy);
 	return error;
 }
 
 static void reload(struct agent *agent)
 {
-	struct charter charter = { 0 };
+	struct agent_policy policy = { 0 };
 
 	agent->policy_stale =
-		read_charter(&agent->setup, &charter) || watches_set(agent->watches, &charter);
+		read_policy(&agent->setup, &policy) || watches_set(agent->watches, &policy);
 	if (agent->policy_stale) {
 		journal_write(agent->journal, "reload_failed",
 			      json_pack("{so}", "error", json_text(failure())));
-		charter_free(&charter);
+		agent_policy_free(&policy);
 		return;
 	}
-	charter_free(&agent->charter);
-	agent->charter = charter;
+	agent_policy_free(&agent->policy);
+	agent->policy = policy;
 	journal_write(agent->journal, "reloaded",
 		      json_pack("{so}", "policy", json_text(agent->setup.policy)));
 }
@@ -174,14 +174,14 @@ static void tell_systemd(const char *state)
 static int start(struct agent *agent)
 {
 	const struct agent_setup *setup = &agent->setup;
-	int error = read_charter(setup, &agent->charter) ?: open_core(agent);
+	int error = read_policy(setup, &agent->policy) ?: open_core(agent);
 
 	if (error)
 		return error;
 	agent->pid_depth = own_pid_depth();
 	agent->journal = journal_new(agent->core->base, STDOUT_FILENO);
 	agent->watches = watches_new(agent);
-	error = watches_set(agent->watches, &agent->charter);
+	error = watches_set(agent->watches, &agent->policy);
 	if (!error && setup->listen) {
 		agent->http = http_new(agent->core->base, setup->listen,
 				       &(struct http_pages){ metrics_write, agent });
@@ -204,7 +204,7 @@ static void stop(struct agent *agent)
 	for (size_t i = 0; i < ARRAY_SIZE(agent->signals) && agent->signals[i]; i++)
 		event_free(agent->signals[i]);
 	core_close(agent->core);
-	charter_free(&agent->charter);
+	agent_policy_free(&agent->policy);
 }
 
 int agent_serve(const struct agent_setup *setup)

@@ -14,10 +14,10 @@ static uint64_t wait_so_far(const volatile struct thread *thread, uint64_t now)
 	return thread->state == STATE_WAITING && now > since ? total + now - since : total;
 }
 
-uint64_t patience_update(struct span *span)
+uint64_t settle_credit_update(struct span *span)
 {
 	struct engine *engine = span->host->core->engine;
-	struct patience *patience = &span->patience;
+	struct settle_credit *credit = &span->credit;
 	uint64_t now = now_ns(), most = 0;
 
 	for_each_thread(thread, engine) {
@@ -26,18 +26,18 @@ uint64_t patience_update(struct span *span)
 		if (proc_of(engine, thread) != span->proc &&
 		    !account_within(engine, thread->account, overlap_head(span)->account))
 			continue;
-		while (patience->by_thread.count <= slot)
-			vec_push(&patience->by_thread);
+		while (credit->by_thread.count <= slot)
+			vec_push(&credit->by_thread);
 
-		uint64_t total = wait_so_far(thread, now), *seen = &patience->by_thread.items[slot];
+		uint64_t total = wait_so_far(thread, now), *seen = &credit->by_thread.items[slot];
 
-		if (thread->origin.time > patience->at)
+		if (thread->origin.time > credit->at)
 			*seen = 0;
 		most = MAX(most, total - MIN(total, *seen));
 		*seen = total;
 	}
-	if (patience->at)
-		patience->waited_ns += MIN(most, now - patience->at);
-	patience->at = now;
-	return patience->waited_ns;
+	if (credit->at)
+		credit->waited_ns += MIN(most, now - credit->at);
+	credit->at = now;
+	return credit->waited_ns;
 }

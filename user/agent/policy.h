@@ -2,9 +2,9 @@
 #pragma once
 
 #include "config/options.h"
-#include "serve/facts.h"
+#include "agent/facts.h"
 
-#define CHARTER_SECTIONS_MAX 256
+#define AGENT_POLICY_SECTIONS_MAX 256
 
 enum section_kind {
 	SECTION_DEFAULT,
@@ -33,17 +33,17 @@ struct section {
 	uint64_t warm_up_ns, every_ns; /* of a watch */
 };
 
-struct charter {
+struct agent_policy {
 	VEC(struct section *) sections;
 };
 
-/* After an error `charter` is empty. */
-int charter_read(struct charter *charter, const char *path);
-void charter_free(struct charter *charter);
+/* After an error `policy` is empty. */
+int agent_policy_read(struct agent_policy *policy, const char *path);
+void agent_policy_free(struct agent_policy *policy);
 
 /* Adds a watch, with no budget, on every other container. */
-void charter_watch_neighbours(struct charter *charter);
-bool charter_has_watch(const struct charter *charter);
+void agent_policy_watch_neighbours(struct agent_policy *policy);
+bool agent_policy_has_watch(const struct agent_policy *policy);
 
 bool section_applies(const struct section *section, const struct facts *facts);
 void section_free(struct section *section);
@@ -55,5 +55,5 @@ struct terms {
 	bool continue_on_loss;
 };
 
-struct terms charter_terms(const struct charter *charter, const struct facts *facts,
-			   const struct options *wanted);
+struct terms agent_policy_terms(const struct agent_policy *policy, const struct facts *facts,
+				const struct options *wanted);

@@ -1,4 +1,4 @@
-#include "serve/growth.h"
+#include "agent/growth.h"
 
 #include <search.h>
 
@@ -154,7 +154,7 @@ static void visit_thread(struct look *look, const struct thread *thread)
 		holdings_add_thread(&look->holdings, thread);
 }
 
-json_t *growth_look(struct growth_check *growth, struct core *core, struct job *job)
+json_t *growth_scan(struct growth_check *growth, struct core *core, struct job *job)
 {
 	const struct options *options = job_setup_of(job)->options;
 	uint32_t account = job_account(job);

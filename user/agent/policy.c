@@ -1,4 +1,4 @@
-#include "serve/charter.h"
+#include "agent/policy.h"
 
 #include <ctype.h>
 #include <pwd.h>
@@ -99,7 +99,7 @@ static const struct key {
 	{ "ignore", FOR_WATCHES, true, NULL },
 };
 
-static struct section *section_add(struct charter *charter, enum section_kind kind,
+static struct section *section_add(struct agent_policy *policy, enum section_kind kind,
 				   const char *name)
 {
 	struct section *section = must(calloc(1, sizeof(*section)));
@@ -117,21 +117,21 @@ static struct section *section_add(struct charter *charter, enum section_kind ki
 		section->options.leaks = LEAK_ALL;
 		section->options.report_only = true;
 	}
-	return *vec_push(&charter->sections) = section;
+	return *vec_push(&policy->sections) = section;
 }
 
-static int check_watch_name(const struct charter *charter, const char *name)
+static int check_watch_name(const struct agent_policy *policy, const char *name)
 {
 	if (!*name || name[strspn(name, NAME_LETTERS)])
 		return fail(EINVAL, "a watch needs a name of one word, as in [watch web]");
-	vec_foreach(other, &charter->sections)
+	vec_foreach(other, &policy->sections)
 		if ((*other)->kind == SECTION_WATCH && !strcmp((*other)->name, name))
 			return fail(EEXIST, "line %d has a [watch %s] already", (*other)->line,
 				    name);
 	return 0;
 }
 
-static int begin_section(struct charter *charter, const struct policy_entry *entry)
+static int begin_section(struct agent_policy *policy, const struct policy_entry *entry)
 {
 	auto_free char *header = must(strdup(entry->section));
 	char *rest = NULL;
@@ -146,13 +146,13 @@ static int begin_section(struct charter *charter, const struct policy_entry *ent
 	if (kind == ARRAY_SIZE(kind_names))
 		return fail(EINVAL, "'%s' must be below [default], [maximum] or [watch NAME]",
 			    entry->key);
-	if (charter->sections.count == CHARTER_SECTIONS_MAX)
-		return fail(E2BIG, "a policy has at most %d sections", CHARTER_SECTIONS_MAX);
+	if (policy->sections.count == AGENT_POLICY_SECTIONS_MAX)
+		return fail(E2BIG, "a policy has at most %d sections", AGENT_POLICY_SECTIONS_MAX);
 
-	int error = kind == SECTION_WATCH ? check_watch_name(charter, name) : 0;
+	int error = kind == SECTION_WATCH ? check_watch_name(policy, name) : 0;
 
 	if (!error)
-		section_add(charter, kind, name)->line = entry->section_line;
+		section_add(policy, kind, name)->line = entry->section_line;
 	return error;
 }
 
@@ -189,12 +189,12 @@ static int set_key(struct section *section, const struct policy_entry *entry)
 
 static int on_entry(void *context, const struct policy_entry *entry)
 {
-	struct charter *charter = context;
-	size_t count = charter->sections.count;
-	bool begun = count && charter->sections.items[count - 1]->line == entry->section_line;
-	int error = begun ? 0 : begin_section(charter, entry);
+	struct agent_policy *policy = context;
+	size_t count = policy->sections.count;
+	bool begun = count && policy->sections.items[count - 1]->line == entry->section_line;
+	int error = begun ? 0 : begin_section(policy, entry);
 
-	return error ?: set_key(charter->sections.items[charter->sections.count - 1], entry);
+	return error ?: set_key(policy->sections.items[policy->sections.count - 1], entry);
 }
 
 static int finish_section(struct section *section)
@@ -205,20 +205,20 @@ static int finish_section(struct section *section)
 	return options_finish(&section->options, FOR_SPAN);
 }
 
-int charter_read(struct charter *charter, const char *path)
+int agent_policy_read(struct agent_policy *policy, const char *path)
 {
-	*charter = (struct charter){ 0 };
+	*policy = (struct agent_policy){ 0 };
 
-	int result = policy_read(path, on_entry, charter);
+	int result = policy_read(path, on_entry, policy);
 
 	/* More likely caught while it is being written than meant to lift every budget. */
 	if (!result)
 		result = fail(EINVAL, "the policy file %s sets nothing", path);
-	vec_foreach(section, &charter->sections)
+	vec_foreach(section, &policy->sections)
 		if (result > 0 && finish_section(*section))
 			result = fail(EINVAL, "%s:%d: %s", path, (*section)->line, failure());
 	if (result < 0)
-		charter_free(charter);
+		agent_policy_free(policy);
 	return result < 0 ? result : 0;
 }
 
@@ -242,21 +242,21 @@ void section_free(struct section *section)
 	free(section);
 }
 
-void charter_free(struct charter *charter)
+void agent_policy_free(struct agent_policy *policy)
 {
-	vec_foreach(section, &charter->sections)
+	vec_foreach(section, &policy->sections)
 		section_free(*section);
-	vec_free(&charter->sections);
+	vec_free(&policy->sections);
 }
 
-void charter_watch_neighbours(struct charter *charter)
+void agent_policy_watch_neighbours(struct agent_policy *policy)
 {
-	add_cgroup(section_add(charter, SECTION_WATCH, "neighbours"), "*");
+	add_cgroup(section_add(policy, SECTION_WATCH, "neighbours"), "*");
 }
 
-bool charter_has_watch(const struct charter *charter)
+bool agent_policy_has_watch(const struct agent_policy *policy)
 {
-	vec_foreach(section, &charter->sections)
+	vec_foreach(section, &policy->sections)
 		if ((*section)->kind == SECTION_WATCH)
 			return true;
 	return false;
@@ -282,7 +282,7 @@ bool section_applies(const struct section *section, const struct facts *facts)
 }
 
 /* Where sections differ the strictest holds, so that matching one more never loosens anything. */
-static void take_manner(struct options *ours, const struct options *theirs, bool first)
+static void merge_kill_settings(struct options *ours, const struct options *theirs, bool first)
 {
 	ours->report_only = (first || ours->report_only) && theirs->report_only;
 	if (first || theirs->grace_ns < ours->grace_ns) {
@@ -297,27 +297,27 @@ static bool is_stricter(uint64_t limit, uint64_t than)
 }
 
 /* Budgets that are only being tried out give way to those that are enforced. */
-static bool any_enforces(const struct charter *charter, const struct facts *facts)
+static bool any_enforces(const struct agent_policy *policy, const struct facts *facts)
 {
-	vec_foreach(at, &charter->sections)
+	vec_foreach(at, &policy->sections)
 		if ((*at)->kind != SECTION_WATCH && !(*at)->options.report_only &&
 		    options_have_budget(&(*at)->options) && section_applies(*at, facts))
 			return true;
 	return false;
 }
 
-struct terms charter_terms(const struct charter *charter, const struct facts *facts,
-			   const struct options *wanted)
+struct terms agent_policy_terms(const struct agent_policy *policy, const struct facts *facts,
+				const struct options *wanted)
 {
 	uint64_t defaults[BUDGET_COUNT] = { 0 };
-	bool enforced = any_enforces(charter, facts), first = true;
+	bool enforced = any_enforces(policy, facts), first = true;
 	enum on_loss on_loss = LOSS_UNSAID;
 	struct terms terms = { 0 };
 	uint64_t *limits = terms.options.limit;
 
 	options_init(&terms.options, FOR_SPAN);
 	terms.options.scale = 1;
-	vec_foreach(at, &charter->sections) {
+	vec_foreach(at, &policy->sections) {
 		const struct section *section = *at;
 		const struct options *options = &section->options;
 
@@ -326,7 +326,7 @@ struct terms charter_terms(const struct charter *charter, const struct facts *fa
 		on_loss = section->on_loss > on_loss ? section->on_loss : on_loss;
 		if (!options_have_budget(options) || (enforced && options->report_only))
 			continue;
-		take_manner(&terms.options, options, first);
+		merge_kill_settings(&terms.options, options, first);
 		first = false;
 		for (int budget = 0; budget < BUDGET_COUNT; budget++)
 			if (section->kind == SECTION_DEFAULT)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/core.h"
-#include "serve/facts.h"
+#include "agent/facts.h"
 
 #define SCAN_PERIOD (1000 * MILLISECOND)
 

@@ -1,4 +1,4 @@
-#include "serve/facts.h"
+#include "agent/facts.h"
 
 #include <poll.h>
 #include <string.h>

@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "serve/abridge.h"
-#include "serve/tenant.h"
+#include "agent/abridge.h"
+#include "agent/tenant.h"
 #include "spans/spans.h"
 
 #define NAME_MOST 4096
@@ -106,15 +106,15 @@ static void on_changed(struct tenant *tenant)
 		forget(tenant);
 }
 
-static int check_room(const struct tenants *tenants, const struct claim *claim)
+static int check_room(const struct tenants *tenants, const struct verified_peer *verified)
 {
-	const struct proc *proc = proc_find(tenants->agent->core->engine, claim->pid);
+	const struct proc *proc = proc_find(tenants->agent->core->engine, verified->pid);
 	size_t own = 0;
 
 	if (tenants->agent->draining && !(proc && proc->account))
 		return fail(ESHUTDOWN, "the agent is stopping, and takes no new job");
 	vec_foreach(tenant, &tenants->list)
-		own += (*tenant)->uid == claim->facts.uid;
+		own += (*tenant)->uid == verified->facts.uid;
 	if (own >= AGENT_JOBS_PER_USER)
 		return fail(EUSERS, "the agent keeps at most %d jobs of one user",
 			    AGENT_JOBS_PER_USER);
@@ -123,13 +123,13 @@ static int check_room(const struct tenants *tenants, const struct claim *claim)
 	return 0;
 }
 
-static struct tenant *tenant_add(struct tenants *tenants, const struct claim *claim)
+static struct tenant *tenant_add(struct tenants *tenants, const struct verified_peer *verified)
 {
 	struct tenant *tenant = must(calloc(1, sizeof(*tenant)));
 
 	tenant->agent = tenants->agent;
-	tenant->uid = claim->facts.uid;
-	tenant->name = json_text_sized(claim->facts.line, NAME_MOST);
+	tenant->uid = verified->facts.uid;
+	tenant->name = json_text_sized(verified->facts.line, NAME_MOST);
 	tenant->changed = on_changed;
 	options_init(&tenant->options, FOR_RUN);
 	return *vec_push(&tenants->list) = tenant;
@@ -188,12 +188,12 @@ static void accept_run(struct tenant *tenant, struct client *client)
 static int verb_run(void *context, struct client *client, const struct wire_message *request)
 {
 	struct tenants *tenants = context;
-	auto_claim struct claim command = NO_CLAIM;
+	auto_peer struct verified_peer command = NO_PEER;
 
 	if (client_state(client, on_client_gone))
 		return fail(EALREADY, "a connection carries one job");
 
-	int error = claim_child(&command, client) ?: check_room(tenants, &command);
+	int error = verify_child(&command, client) ?: check_room(tenants, &command);
 
 	if (error)
 		return refuse(tenants, NULL, error);
@@ -210,7 +210,7 @@ static int verb_run(void *context, struct client *client, const struct wire_mess
 	return 0;
 }
 
-static int take_guest(struct tenants *tenants, const struct claim *peer)
+static int take_guest(struct tenants *tenants, const struct verified_peer *peer)
 {
 	int error = check_room(tenants, peer);
 
@@ -234,11 +234,11 @@ static int welcome(void *context, struct client *client)
 	struct tenants *tenants = context;
 	struct core *core = tenants->agent->core;
 	const struct proc *proc = proc_find(core->engine, client_peer(client)->pid);
-	auto_claim struct claim peer = NO_CLAIM;
+	auto_peer struct verified_peer peer = NO_PEER;
 	bool housed = proc && tenant_of(job_of(core, proc->account));
 
 	if (!housed || proc->origin.time > client_since_ns(client)) {
-		int error = claim_peer(&peer, client) ?: housed ? 0 : take_guest(tenants, &peer);
+		int error = verify_peer(&peer, client) ?: housed ? 0 : take_guest(tenants, &peer);
 
 		if (error)
 			return error;

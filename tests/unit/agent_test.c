@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "serve/abridge.h"
-#include "serve/charter.h"
+#include "agent/abridge.h"
+#include "agent/policy.h"
 
-static struct charter charter;
+static struct agent_policy policy;
 
 static const struct facts build = {
 	.uid = 1000,
@@ -23,15 +23,15 @@ static int read_text(const char *text)
 	auto_free char *path = format_string("/proc/self/fd/%d", fd);
 
 	assert_int_equal(write(fd, text, strlen(text)), strlen(text));
-	charter_free(&charter);
-	return charter_read(&charter, path);
+	agent_policy_free(&policy);
+	return agent_policy_read(&policy, path);
 }
 
 static struct terms terms_under(const char *text, uint64_t wanted_cpu)
 {
 	assert_that(!read_text(text), "%s\n", failure());
-	return charter_terms(&charter, &build,
-			     &(struct options){ .limit[BUDGET_CPU] = wanted_cpu });
+	return agent_policy_terms(&policy, &build,
+				  &(struct options){ .limit[BUDGET_CPU] = wanted_cpu });
 }
 
 static uint64_t cpu_under(const char *text, uint64_t wanted_seconds)

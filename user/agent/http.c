@@ -1,4 +1,4 @@
-#include "serve/http.h"
+#include "agent/http.h"
 
 #include <event2/bufferevent.h>
 #include <event2/http.h>

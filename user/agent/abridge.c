@@ -1,4 +1,4 @@
-#include "serve/abridge.h"
+#include "agent/abridge.h"
 
 #include "base/memory.h"
 

@@ -1,4 +1,4 @@
-#include "serve/scan.h"
+#include "agent/scan.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "serve/claim.h"
-#include "serve/internal.h"
+#include "agent/verified_peer.h"
+#include "agent/internal.h"
 
 struct tenant {
 	struct agent *agent;
@@ -28,8 +28,8 @@ struct tenant {
 };
 
 /* These need `agent`, `uid`, `name`, `options` and `changed`. */
-int tenant_take_command(struct tenant *tenant, const struct claim *command);
-int tenant_take_process(struct tenant *tenant, const struct claim *process);
+int tenant_take_command(struct tenant *tenant, const struct verified_peer *command);
+int tenant_take_process(struct tenant *tenant, const struct verified_peer *process);
 
 /* The one whose own job this is, or has this span; or NULL. */
 struct tenant *tenant_of(const struct job *job);

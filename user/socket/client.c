@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/message.h"
-#include "server/internal.h"
+#include "socket/internal.h"
 
 #define READ_SIZE 4096
 

@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 
 #include "base/memory.h"
-#include "server/server.h"
+#include "socket/server.h"
 
 struct verb_table {
 	const struct verb *verbs;

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/procfs.h"
-#include "serve/internal.h"
+#include "agent/internal.h"
 
 struct page {
 	struct evbuffer *out;

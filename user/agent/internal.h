@@ -2,11 +2,11 @@
 #pragma once
 
 #include "core/job.h"
-#include "serve/agent.h"
-#include "serve/charter.h"
-#include "serve/http.h"
-#include "serve/journal.h"
-#include "server/server.h"
+#include "agent/agent.h"
+#include "agent/policy.h"
+#include "agent/http.h"
+#include "agent/journal.h"
+#include "socket/server.h"
 
 #define AGENT_ACCOUNTS 1024 /* a job takes one or two, a span or a watched cgroup one */
 #define AGENT_JOBS_MAX 256
@@ -36,7 +36,7 @@ struct agent {
 	struct core *core;
 	uint32_t accounts; /* how many it has room for */
 	unsigned pid_depth;
-	struct charter charter;
+	struct agent_policy policy;
 	struct journal *journal;
 	struct http *http;
 	struct server *server;
@@ -69,8 +69,8 @@ size_t tenants_attended(const struct tenants *tenants);
 /* watches.c */
 struct watches *watches_new(struct agent *agent);
 void watches_free(struct watches *watches);
-/* Moves the watches out of `charter`. One that has not changed keeps its accounts and baselines. */
-int watches_set(struct watches *watches, struct charter *charter);
+/* Moves the watches out of `policy`. One that has not changed keeps its accounts and baselines. */
+int watches_set(struct watches *watches, struct agent_policy *policy);
 /* Calls `visit` for each series as it stands, and for an empty one where a watch has none. */
 void watches_each_series(const struct watches *watches,
 			 void (*visit)(void *context, const struct series *series), void *context);

@@ -1,4 +1,4 @@
-#include "serve/claim.h"
+#include "agent/verified_peer.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -44,74 +44,75 @@ pid_t pid_for_client(const struct client *client, pid_t pid)
 	return number > 0 ? number : 0;
 }
 
-int claim_confirm(const struct claim *claim)
+int peer_confirm(const struct verified_peer *verified)
 {
-	return pidfd_is_alive(claim->pidfd) ? 0 : fail(ESRCH, "the process has ended");
+	return pidfd_is_alive(verified->pidfd) ? 0 : fail(ESRCH, "the process has ended");
 }
 
-static int read_claimed(struct claim *claim, const struct client *client)
+static int read_verified(struct verified_peer *verified, const struct client *client)
 {
-	auto_close int dir = procfs_open(claim->pid);
+	auto_close int dir = procfs_open(verified->pid);
 
-	if (dir < 0 || !facts_read(&claim->facts, dir) || claim_confirm(claim))
+	if (dir < 0 || !facts_read(&verified->facts, dir) || peer_confirm(verified))
 		return fail(ESRCH, "the process has ended");
-	if (claim->facts.uid != client_peer(client)->uid || !claim->facts.one_uid)
+	if (verified->facts.uid != client_peer(client)->uid || !verified->facts.one_uid)
 		return fail(EPERM, "the agent takes only a process that runs as the user who asks");
 	return 0;
 }
 
-int claim_peer(struct claim *claim, const struct client *client)
+int verify_peer(struct verified_peer *verified, const struct client *client)
 {
-	claim->pid = client_peer(client)->pid;
-	if (!claim->pid)
+	verified->pid = client_peer(client)->pid;
+	if (!verified->pid)
 		return fail(ESRCH, "the agent cannot see this process: it needs the host's PID "
 				   "namespace, or one that it shares with its clients");
-	claim->pidfd = pidfd_open(claim->pid, 0);
+	verified->pidfd = pidfd_open(verified->pid, 0);
 
-	int error = read_claimed(claim, client);
+	int error = read_verified(verified, client);
 
 	/* A connection can outlive the process that made it. */
-	if (!error && claim->facts.born_ns > client_since_ns(client))
+	if (!error && verified->facts.born_ns > client_since_ns(client))
 		return fail(ESRCH, "the process that connected has ended");
 	return error;
 }
 
 /* If the parent dies in between, the child gets another, and the second look tells. */
-static pid_t grandparent_of(const struct claim *claim)
+static pid_t grandparent_of(const struct verified_peer *verified)
 {
-	auto_free char *path = format_string("/proc/%d/status", claim->facts.parent);
+	auto_free char *path = format_string("/proc/%d/status", verified->facts.parent);
 	auto_free char *parent = procfs_read(AT_FDCWD, path, NULL);
-	auto_free char *own_path = format_string("/proc/%d/status", claim->facts.self);
+	auto_free char *own_path = format_string("/proc/%d/status", verified->facts.self);
 	auto_free char *own = procfs_read(AT_FDCWD, own_path, NULL);
 
-	return procfs_field(own, "PPid:") == claim->facts.parent
+	return procfs_field(own, "PPid:") == verified->facts.parent
 		       ? (pid_t)procfs_field(parent, "PPid:")
 		       : -1;
 }
 
-int claim_child(struct claim *claim, struct client *client)
+int verify_child(struct verified_peer *verified, struct client *client)
 {
-	auto_claim struct claim peer = NO_CLAIM;
+	auto_peer struct verified_peer peer = NO_PEER;
 
-	claim->pidfd = client_take_fd(client);
+	verified->pidfd = client_take_fd(client);
 
-	int error = claim_peer(&peer, client);
+	int error = verify_peer(&peer, client);
 
 	if (error)
 		return error;
-	claim->pid = number_for(getpid(), claim->pidfd);
-	if (claim->pid <= 0)
+	verified->pid = number_for(getpid(), verified->pidfd);
+	if (verified->pid <= 0)
 		return fail(EBADF, "the request must come with the pidfd of a live process");
-	error = read_claimed(claim, client);
+	error = read_verified(verified, client);
 	if (error)
 		return error;
-	if (claim->facts.parent != peer.facts.self && grandparent_of(claim) != peer.facts.self)
+	if (verified->facts.parent != peer.facts.self &&
+	    grandparent_of(verified) != peer.facts.self)
 		return fail(EPERM, "the agent takes only a child of the process that asks");
-	return claim_confirm(&peer) ?: claim_confirm(claim);
+	return peer_confirm(&peer) ?: peer_confirm(verified);
 }
 
-void claim_free(struct claim *claim)
+void peer_free(struct verified_peer *verified)
 {
-	cleanup_fd(&claim->pidfd);
-	facts_free(&claim->facts);
+	cleanup_fd(&verified->pidfd);
+	facts_free(&verified->facts);
 }

@@ -1,4 +1,4 @@
-#include "serve/journal.h"
+#include "agent/journal.h"
 
 #include <event2/buffer.h>
 #include <limits.h>
@@ -20,12 +20,12 @@ struct journal {
 };
 
 /* The fd is shared with others, so it stays blocking; a writable pipe takes PIPE_BUF at once. */
-static void flush(struct journal *journal, int patience_ms)
+static void flush(struct journal *journal, int timeout_ms)
 {
 	struct pollfd out = { .fd = journal->fd, .events = POLLOUT };
 	struct timeval retry = to_timeval(RETRY);
 
-	while (evbuffer_get_length(journal->backlog) && poll(&out, 1, patience_ms) > 0)
+	while (evbuffer_get_length(journal->backlog) && poll(&out, 1, timeout_ms) > 0)
 		if (evbuffer_write_atmost(journal->backlog, journal->fd, PIPE_BUF) <= 0)
 			break;
 	if (evbuffer_get_length(journal->backlog))

@@ -13,7 +13,7 @@
 #include "base/call.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "server/server.h"
+#include "socket/server.h"
 
 #define LARGE (8U << 20)
 

@@ -8,7 +8,7 @@
 #include "base/call.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "server/internal.h"
+#include "socket/internal.h"
 
 #define ACCEPT_PAUSE (50 * MILLISECOND)
 
