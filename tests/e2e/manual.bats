@@ -35,15 +35,21 @@ offers() {
 }
 
 @test "bursar-json(5) defines every key of the schema" {
-	"$BURSAR" report --schema | jq -r 'paths | select(.[-2] == "properties" and .[0] != "if") |
-		map(select(IN("properties", "items", "$defs") | not)) |
-		"\(.[:-1] | join(".") | if . == "" then "report" else . end) \(.[-1])"' | sort >keys
+	"$BURSAR" report --schema | jq -r 'paths | select(.[0] == "$defs" and length == 4) |
+		select(.[2] == "properties") | "\(.[1]) \(.[3])"' | sort >keys
 	awk -F '[, ]+' '$1 == ".SS" { count = split($0, objects) }
 		$1 == ".B" { for (o = 2; o <= count; o++) for (k = 2; k <= NF; k++) print objects[o], $k }
 		' "$BUILD/man/man5/bursar-json.5" | sort >defined
-	grep -qx 'starvation.culprits cgroup' keys
+	grep -qx 'culprit cgroup' keys
 	run comm -23 keys defined
-	[[ -z $output ]] || fail "define these in user/man/json.roff:" "$output"
+	[[ -z $output ]] || fail "bursar-json.5 lacks:" "$output"
+}
+
+@test "the schema and the manual's tables are those of user/report/fields.txt" {
+	make -s -C "$ROOT" report-docs REPORT_DOCS="$PWD"
+	diff "$ROOT/docs/report.md" report.md || fail "run 'make report-docs'"
+	diff "$ROOT/docs/report.schema.json" report.schema.json || fail "run 'make report-docs'"
+	"$BURSAR" report --schema | cmp - report.schema.json
 }
 
 @test "completion offers every command, and every option that a command lists" {
