@@ -1,0 +1,55 @@
+/*
+ * The resources that a check has found, less those that its rules excuse. Nothing here calls the
+ * kernel or the symbolizer, so a set can be handed to another thread.
+ */
+#pragma once
+
+#include "base/memory.h"
+#include "judge/resource.h"
+
+#define LEAKS_LISTED_MAX 1000000 /* of each kind */
+
+struct options;
+struct leak_filter;
+
+struct gauge_leak {
+	const char *name; /* interned */
+	int64_t baseline, value, tolerance;
+};
+
+struct leaks {
+	unsigned kinds;				    /* enum leak_kind: those that are checked */
+	VEC(struct resource) lists[RESOURCE_KINDS]; /* in the order in which they were added */
+	size_t found[RESOURCE_KINDS];		    /* the true totals, even if a list is cut */
+	size_t excused;
+	bool checks_gauges;
+	VEC(struct gauge_leak) gauges;
+
+	/* Not yet judged, and in none of the above: they wait for their stacks to be named. */
+	VEC(struct resource) pending;
+	size_t unjudged; /* there was no room for them in `pending` */
+
+	_Atomic unsigned references;
+	struct leak_filter *filter;
+};
+
+/* Takes the kinds, --leaks-in and --ignore from `options`, and keeps no pointer to them. */
+struct leaks *leaks_new(const struct options *options);
+/* Also checks the kinds of these options, and excuses what their --ignore does. */
+void leaks_also(struct leaks *leaks, const struct options *options);
+/* A set that is shared is only read. Both take NULL too. */
+struct leaks *leaks_hold(struct leaks *leaks);
+void leaks_put(struct leaks *leaks);
+
+/* Counts a resource that is excused, and keeps a copy of any other of a kind that is checked. */
+void leaks_add(struct leaks *leaks, const struct resource *resource);
+/* Keeps it if it has grown by more than its tolerance. */
+void leaks_add_gauge(struct leaks *leaks, struct gauge_leak gauge);
+
+/* Judges what is pending, up to the first stack that is not named. Says whether that was all. */
+bool leaks_judge_pending(struct leaks *leaks);
+/* Judges all that is pending, and frees the rules. No resource can be added afterwards. */
+void leaks_finish(struct leaks *leaks);
+
+/* The resources of all kinds, and the gauges. 0 for NULL. */
+size_t leaks_count(const struct leaks *leaks);

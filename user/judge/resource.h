@@ -1,0 +1,59 @@
+/* An fd, a thread, a process or a shared mapping, whether the kernel listed it or /proc did. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "bpf/types.h"
+
+struct stack;
+
+/* A kind's bit in a set of kinds (enum leak_kind) is 1 << kind. */
+enum resource_kind {
+	RESOURCE_FD,
+	RESOURCE_THREAD,
+	RESOURCE_PROC,
+	RESOURCE_MAP,
+	RESOURCE_KINDS,
+};
+
+/* The members of a resource that only some kinds have. */
+enum resource_field {
+	HAS_CLOEXEC = 1 << 0,
+	HAS_PATH = 1 << 1,
+	HAS_PARENT_EXE = 1 << 2,
+};
+
+struct resource_class {
+	const char *plural;	 /* "fds": in --leaks, reports and metrics */
+	const char *singular;	 /* "fd": in rules */
+	const char *noun;	 /* "shared mapping": in sentences */
+	const char *number_key;	 /* what a report calls `number`; NULL if the kind has none */
+	const char *type_key;	 /* likewise for `type` */
+	unsigned fields;	 /* enum resource_field */
+	bool left_by_parent;	 /* it is the leak of `parent_exe` */
+	enum level_kind counter; /* the account's count of them; LEVEL_COUNT for none */
+};
+
+extern const struct resource_class resource_classes[RESOURCE_KINDS];
+
+#define for_each_kind(kind) for (enum resource_kind kind = 0; kind < RESOURCE_KINDS; kind++)
+
+/* What is unknown is NULL or 0. */
+struct resource {
+	uint8_t kind; /* enum resource_kind */
+	bool cloexec;
+	bool hidden; /* another user's: it has no pid, tid, name, path or stack */
+	bool in_go;  /* its process runs Go; set only where there are no stacks to show that */
+	uint32_t pid;
+	uint64_t number; /* the fd, the tid, or a mapping's bytes */
+	uint64_t age_ns;
+	const char *type; /* of an fd: "file", "socket", ...; of a process: "alive" or "zombie" */
+	const char *comm, *exe, *parent_exe, *path;
+	struct stack *stack;
+};
+
+/* The copy has interned strings and its own reference to the stack, and borrows nothing. */
+struct resource resource_copy(const struct resource *resource);
+/* Releases such a copy. */
+void resource_put(const struct resource *resource);
