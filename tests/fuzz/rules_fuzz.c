@@ -1,5 +1,5 @@
 /* The input is a rule, a newline, and a text that stands for every name of a leak. */
-#include "config/rules.h"
+#include "judge/rules.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

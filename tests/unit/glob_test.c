@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include "config/glob.h"
+#include "base/glob.h"
 
 #define EXPECT(glob, ...)                                                                   \
 	do {                                                                                \

@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include "config/builtin.h"
+#include "judge/builtin.h"
 #include "config/excuse.h"
 
 #define LOG                                                                                      \

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/procfs.h"
-#include "config/glob.h"
+#include "base/glob.h"
 
 #define STAT_START_TIME 22
 

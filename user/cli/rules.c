@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
-#include "config/builtin.h"
+#include "judge/builtin.h"
 
 int command_rules(int argc, char **argv)
 {

@@ -1,7 +1,7 @@
 #include "config/excuse.h"
 
-#include "config/builtin.h"
-#include "config/glob.h"
+#include "judge/builtin.h"
+#include "base/glob.h"
 
 bool leaks_judged_in(const struct options *options, const char *exe)
 {

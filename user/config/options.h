@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "bpf/budget_types.h"
-#include "config/rules.h"
+#include "judge/rules.h"
 
 enum leftovers {
 	LEFTOVERS_DEFAULT,

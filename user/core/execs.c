@@ -3,7 +3,7 @@
 
 #include "base/procfs.h"
 #include "base/text.h"
-#include "config/glob.h"
+#include "base/glob.h"
 #include "core/internal.h"
 
 #define UNINSPECTED_MAX 256

@@ -1,4 +1,4 @@
-#include "config/builtin.h"
+#include "judge/builtin.h"
 
 #include <stddef.h>
 

@@ -1,10 +1,10 @@
-#include "config/rules.h"
+#include "judge/rules.h"
 
 #include <ctype.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "config/glob.h"
+#include "base/glob.h"
 
 #define SEPARATORS " \t,"
 #define KEY_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
