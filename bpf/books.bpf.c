@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Postings that go to an account and all above it, and the slots of the shared arrays. */
-#include "books.h"
+#include "progress.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -92,6 +92,27 @@ __noinline __u32 rss_step(__u32 slot, __s64 pages, __s64 peak_at_least)
 __noinline int rss_change(__u32 account, __s64 pages, __s64 peak_at_least)
 {
 	walk_up(account, rss_step, pages, peak_at_least);
+	return 0;
+}
+
+__noinline __u32 progress_step(__u32 slot, enum sign sign, __u64 work_ns, __u64 now)
+{
+	struct account *account = account_at(slot);
+
+	if (!account)
+		return 0;
+	if (sign == SIGN_WORK)
+		atomic_add(&account->work_ns, work_ns);
+	else if (sign == SIGN_EVIDENT)
+		account->evident_at = now;
+	else
+		account->transfer_at = now;
+	return account->parent;
+}
+
+__noinline int post_progress(__u32 account, enum sign sign, __u64 work_ns, __u64 now)
+{
+	walk_up(account, progress_step, sign, work_ns, now);
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "cpu.h"
 #include "enforce.h"
 #include "memory.h"
+#include "progress.h"
 #include "starvation.h"
 #include "tasks.h"
 
@@ -141,6 +142,7 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
 	if (runnable)
 		wait_begin(thread, task, bpf_get_smp_processor_id());
 	rss_sample(thread, task);
+	note_progress(thread, task, !runnable, posting->now);
 }
 
 static __always_inline void switch_in(struct thread *thread, struct cpu *cpu,

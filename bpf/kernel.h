@@ -8,6 +8,8 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "types.h"
+
 #define TASK_RUNNING 0x0
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED 0x4
@@ -147,6 +149,20 @@ static __always_inline struct resident resident_pages(struct mm_struct *mm)
 					  mm->rss_stat[3].count };
 	bpf_core_read(&pages, sizeof(pages), &old->rss_stat);
 	return pages;
+}
+
+/* Zeros in a kernel that keeps no such counts. */
+static __always_inline struct io_counts io_counts_of(struct task_struct *task)
+{
+	struct io_counts io = { 0 };
+
+	if (bpf_core_field_exists(task->ioac.wchar)) {
+		io.written = task->ioac.wchar;
+		io.writes = task->ioac.syscw;
+	}
+	if (bpf_core_field_exists(task->ioac.read_bytes))
+		io.disk_bytes = task->ioac.read_bytes + task->ioac.write_bytes;
+	return io;
 }
 
 /* Where a CPU's run queue sums the time for which a quota held it back; 0 without quotas. */

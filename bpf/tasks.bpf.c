@@ -43,6 +43,7 @@ __noinline __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
 		.origin.time = bpf_ktime_get_ns(),
 	};
 	proc->image = parent->image ?: proc->serial;
+	parent->forked_at = proc->origin.time;
 	if (READ(task, mm) == READ(task, real_parent, mm))
 		proc->flags = PROC_BORROWS_MEMORY;
 	read_comm(proc->comm, task);
@@ -108,6 +109,7 @@ __noinline int thread_join(__u64 address, __u32 account, struct thread *relative
 	} else if (flags & JOIN_ADOPTED) {
 		thread->flags |= THREAD_JOINING;
 		thread->runtime = thread->runtime_before = READ(task, se.sum_exec_runtime);
+		thread->burst_from = thread->runtime;
 	}
 
 	/* Before 6.4 the result's upper half is not its sign. */

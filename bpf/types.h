@@ -151,6 +151,10 @@ struct account {
 	__u64 edges[STATE_COUNT][STATE_COUNT];
 	__u64 waits[WAIT_BUCKETS];
 
+	/* See progress.h. */
+	__u64 work_ns;		       /* CPU time in bursts that are too long for a poll */
+	__u64 evident_at, transfer_at; /* the last sign that a switch saw, and a syscall */
+
 	struct level levels[LEVEL_COUNT];
 	__s64 fds_copied; /* came by fork or adoption, less those that went by exit */
 	__s64 rss_pages, rss_peak;
@@ -188,6 +192,10 @@ enum thread_flag {
 	THREAD_OUT_OF_PLAY = THREAD_FINISHED | THREAD_JOINING,
 };
 
+struct io_counts {
+	__u64 written, writes, disk_bytes;
+};
+
 struct thread {
 	__u64 task;    /* a kernel address, never shown; 0 in a free slot */
 	__u32 account; /* the loader may change it at any time */
@@ -198,6 +206,8 @@ struct thread {
 	__u64 runtime;	      /* the scheduler's sum, as far as it is booked */
 	__u64 runtime_before; /* the sum when it joined */
 	__u64 wait_ns;
+	__u64 burst_from;	    /* the sum when it last slept */
+	struct io_counts io;	    /* as of its last switch */
 	__u64 queue, throttle_mark; /* its run queue and that queue's throttled time, at `since` */
 	__u32 cpu;
 	__u32 tid, inner_tid; /* in the loader's PID namespace, and in its own */
@@ -232,7 +242,7 @@ struct proc {
 	__u32 adopted_table;  /* that of its last adopted thread: the leader may have none */
 	__u64 exe, maker_exe; /* files: its own, and that of the process that forked it */
 	__u64 cgroup;	      /* see ACCOUNT_PLACES */
-	__u64 ended;
+	__u64 ended, forked_at;
 	__u64 cpu_ns, wait_ns; /* of its finished threads */
 	__s64 rss_pages, rss_peak, anon_pages;
 	char comm[COMM_SIZE];
@@ -276,6 +286,14 @@ enum syscall_class {
 	CALL_MMAP,
 };
 
+/* What a syscall with a positive result has moved through the fd in its first argument. */
+enum transfer {
+	TRANSFER_NONE,
+	TRANSFER_IN,
+	TRANSFER_OUT,
+	TRANSFER_UNKNOWN, /* data, through some other fd */
+};
+
 #define SYSCALL_COUNT 512
 
 /* What the hooks can do beyond keeping the books. The loader cuts out what no account needs. */
@@ -296,6 +314,7 @@ struct load_settings {
 	__u32 scratches;
 	__u32 exit_has_memory, skips_fd_events;
 	__u8 syscall_classes[2][SYSCALL_COUNT]; /* 64-bit entry, then 32-bit */
+	__u8 transfers[2][SYSCALL_COUNT];
 };
 
 enum pool {

@@ -104,6 +104,10 @@ struct sched_entity {
 	struct cfs_rq *cfs_rq;
 };
 
+struct task_io_accounting {
+	__u64 wchar, syscw, read_bytes, write_bytes;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
@@ -125,6 +129,7 @@ struct task_struct {
 	void *io_uring;
 	struct signal_struct *signal;
 	struct css_set *cgroups;
+	struct task_io_accounting ioac;
 };
 
 struct bpf_iter__task {
@@ -216,6 +221,7 @@ struct inode {
 	unsigned short i_mode;
 	struct super_block *i_sb;
 	unsigned long i_ino;
+	__u32 i_rdev;
 	__s64 i_size;
 	__u32 i_generation;
 	__u32 i_mtime_nsec;
@@ -262,6 +268,7 @@ struct path {
 struct file {
 	struct inode *f_inode;
 	struct path f_path;
+	unsigned int f_flags;
 	void *private_data;
 };
 

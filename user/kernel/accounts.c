@@ -108,6 +108,18 @@ static int hold_hooks(struct engine *engine, struct slot *slot, enum hook_set se
 	return error;
 }
 
+int account_watch_transfers(struct engine *engine, uint32_t index, bool watch)
+{
+	struct slot *slot = &engine->slots[index];
+
+	if (watch)
+		return hold_hooks(engine, slot, HOOKS_TRANSFERS);
+	if (slot->hook_sets & 1U << HOOKS_TRANSFERS)
+		hooks_drop(engine, HOOKS_TRANSFERS);
+	slot->hook_sets &= ~(1U << HOOKS_TRANSFERS);
+	return 0;
+}
+
 static void update_list_floor(struct engine *engine)
 {
 	uint64_t floor = UINT64_MAX;
@@ -287,6 +299,11 @@ struct books account_books(const struct engine *engine, uint32_t slot)
 		sched_yield();
 	books.cpu_ns = at_least_zero(account->cpu_ns);
 	books.wait_ns = account->wait_ns;
+	for (int bucket = 0; bucket < WAIT_BUCKETS; bucket++)
+		books.wakeups += account->waits[bucket];
+	books.work_ns = account->work_ns;
+	books.evident_at = account->evident_at;
+	books.transfer_at = account->transfer_at;
 	for (int kind = 0; kind < LEVEL_COUNT; kind++) {
 		uint64_t tally = account->levels[kind].tally;
 

@@ -37,6 +37,9 @@ void account_set_list_floor(struct engine *engine, uint32_t slot, uint64_t cpu_n
 /* Whatever is in that cgroup or below it joins, now and from now on. Returns how many tasks did. */
 int account_follow_cgroup(struct engine *engine, uint32_t slot, const char *path);
 
+/* Whether its reads and writes are looked at for progress, at some cost to every syscall. */
+int account_watch_transfers(struct engine *engine, uint32_t slot, bool watch);
+
 struct tally {
 	uint64_t made, live, peak;
 };
@@ -46,7 +49,8 @@ struct books {
 	uint64_t now; /* when it was taken */
 	uint64_t wall_ns, state_ns[STATE_COUNT];
 	enum run_state state;
-	uint64_t cpu_ns, wait_ns;
+	uint64_t cpu_ns, wait_ns, wakeups;
+	uint64_t work_ns, evident_at, transfer_at; /* see bpf/progress.h */
 	struct tally levels[LEVEL_COUNT];
 	uint64_t fds_closed;
 	uint64_t rss_bytes, rss_peak_bytes;

@@ -59,7 +59,7 @@ static void size_maps(struct engine *engine)
 	settings->exit_has_memory = engine->traits.exit_has_memory;
 	settings->skips_fd_events =
 		engine->setup.fd_source == FD_SOURCE_FENTRY || engine->traits.skips_tracepoints;
-	syscall_classes_fill(settings->syscall_classes);
+	syscall_tables_fill(settings);
 
 	/* Slot 0 is never used. */
 	bpf_map__set_max_entries(bpf->maps.accounts, engine->setup.accounts + 1);

@@ -54,6 +54,7 @@ void hooks_choose(struct engine *engine)
 	add(engine, HOOKS_ALWAYS, bpf->progs.on_wakeup);
 	add(engine, HOOKS_ALWAYS, bpf->progs.on_first_wakeup);
 	add(engine, HOOKS_ALWAYS, bpf->progs.on_tick);
+	add(engine, HOOKS_TRANSFERS, bpf->progs.on_transfer);
 	if (!setup->cpu_only)
 		choose_fd_hooks(engine);
 	if (setup->mappings_at_exit && !engine->traits.exit_has_memory)

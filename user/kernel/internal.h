@@ -19,6 +19,7 @@ enum hook_set {
 	HOOKS_FDS,
 	HOOKS_EXIT_MAPPINGS,
 	HOOKS_CGROUPS,
+	HOOKS_TRANSFERS,
 	HOOK_SET_COUNT,
 };
 
@@ -88,7 +89,7 @@ int hooks_hold(struct engine *engine, enum hook_set set);
 void hooks_drop(struct engine *engine, enum hook_set set);
 void hooks_drop_all(struct engine *engine);
 
-void syscall_classes_fill(uint8_t classes[2][SYSCALL_COUNT]);
+void syscall_tables_fill(struct load_settings *settings);
 
 struct catalog *catalog_new(struct engine *engine);
 void catalog_free(struct catalog *catalog);

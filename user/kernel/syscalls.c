@@ -60,18 +60,58 @@ static const short sometimes[] = {
 	SYS_signalfd, SYS_signalfd4, SYS_recvmmsg, SYS_io_uring_setup,
 };
 
-/* A replaced fd is the one change that a comparison cannot see. */
 enum {
+	I386_READ = 3,
+	I386_WRITE = 4,
 	I386_DUP2 = 63,
+	I386_SOCKETCALL = 102,
+	I386_WRITEV = 146,
 	I386_DUP3 = 330
 };
 
-void syscall_classes_fill(uint8_t classes[2][SYSCALL_COUNT])
+static const uint8_t transfers[2][SYSCALL_COUNT] = {
+	{
+		[SYS_read] = TRANSFER_IN,
+		[SYS_readv] = TRANSFER_IN,
+		[SYS_preadv2] = TRANSFER_IN,
+		[SYS_recvfrom] = TRANSFER_IN,
+		[SYS_recvmsg] = TRANSFER_IN,
+		[SYS_recvmmsg] = TRANSFER_IN,
+		[SYS_write] = TRANSFER_OUT,
+		[SYS_writev] = TRANSFER_OUT,
+		[SYS_pwrite64] = TRANSFER_OUT,
+		[SYS_pwritev] = TRANSFER_OUT,
+		[SYS_pwritev2] = TRANSFER_OUT,
+		[SYS_sendto] = TRANSFER_OUT,
+		[SYS_sendmsg] = TRANSFER_OUT,
+		[SYS_sendmmsg] = TRANSFER_OUT,
+		[SYS_sendfile] = TRANSFER_OUT,
+		[SYS_splice] = TRANSFER_UNKNOWN,
+		[SYS_vmsplice] = TRANSFER_UNKNOWN,
+		[SYS_copy_file_range] = TRANSFER_UNKNOWN,
+		[SYS_io_uring_enter] = TRANSFER_UNKNOWN,
+		[SYS_io_getevents] = TRANSFER_UNKNOWN,
+		[SYS_msgrcv] = TRANSFER_UNKNOWN,
+		[SYS_mq_timedreceive] = TRANSFER_UNKNOWN,
+	},
+	{
+		[I386_READ] = TRANSFER_IN,
+		[I386_WRITE] = TRANSFER_OUT,
+		[I386_WRITEV] = TRANSFER_OUT,
+		[I386_SOCKETCALL] = TRANSFER_UNKNOWN,
+	},
+};
+
+void syscall_tables_fill(struct load_settings *settings)
 {
+	uint8_t(*classes)[SYSCALL_COUNT] = settings->syscall_classes;
+
+	memcpy(settings->transfers, transfers, sizeof(transfers));
 	memset(classes, CALL_UNKNOWN, 2UL * SYSCALL_COUNT);
 	for (size_t i = 0; i <= LAST_KNOWN; i++)
 		classes[0][i] = i < ARRAY_SIZE(native) && native[i] ? native[i] : CALL_HARMLESS;
 	for (size_t i = 0; i < ARRAY_SIZE(sometimes); i++)
 		classes[0][sometimes[i]] = CALL_UNKNOWN;
+	/* A replaced fd is the one change that a comparison cannot see. */
 	classes[1][I386_DUP2] = classes[1][I386_DUP3] = CALL_DUP_ONTO;
 }
