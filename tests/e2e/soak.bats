@@ -79,7 +79,7 @@ measure() {
 @test "a program soaks its own loops through the library" {
 	soak -- "$WORKLOADS/soaked" 20000 cache leak objects nonsense
 	expect_status 123
-	expect '[.soak.scenarios[].verdict] == ["ok", "leak", "leak", "failed"]' \
+	expect '[.soak.scenarios[].verdict] == ["ok", "leak", "leak", "failed"]' '.verdict == "failed"' \
 		"$(measure leak malloc) | .trend == \"steady\" and (.growth | near(640000; 6400))"
 	expect_text "$output" 'cache: verdict 1' 'leak: verdict 2' 'nonsense: verdict 4'
 	soak --only cache -- "$WORKLOADS/soaked" 20000 cache leak

@@ -27,7 +27,7 @@ static void assert_judged(growth_fn *growth, const char *verdict, const char *tr
 		struct trial *trial = trial_new("made up", &plan);
 		unsigned noise = seed;
 
-		for (uint64_t done = 0; !trial_verdict(trial);) {
+		for (uint64_t done = 0; !trial_result(trial);) {
 			done += trial_batch(trial);
 
 			int64_t bytes = (int64_t)growth((double)done, (seed - 1.0) / SEEDS);
@@ -37,14 +37,13 @@ static void assert_judged(growth_fn *growth, const char *verdict, const char *tr
 			assert_int_equal(trial_sample(trial, &usage, &(struct gauges){ 0 }), 0);
 		}
 
-		json_auto_t *report = trial_report(trial);
-		json_t *rss = json_array_get(json_object_get(report, "measures"), 0);
+		const struct scenario *result = trial_result(trial);
+		const char *rss = trend_name(result->measures.items[0].trend);
 
-		if (strcmp(trial_verdict(trial), verdict) != 0)
-			fail_msg("seed %u: %s", seed, json_dumps(rss, 0));
+		if (strcmp(verdict_name(judge_findings(result->findings, 0).verdict), verdict) != 0)
+			fail_msg("seed %u: memory is %s", seed, rss);
 		if (trend)
-			assert_string_equal(json_string_value(json_object_get(rss, "trend")),
-					    trend);
+			assert_string_equal(rss, trend);
 		trial_free(trial);
 	}
 }
@@ -135,11 +134,11 @@ static void a_leak_is_caught_at_any_length(void **state)
 		struct trial *trial = trial_new("fds", &plan);
 		struct usage usage = { 0 };
 
-		while (!trial_verdict(trial)) {
+		while (!trial_result(trial)) {
 			usage.fds += (int64_t)trial_batch(trial);
 			trial_sample(trial, &usage, &(struct gauges){ 0 });
 		}
-		assert_string_equal(trial_verdict(trial), "leak");
+		assert_int_equal(trial_result(trial)->findings, FOUND_LEAK);
 		assert_int_equal(usage.fds, trial_total(trial));
 		trial_free(trial);
 	}

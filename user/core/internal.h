@@ -102,7 +102,8 @@ struct job {
 
 	/* Parts of the report. */
 	json_t *name, *unmeasured, *spans, *released, *leftover_rows, *leaks, *processes,
-		*starvation, *soak;
+		*starvation;
+	struct scenarios soak;
 	bool incomplete, span_leaked, span_unjudged;
 	enum budget span_killed;
 };

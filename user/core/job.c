@@ -230,9 +230,8 @@ void job_free(struct job *job)
 		return;
 
 	struct core *core = job->core;
-	json_t *parts[] = { job->name,	    job->unmeasured,	job->spans,
-			    job->released,  job->leftover_rows, job->leaks,
-			    job->processes, job->starvation,	job->soak };
+	json_t *parts[] = { job->name,		job->unmeasured, job->spans,	 job->released,
+			    job->leftover_rows, job->leaks,	 job->processes, job->starvation };
 
 	core->jobs[job->account] = core->jobs[job->tree] = NULL;
 	disown(job);
@@ -245,6 +244,7 @@ void job_free(struct job *job)
 	execs_free(&job->execs);
 	vec_free(&job->leftovers.list);
 	rows_free(&job->rows);
+	scenarios_free(&job->soak);
 	timeline_free(&job->timeline);
 	holdings_free(&job->holdings);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)

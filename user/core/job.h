@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/core.h"
+#include "soak/scenario.h"
 
 enum job_style {
 	JOB_WHOLE,
@@ -76,8 +77,8 @@ void job_add_span(struct job *job, json_t *span);
 void job_span_leaked(struct job *job);
 void job_span_killed(struct job *job, enum budget budget);
 void job_span_unjudged(struct job *job);
-/* Takes over the report's soak.scenarios, whose verdicts count as those of spans. */
-void job_set_soak(struct job *job, json_t *scenarios);
+/* Moves the scenarios to the report. Their verdicts count as those of spans. */
+void job_set_soak(struct job *job, struct scenarios *scenarios);
 
 /* The report so far, or the final one after job_stop() or `done`. It has `exit_status`. */
 json_t *job_report(struct job *job);

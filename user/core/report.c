@@ -121,18 +121,13 @@ void job_span_unjudged(struct job *job)
 	job_unmeasured(job, false, "some spans could not be judged");
 }
 
-void job_set_soak(struct job *job, json_t *scenarios)
+void job_set_soak(struct job *job, struct scenarios *scenarios)
 {
-	const json_t *scenario;
-	size_t i;
-
-	json_array_foreach(scenarios, i, scenario) {
-		const char *verdict = json_string_value(json_object_get(scenario, "verdict"));
-
-		job->span_leaked |= !strcmp(verdict, "leak");
-		job->span_unjudged |= !strcmp(verdict, "incomplete");
-	}
-	replace(&job->soak, json_pack("{so}", "scenarios", scenarios));
+	job->span_leaked |= scenarios_findings(scenarios) & FOUND_LEAK;
+	job->span_unjudged |= scenarios_findings(scenarios) & FOUND_UNMEASURED;
+	scenarios_free(&job->soak);
+	job->soak = *scenarios;
+	*scenarios = (struct scenarios){ 0 };
 }
 
 /* A span's kill is the job's breach if the command did not get over it. */
@@ -152,28 +147,17 @@ static bool has_leaked(const struct job *job)
 	return job->span_leaked;
 }
 
-struct verdict {
-	const char *word;
-	int status;
-};
-
-static struct verdict verdict_of(const struct job *job)
+static unsigned findings_of(const struct job *job)
 {
 	const struct options *options = job->setup.options;
-	int status = MAX(job->command_exit, 0);
-	bool over = job->budgets.exceeded, checks = options->leaks || json_array_size(job->spans);
+	bool checks = options->leaks || json_array_size(job->spans) || options_kill(options);
 
-	if (job->incomplete && (checks || options_kill(options)))
-		return (struct verdict){ "incomplete", EXIT_OWN_ERROR };
-	if ((over && !options->report_only) || (status && job->span_killed))
-		return (struct verdict){ "over_budget", EXIT_OVER_BUDGET };
-	if (status)
-		return (struct verdict){ "failed", status };
-	if (has_leaked(job))
-		return (struct verdict){ "leak", EXIT_CHECK_FAILED };
-	if (job->span_unjudged && options->leaks)
-		return (struct verdict){ "incomplete", EXIT_OWN_ERROR };
-	return (struct verdict){ over ? "over_budget" : job->incomplete ? "incomplete" : "ok", 0 };
+	return found_if(job->incomplete, checks ? FOUND_UNMEASURED : FOUND_GAP) |
+	       found_if(job->budgets.exceeded,
+			options->report_only ? FOUND_BREACH : FOUND_OVER_BUDGET) |
+	       found_if(job->command_exit > 0 && job->span_killed, FOUND_OVER_BUDGET) |
+	       found_if(has_leaked(job), FOUND_LEAK) |
+	       found_if(job->span_unjudged && options->leaks, FOUND_UNCHECKED);
 }
 
 static json_t *if_measured(bool measured, uint64_t number)
@@ -264,7 +248,7 @@ json_t *job_report(struct job *job)
 	if (!job->stopped)
 		read_books(job);
 
-	struct verdict verdict = verdict_of(job);
+	struct judgement judgement = judge_findings(findings_of(job), job->command_exit);
 
 	/* clang-format off */
 	json_t *report = json_pack("{si ss sO sI so ss si so so sO so so}",
@@ -273,8 +257,8 @@ json_t *job_report(struct job *job)
 		"name", job->name,
 		"started_unix_ns", job->started_unix_ns,
 		"host", host_report(job),
-		"verdict", verdict.word,
-		"exit_status", verdict.status,
+		"verdict", verdict_name(judgement.verdict),
+		"exit_status", judgement.exit_status,
 		"command_exit", if_measured(job->command_exit >= 0, job->command_exit),
 		"interrupted", if_measured(job->interrupted, job->interrupted),
 		"unmeasured", job->unmeasured,
@@ -293,7 +277,8 @@ json_t *job_report(struct job *job)
 		"spans", job->spans,
 		"lost_events", lost_events(job)));
 	/* clang-format on */
-	if (job->soak)
-		json_object_set(report, "soak", job->soak);
+	if (job->soak.list.count)
+		json_object_set_new(report, "soak",
+				    scenarios_json(job->soak.list.items, job->soak.list.count));
 	return report;
 }

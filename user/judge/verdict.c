@@ -9,7 +9,7 @@ const char *verdict_name(enum verdict verdict)
 	return names[verdict];
 }
 
-struct judgement judge(unsigned findings, int status)
+struct judgement judge_findings(unsigned findings, int status)
 {
 	findings |= found_if(status > 0, FOUND_FAILURE);
 	switch (findings & -findings) {

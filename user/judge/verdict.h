@@ -32,7 +32,7 @@ struct judgement {
 };
 
 /* A positive `status`, the command's own, is a FOUND_FAILURE and becomes its exit status. */
-struct judgement judge(unsigned findings, int status);
+struct judgement judge_findings(unsigned findings, int status);
 
 /* `finding` if `found`, else 0. */
 static inline unsigned found_if(bool found, enum finding_kind finding)

@@ -20,15 +20,15 @@ static void release_loop(void *state)
 {
 	struct loop *loop = state, **link = &loop->loops->running;
 
-	if (!trial_verdict(loop->trial))
-		trial_stop(loop->trial, "incomplete", "the program left the loop before its end");
-	json_array_append_new(loop->loops->scenarios, trial_report(loop->trial));
+	if (!trial_result(loop->trial))
+		trial_stop(loop->trial, FOUND_UNMEASURED,
+			   "the program left the loop before its end");
+	trial_record(loop->trial, &loop->loops->scenarios);
 	progress_clear(&loop->loops->progress);
 	while (*link != loop)
 		link = &(*link)->next;
 	*link = loop->next;
 	client_keep(loop->client, release_loop, NULL);
-	trial_free(loop->trial);
 	close(loop->proc_dir);
 	free(loop);
 }
@@ -55,17 +55,17 @@ static void answer(struct loop *loop)
 {
 	auto_wire struct wire_line reply = wire_start("ok");
 	struct client *client = loop->client;
+	const struct scenario *result = trial_result(loop->trial);
 
-	if (trial_verdict(loop->trial)) {
-		json_t *scenario = trial_report(loop->trial);
-		json_auto_t *report = must(json_pack("{s{s[o]}}", "soak", "scenarios", scenario));
+	if (result) {
+		json_auto_t *report = must(json_pack("{so}", "soak", scenarios_json(result, 1)));
 		auto_free char *table = view_render(view_soak, report, NULL);
 		auto_free char *problems = view_render(view_problems, report, NULL);
 		auto_free char *text = format_string("%s%s", problems, table);
 
-		wire_add(&reply, "verdict", trial_verdict(loop->trial));
-		wire_add_integer(&reply, "wall_ns",
-				 json_integer_value(json_object_get(scenario, "wall_ns")));
+		wire_add(&reply, "verdict",
+			 verdict_name(judge_findings(result->findings, 0).verdict));
+		wire_add_integer(&reply, "wall_ns", (int64_t)result->wall_ns);
 		wire_add(&reply, "text", text);
 		release_loop(loop);
 	} else {
@@ -99,7 +99,7 @@ int loops_start(struct loops *loops, struct client *client, int proc_dir,
 		return fail(EINVAL, "a soak needs a name, of at most 1024 bytes");
 	if (client_state(client, release_loop))
 		return fail(EBUSY, "this connection is already soaking");
-	if (json_array_size(loops->scenarios) >= SCENARIOS_MAX)
+	if (loops->scenarios.list.count >= SCENARIOS_MAX)
 		return fail(E2BIG, "a report holds at most %d soak scenarios", SCENARIOS_MAX);
 	if (loops->only && strcmp(loops->only, name) != 0) {
 		auto_wire struct wire_line reply = wire_start("ok verdict=skipped");
@@ -129,13 +129,13 @@ int loops_sample(void *context, struct client *client, const struct wire_message
 	if (!loop)
 		return fail(EINVAL, "no soak was started on this connection");
 	if (wire_get(request, "failed"))
-		trial_stop(loop->trial, "failed", "an iteration failed");
+		trial_stop(loop->trial, FOUND_FAILURE, "an iteration failed");
 	else
 		error = gauges_read(&gauges, request)
 				?: usage_add(&usage, loop->proc_dir)
 					   ?: trial_sample(loop->trial, &usage, &gauges);
 	if (error) {
-		trial_stop(loop->trial, "incomplete", failure());
+		trial_stop(loop->trial, FOUND_UNMEASURED, failure());
 		release_loop(loop);
 		return error;
 	}

@@ -8,7 +8,7 @@
 
 /* Where one client's loops are recorded. It must outlast them, or call loops_abandon(). */
 struct loops {
-	json_t *scenarios;		  /* the report's soak.scenarios */
+	struct scenarios scenarios;
 	const char *only;		  /* the one name to run, or NULL */
 	const struct soak_plan *defaults; /* or NULL */
 	struct progress progress;

@@ -96,16 +96,15 @@ static bool run_scenario(struct session *session, const struct named *scenario)
 	struct trial *trial = trial_new(scenario->name, &session->soak->plan);
 	int error = 0;
 
-	while (!error && !trial_verdict(trial))
+	while (!error && !trial_result(trial))
 		error = run_batch(session, scenario, trial);
 	progress_clear(&session->loops.progress);
 	if (error) {
 		bool its_fault = error == -ECHILD || error == -ESRCH || error == -ETIMEDOUT;
 
-		trial_stop(trial, its_fault ? "failed" : "incomplete", failure());
+		trial_stop(trial, its_fault ? FOUND_FAILURE : FOUND_UNMEASURED, failure());
 	}
-	json_array_append_new(session->loops.scenarios, trial_report(trial));
-	trial_free(trial);
+	trial_record(trial, &session->loops.scenarios);
 	return !error || error == -ECHILD;
 }
 
@@ -129,7 +128,7 @@ static int drive(struct session *session)
 	return error;
 }
 
-static int admit_family(void *context, const struct ucred *peer)
+static int admit_worker(void *context, const struct ucred *peer)
 {
 	const struct session *session = context;
 
@@ -166,7 +165,7 @@ static int host(struct session *session)
 
 	if (server) {
 		server_add_verbs(server, verbs, session);
-		server_set_gate(server, admit_family, session);
+		server_set_gate(server, admit_worker, session);
 		setenv(SOCKET_VARIABLE, server_address(server), 1);
 		error = worker_start(worker, session->soak->command, false);
 	}
@@ -181,45 +180,31 @@ static int host(struct session *session)
 	return error;
 }
 
-static bool any_is(const json_t *scenarios, const char *verdict)
-{
-	const json_t *scenario;
-	size_t i;
-
-	json_array_foreach(scenarios, i, scenario)
-		if (!strcmp(json_string_value(json_object_get(scenario, "verdict")), verdict))
-			return true;
-	return false;
-}
-
 static int conclude(const struct session *session, json_t *report)
 {
-	const json_t *scenarios = session->loops.scenarios;
+	const struct scenarios *scenarios = &session->loops.scenarios;
 	const struct worker *worker = session->worker;
 	int own_status = session->soak->scenarios.list.count ? 0 : worker->status;
-	const char *verdict = "ok";
-	int status = own_status;
+	bool none_ran = !scenarios->list.count && !own_status;
+	struct judgement judgement =
+		judge_findings(scenarios_findings(scenarios) |
+				       found_if(none_ran || worker->interrupted, FOUND_UNMEASURED),
+			       own_status);
+	int status = worker->interrupted ? 128 + worker->interrupted : judgement.exit_status;
 
-	if (!json_array_size(scenarios) && !own_status)
+	if (none_ran)
 		json_array_append_new(
 			json_object_get(report, "unmeasured"),
 			json_string("no scenario ran: give --scenario or --send, or a "
 				    "program that calls bursar_soak() by that name"));
-	if (worker->interrupted || any_is(scenarios, "incomplete") ||
-	    (!json_array_size(scenarios) && !own_status)) {
-		verdict = "incomplete";
-		status = worker->interrupted ? 128 + worker->interrupted : EXIT_OWN_ERROR;
-	} else if (any_is(scenarios, "leak") || any_is(scenarios, "failed") || own_status) {
-		verdict = any_is(scenarios, "leak") ? "leak" : "failed";
-		status = own_status ?: EXIT_CHECK_FAILED;
-	}
-	json_object_set_new(report, "verdict", json_string(verdict));
+	json_object_set_new(report, "verdict", json_string(verdict_name(judgement.verdict)));
 	json_object_set_new(report, "exit_status", json_integer(status));
 	if (!session->soak->scenarios.list.count)
 		json_object_set_new(report, "command_exit", json_integer(own_status));
 	if (worker->interrupted)
 		json_object_set_new(report, "interrupted", json_integer(worker->interrupted));
-	json_object_set_new(report, "soak", json_pack("{sO}", "scenarios", scenarios));
+	json_object_set_new(report, "soak",
+			    scenarios_json(scenarios->list.items, scenarios->list.count));
 	return status;
 }
 
@@ -236,11 +221,9 @@ static json_t *new_report(const struct soak *soak)
 
 int soak_run(const struct soak *soak, json_t **report)
 {
-	json_auto_t *scenarios = json_array();
 	struct session session = { .soak = soak,
 				   .worker = worker_new(soak->timeout_ns),
-				   .loops = { .scenarios = scenarios,
-					      .only = soak->only,
+				   .loops = { .only = soak->only,
 					      .defaults = &soak->plan,
 					      .progress = progress_new(soak->quiet) } };
 	uint64_t began_ns = now_ns();
@@ -262,5 +245,6 @@ int soak_run(const struct soak *soak, json_t **report)
 		*report = take(made);
 	}
 	worker_free(session.worker);
+	scenarios_free(&session.loops.scenarios);
 	return status;
 }

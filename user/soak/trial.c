@@ -5,33 +5,31 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/memory.h"
-#include "base/text.h"
 #include "base/units.h"
-#include "soak/trend.h"
 
 #define DEFAULT_ITERATIONS 1000
 #define ITERATIONS_MAX 1000000000000
 #define DEFAULT_RSS_TOLERANCE (64 << 10)
-#define SAMPLES_A_ROUND 45
-#define ROUNDS_MAX 4 /* doubled twice */
-#define BUILT_IN 3
 #define GOLDEN 0x9e3779b97f4a7c15ULL
 
-struct series {
+/* What is measured of every worker, before its gauges. */
+static const struct counter {
 	struct gauge gauge;
-	int64_t samples[ROUNDS_MAX * SAMPLES_A_ROUND + 1];
-	enum trend trend;
+	size_t offset; /* in struct usage */
+} counters[] = {
+	{ { "rss", .tolerance = DEFAULT_RSS_TOLERANCE }, offsetof(struct usage, rss_bytes) },
+	{ { .name = "fds" }, offsetof(struct usage, fds) },
+	{ { .name = "threads" }, offsetof(struct usage, threads) },
 };
 
+#define COUNTERS ARRAY_SIZE(counters)
+
 struct trial {
-	char *name, *note;
-	const char *verdict;
+	struct scenario scenario;
+	bool over;
 	struct soak_plan plan;
-	uint64_t began_ns, wall_ns;
+	uint64_t began_ns;
 	size_t per_round, rounds;
-	size_t taken; /* samples, the baseline among them */
-	VEC(struct series) series;
 };
 
 struct soak_plan soak_plan_default(void)
@@ -81,7 +79,7 @@ struct trial *trial_new(const char *name, const struct soak_plan *plan)
 {
 	struct trial *trial = must(malloc(sizeof(*trial)));
 
-	*trial = (struct trial){ .name = must(strdup(name)),
+	*trial = (struct trial){ .scenario.name = must(strdup(name)),
 				 .plan = *plan,
 				 .began_ns = now_ns(),
 				 .per_round = MIN(plan->iterations, SAMPLES_A_ROUND),
@@ -93,11 +91,7 @@ struct trial *trial_new(const char *name, const struct soak_plan *plan)
 
 void trial_free(struct trial *trial)
 {
-	if (!trial)
-		return;
-	vec_free(&trial->series);
-	free(trial->name);
-	free(trial->note);
+	scenario_free(&trial->scenario);
 	free(trial);
 }
 
@@ -117,7 +111,7 @@ static uint64_t iterations_for(const struct trial *trial, size_t samples)
 
 uint64_t trial_done(const struct trial *trial)
 {
-	return iterations_for(trial, trial->taken);
+	return iterations_for(trial, trial->scenario.taken);
 }
 
 uint64_t trial_total(const struct trial *trial)
@@ -127,128 +121,112 @@ uint64_t trial_total(const struct trial *trial)
 
 uint64_t trial_batch(const struct trial *trial)
 {
-	return iterations_for(trial, trial->taken + 1) - trial_done(trial);
+	return iterations_for(trial, trial->scenario.taken + 1) - trial_done(trial);
 }
 
-const char *trial_verdict(const struct trial *trial)
+const struct scenario *trial_result(const struct trial *trial)
 {
-	return trial->verdict;
+	return trial->over ? &trial->scenario : NULL;
 }
 
 const char *trial_name(const struct trial *trial)
 {
-	return trial->name;
+	return trial->scenario.name;
 }
 
-void trial_stop(struct trial *trial, const char *verdict, const char *why)
+void trial_stop(struct trial *trial, unsigned findings, const char *why)
 {
-	trial->verdict = verdict;
-	trial->note = why ? must(strdup(why)) : NULL;
-	trial->wall_ns = now_ns() - trial->began_ns;
+	struct scenario *scenario = &trial->scenario;
+
+	trial->over = true;
+	scenario->findings = findings;
+	scenario->note = why ? must(strdup(why)) : NULL;
+	scenario->wall_ns = now_ns() - trial->began_ns;
+	scenario->warmup = trial->plan.warmup;
+	if (scenario->taken)
+		scenario->iterations = trial_done(trial) - scenario->warmup;
+	else
+		vec_free(&scenario->measures);
 }
 
-static struct series *find_series(const struct trial *trial, const char *name)
+void trial_record(struct trial *trial, struct scenarios *scenarios)
 {
-	vec_foreach(series, &trial->series)
-		if (!strcmp(series->gauge.name, name))
-			return series;
+	*vec_push(&scenarios->list) = trial->scenario;
+	free(trial);
+}
+
+static struct measure *find_measure(const struct trial *trial, const char *name)
+{
+	vec_foreach(measure, &trial->scenario.measures)
+		if (!strcmp(measure->gauge.name, name))
+			return measure;
 	return NULL;
 }
 
-static int add_series(struct trial *trial, const struct gauge *gauge)
+static int add_measure(struct trial *trial, const struct gauge *gauge)
 {
-	if (find_series(trial, gauge->name))
+	if (find_measure(trial, gauge->name))
 		return fail(EINVAL, "'%s' is measured already; give the gauge another name",
 			    gauge->name);
-	vec_push(&trial->series)->gauge = *gauge;
+	vec_push(&trial->scenario.measures)->gauge = *gauge;
 	return 0;
 }
 
-static int start_series(struct trial *trial, const struct gauges *gauges)
+static int start_measures(struct trial *trial, const struct gauges *gauges)
 {
-	static const struct gauge built_in[BUILT_IN] = { { "rss", 0, DEFAULT_RSS_TOLERANCE },
-							 { "fds", 0, 0 },
-							 { "threads", 0, 0 } };
 	const struct gauges *tolerances = &trial->plan.tolerances;
 	int error = 0;
 
-	trial->series.count = 0;
-	for (size_t i = 0; !error && i < BUILT_IN + gauges->count; i++)
-		error = add_series(trial,
-				   i < BUILT_IN ? &built_in[i] : &gauges->items[i - BUILT_IN]);
+	trial->scenario.measures.count = 0;
+	for (size_t i = 0; !error && i < COUNTERS + gauges->count; i++)
+		error = add_measure(trial, i < COUNTERS ? &counters[i].gauge
+							: &gauges->items[i - COUNTERS]);
 	for (size_t i = 0; !error && i < tolerances->count; i++) {
-		struct series *series = find_series(trial, tolerances->items[i].name);
+		struct measure *measure = find_measure(trial, tolerances->items[i].name);
 
-		if (!series)
+		if (!measure)
 			return fail(EINVAL, "--tolerance: '%s' is not rss, fds, threads or a gauge",
 				    tolerances->items[i].name);
-		series->gauge.tolerance = tolerances->items[i].tolerance;
+		measure->gauge.tolerance = tolerances->items[i].tolerance;
 	}
 	return error;
 }
 
-static void judge(struct trial *trial)
+static void end_round(struct trial *trial)
 {
 	bool steady = false, unsure = false;
 
-	vec_foreach(series, &trial->series) {
-		series->trend = trend_of(series->samples, trial->taken, series->gauge.tolerance,
-					 trial->rounds == ROUNDS_MAX);
-		steady |= series->trend == TREND_STEADY;
-		unsure |= series->trend == TREND_UNSURE;
+	vec_foreach(measure, &trial->scenario.measures) {
+		measure->trend = trend_of(measure->samples, trial->scenario.taken,
+					  measure->gauge.tolerance, trial->rounds == ROUNDS_MAX);
+		steady |= measure->trend == TREND_STEADY;
+		unsure |= measure->trend == TREND_UNSURE;
 	}
 	if (unsure && !steady)
 		trial->rounds *= 2;
 	else
-		trial_stop(trial, steady ? "leak" : "ok", NULL);
+		trial_stop(trial, found_if(steady, FOUND_LEAK), NULL);
 }
 
 int trial_sample(struct trial *trial, const struct usage *usage, const struct gauges *gauges)
 {
-	const int64_t measured[BUILT_IN] = { usage->rss_bytes, usage->fds, usage->threads };
-	int error = trial->taken ? 0 : start_series(trial, gauges);
+	int error = trial->scenario.taken ? 0 : start_measures(trial, gauges);
 
 	if (error)
 		return error;
-	if (BUILT_IN + gauges->count > trial->series.count)
+	if (COUNTERS + gauges->count > trial->scenario.measures.count)
 		return fail(EINVAL, "a gauge was reported that had no baseline after the warm-up");
-	for (size_t i = 0; i < trial->series.count; i++) {
-		struct series *series = &trial->series.items[i];
-		const struct gauge *gauge = gauges_find(gauges, series->gauge.name);
+	for (size_t i = 0; i < trial->scenario.measures.count; i++) {
+		struct measure *measure = &trial->scenario.measures.items[i];
+		const struct gauge *gauge = gauges_find(gauges, measure->gauge.name);
 
-		if (i >= BUILT_IN && !gauge)
-			return fail(ENODATA, "gauge %s is no longer reported", series->gauge.name);
-		series->samples[trial->taken] = i < BUILT_IN ? measured[i] : gauge->value;
+		if (i >= COUNTERS && !gauge)
+			return fail(ENODATA, "gauge %s is no longer reported", measure->gauge.name);
+		measure->samples[trial->scenario.taken] =
+			i < COUNTERS ? *(const int64_t *)((const char *)usage + counters[i].offset)
+				     : gauge->value;
 	}
-	if (++trial->taken > trial->rounds * trial->per_round)
-		judge(trial);
+	if (++trial->scenario.taken > trial->rounds * trial->per_round)
+		end_round(trial);
 	return 0;
-}
-
-static json_t *series_report(const struct trial *trial, const struct series *series)
-{
-	json_int_t baseline = series->samples[0], final = series->samples[trial->taken - 1];
-	json_t *samples = json_array();
-
-	for (size_t i = 0; i < trial->taken; i++)
-		json_array_append_new(samples, json_integer(series->samples[i]));
-	return must(json_pack("{so sI sI sI sI ss? so}", "name", json_text(series->gauge.name),
-			      "baseline", baseline, "final", final, "growth", final - baseline,
-			      "tolerance", (json_int_t)series->gauge.tolerance, "trend",
-			      trial->note ? NULL : trend_name(series->trend), "samples", samples));
-}
-
-json_t *trial_report(const struct trial *trial)
-{
-	uint64_t iterations = trial->taken ? trial_done(trial) - trial->plan.warmup : 0;
-	json_t *measures = json_array();
-
-	vec_foreach(series, &trial->series)
-		if (trial->taken)
-			json_array_append_new(measures, series_report(trial, series));
-	return must(json_pack("{so ss sI sI sI so so}", "name", json_text(trial->name), "verdict",
-			      trial->verdict, "warmup", (json_int_t)trial->plan.warmup,
-			      "iterations", (json_int_t)iterations, "wall_ns",
-			      (json_int_t)trial->wall_ns, "measures", measures, "note",
-			      json_text(trial->note)));
 }

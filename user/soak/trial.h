@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include <jansson.h>
-
-#include "leaks/gauges.h"
+#include "soak/scenario.h"
 
 struct soak_plan {
 	uint64_t iterations, warmup;
@@ -30,15 +28,15 @@ void trial_free(struct trial *trial);
 uint64_t trial_batch(const struct trial *trial);
 /* Every sample must have the gauges of the first. */
 int trial_sample(struct trial *trial, const struct usage *usage, const struct gauges *gauges);
-/* Ends it early, as "failed" or "incomplete". */
-void trial_stop(struct trial *trial, const char *verdict, const char *why);
+/* Ends it early. `findings` is FOUND_FAILURE or FOUND_UNMEASURED. */
+void trial_stop(struct trial *trial, unsigned findings, const char *why);
 
 /* NULL until it is over. */
-const char *trial_verdict(const struct trial *trial);
+const struct scenario *trial_result(const struct trial *trial);
 const char *trial_name(const struct trial *trial);
 /* Both count the warm-up. The total grows when growth is neither steady nor over. */
 uint64_t trial_done(const struct trial *trial);
 uint64_t trial_total(const struct trial *trial);
 
-/* An entry of the report's soak.scenarios. */
-json_t *trial_report(const struct trial *trial);
+/* Moves the result of a trial that is over to the list, and frees the trial. */
+void trial_record(struct trial *trial, struct scenarios *scenarios);

@@ -18,7 +18,7 @@ static struct host *host_for(struct spans *spans, struct job *job)
 	host->spans = spans;
 	host->core = spans->core;
 	host->job = job;
-	host->loops = (struct loops){ .scenarios = json_array(), .progress = progress_new(true) };
+	host->loops = (struct loops){ .progress = progress_new(true) };
 	TAILQ_INIT(&host->open);
 	return *vec_push(&spans->hosts) = host;
 }
@@ -189,7 +189,7 @@ struct spans *spans_new(struct core *core, struct server *server)
 
 static void host_free(struct host *host)
 {
-	json_decref(host->loops.scenarios);
+	scenarios_free(&host->loops.scenarios);
 	free(host);
 }
 
@@ -202,8 +202,8 @@ static void host_close(struct host *host)
 		span_abandon(span);
 	}
 	loops_abandon(&host->loops);
-	if (json_array_size(host->loops.scenarios))
-		job_set_soak(host->job, take(host->loops.scenarios));
+	if (host->loops.scenarios.list.count)
+		job_set_soak(host->job, &host->loops.scenarios);
 	host_free(host);
 }
 

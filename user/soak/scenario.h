@@ -1,0 +1,37 @@
+/* What the soak of one scenario has found, as plain data. */
+#pragma once
+
+#include "base/memory.h"
+#include "judge/verdict.h"
+#include "leaks/gauges.h"
+#include "soak/trend.h"
+
+#define SAMPLES_A_ROUND 45
+#define ROUNDS_MAX 4 /* doubled twice */
+
+struct measure {
+	struct gauge gauge;				   /* its name and tolerance */
+	int64_t samples[ROUNDS_MAX * SAMPLES_A_ROUND + 1]; /* the first is the baseline */
+	enum trend trend;				   /* unknown if the scenario has a note */
+};
+
+struct scenario {
+	char *name;
+	char *note;	   /* why it did not finish, or NULL */
+	unsigned findings; /* enum finding_kind */
+	uint64_t warmup, iterations, wall_ns;
+	size_t taken; /* samples of each measure; if there are measures, at least one */
+	VEC(struct measure) measures;
+};
+
+struct scenarios {
+	VEC(struct scenario) list;
+};
+
+void scenario_free(struct scenario *scenario);
+void scenarios_free(struct scenarios *scenarios);
+/* Of all of them. */
+unsigned scenarios_findings(const struct scenarios *scenarios);
+
+/* A report's `soak`. */
+json_t *scenarios_json(const struct scenario *scenarios, size_t count);
