@@ -216,7 +216,7 @@ static void any_damage_leaves_every_view_sound(void **state)
 				assert_null(strstr(text, "<script"));
 		}
 
-		auto_free char *json = view_render(view_json, report, NULL);
+		auto_free char *json = view_render(json_print, report, NULL);
 		json_auto_t *again = json_loads(json, 0, NULL);
 
 		assert_true(json_equal(report, again));

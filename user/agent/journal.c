@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "view/views.h"
 
 #define RETRY (100 * MILLISECOND)
 #define PARTING_MS 1000
@@ -75,7 +76,7 @@ void journal_write(struct journal *journal, const char *event, json_t *fields)
 
 	json_object_update_new(entry, fields);
 
-	auto_free char *line = must(json_dumps(entry, JSON_COMPACT));
+	auto_free char *line = view_render(json_print_compact, entry, NULL);
 
 	if (evbuffer_get_length(journal->backlog) + strlen(line) >= JOURNAL_BACKLOG_MAX)
 		journal->dropped++;

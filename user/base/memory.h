@@ -1,7 +1,8 @@
-/* Scope-based cleanup, and growable arrays. Running out of memory aborts. */
+/* Scope-based cleanup, and growable arrays. Running out of memory ends the program. */
 #pragma once
 
 #include <jansson.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -45,14 +46,20 @@ static inline int take_fd(int *fd)
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
+/* Says so and exits with EXIT_OWN_ERROR at once, from any thread. No buffer is flushed. */
+_Noreturn void out_of_memory(void);
+
 static inline void *must(void *allocated)
 {
 	if (!allocated)
-		abort();
+		out_of_memory();
 	return allocated;
 }
 
 char *format_string(const char *format, ...) __attribute__((format(printf, 1, 2)));
+char *format_list(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
+/* As open_memstream(), which drops text silently if memory runs out. `*text` is set by fclose(). */
+FILE *open_text(char **text);
 
 /* A zeroed VEC is empty. vec_push() gives a pointer to a new, zeroed last item. */
 #define VEC(type)                   \

@@ -18,7 +18,7 @@ static const char examples[] = "  bursar census reports/\n"
 static int publish(const json_t *census, struct destination *json)
 {
 	auto_destination struct destination *table = NULL;
-	int error = json ? destination_write_view(json, view_json, census) : 0;
+	int error = json ? destination_write_view(json, json_print, census) : 0;
 
 	if (!error)
 		error = destination_open(&table, "-");

@@ -16,7 +16,7 @@ static const char examples[] = "  bursar report run.json\n"
 
 static int render(const char *path, struct options *options)
 {
-	json_auto_t *report = NULL;
+	auto_saved struct saved_report report = { 0 };
 	struct outputs *outputs = NULL;
 	bool chosen = false;
 
@@ -32,7 +32,7 @@ static int render(const char *path, struct options *options)
 	if (!error && outputs_overwrite(outputs, path))
 		error = fail(EINVAL, "'%s' is the report itself; write to another file", path);
 	if (!error)
-		error = outputs_write(outputs, report);
+		error = outputs_write(outputs, report.json);
 	outputs_free(outputs);
 	return error;
 }

@@ -185,6 +185,11 @@ static json_t *usage_json(const struct table *table, const struct usage *usage)
 		"procs", (json_int_t)usage->procs, "ended", (json_int_t)usage->ended));
 }
 
+static json_t *rate_json(double rate)
+{
+	return json_real(round(rate * 1000) / 1000);
+}
+
 static json_t *line_json(const struct table *table, const struct line *line)
 {
 	const struct row *row = line->row;
@@ -194,8 +199,8 @@ static json_t *line_json(const struct table *table, const struct line *line)
 
 	json_object_update_new(json, usage_json(table, &row->usage));
 	json_object_set_new(json, "fds_per_s",
-			    table->has_fds ? json_real(row->rates.fds) : json_null());
-	json_object_set_new(json, "threads_per_s", json_real(row->rates.threads));
+			    table->has_fds ? rate_json(row->rates.fds) : json_null());
+	json_object_set_new(json, "threads_per_s", rate_json(row->rates.threads));
 	return json;
 }
 

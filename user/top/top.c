@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/units.h"
 #include "top/screen.h"
 
@@ -55,7 +56,7 @@ static int print(struct top *top)
 		json_auto_t *json = table_json(&table, &top->groupings.total, &listing);
 
 		json_object_set(json, "open", opened ?: json_null());
-		json_dumpf(json, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6));
+		json_print_compact(stdout, json);
 		putchar('\n');
 	} else {
 		print_text(top, &table, &listing, opened);

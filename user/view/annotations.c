@@ -113,11 +113,10 @@ void view_annotations(FILE *out, const json_t *report, const char *workspace)
 {
 	auto_free char *tidy = workspace && *workspace == '/' ? tidy_path(workspace) : NULL;
 	struct annotator annotator = { .out = out, .workspace = tidy, .left = ANNOTATIONS_MAX };
-	const json_t *span;
 	size_t i;
 
 	annotate(&annotator, report, "bursar");
-	json_array_foreach(field(report, "spans"), i, span) {
+	list_foreach(field(report, "spans"), i, span) {
 		if (!span_failed(span) || !annotator.left)
 			continue;
 

@@ -93,13 +93,12 @@ static int add_instance(json_t *census, const json_t *span, const char *path)
 
 int census_add(json_t *census, const json_t *report, const char *path)
 {
-	const json_t *span;
 	size_t i;
 
 	census_count(census, "reports");
 	if (text_is(report, "verdict", "incomplete"))
 		json_array_append_new(field(census, "incomplete"), json_text(path));
-	json_array_foreach(field(report, "spans"), i, span) {
+	list_foreach(field(report, "spans"), i, span) {
 		const json_t *window = field(span, "window_ns");
 		bool declared = json_is_number(window) ? json_number_value(window) != 0
 						       : window && !json_is_null(window);

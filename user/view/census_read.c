@@ -29,7 +29,7 @@ static bool first_visit(struct reader *reader, const struct stat *file)
 /* Baselines, traces and earlier censuses lie beside reports. A damaged file may have been one. */
 static int read_file(struct reader *reader, const char *path, bool named)
 {
-	json_auto_t *report = NULL;
+	auto_saved struct saved_report report = { 0 };
 	int error = report_load(path, &report);
 
 	if (error == -ENOMSG && !named) {
@@ -40,7 +40,7 @@ static int read_file(struct reader *reader, const char *path, bool named)
 		return error;
 	if (reader->output && destination_overwrites(reader->output, path))
 		return fail(EINVAL, "--json would replace the report '%s'", path);
-	return census_add(reader->census, report, path);
+	return census_add(reader->census, report.json, path);
 }
 
 static bool is_json_name(const char *name)

@@ -298,13 +298,41 @@ static void find_folder_again(struct destination *to)
 	to->folder = take_fd(&folder);
 }
 
-static int fill(const struct destination *to, int fd, const char *bytes, size_t size)
+/* A view that is no longer than this goes out in one write, so others cannot print into it. */
+#define BUFFER_SIZE ((size_t)1024 * 1024)
+
+struct sink {
+	int fd, error;
+};
+
+static ssize_t write_to_sink(void *cookie, const char *bytes, size_t size)
+{
+	struct sink *sink = cookie;
+
+	sink->error = sink->error ?: write_fully(sink->fd, bytes, size);
+	return (ssize_t)size;
+}
+
+static int write_view(int fd, view_fn *view, const json_t *report)
+{
+	struct sink sink = { .fd = fd };
+	auto_free char *buffer = must(malloc(BUFFER_SIZE));
+	FILE *out =
+		must(fopencookie(&sink, "w", (cookie_io_functions_t){ .write = write_to_sink }));
+
+	setvbuf(out, buffer, _IOFBF, BUFFER_SIZE);
+	view(out, report);
+	fclose(out);
+	return sink.error;
+}
+
+static int fill(const struct destination *to, int fd, view_fn *view, const json_t *report)
 {
 	/* Both are refused without CAP_CHOWN or on FAT, where the report is still worth having. */
 	if (to->was.st_mode)
 		(void)!fchmod(fd, to->was.st_mode & 0666);
 	(void)!fchown(fd, invoker("SUDO_UID"), invoker("SUDO_GID"));
-	return write_fully(fd, bytes, size);
+	return write_view(fd, view, report);
 }
 
 static int publish(const struct destination *to, const char *draft, int error)
@@ -317,10 +345,10 @@ static int publish(const struct destination *to, const char *draft, int error)
 }
 
 /* The file gets a name only once it is whole, so neither KILL nor a full disk leaves a part. */
-static int replace_unnamed(const struct destination *to, const char *bytes, size_t size)
+static int replace_unnamed(const struct destination *to, view_fn *view, const json_t *report)
 {
 	auto_close int fd = create_unnamed(to);
-	int error = fd < 0 ? -EOPNOTSUPP : fill(to, fd, bytes, size);
+	int error = fd < 0 ? -EOPNOTSUPP : fill(to, fd, view, report);
 
 	if (error)
 		return error;
@@ -337,7 +365,7 @@ static int replace_unnamed(const struct destination *to, const char *bytes, size
 }
 
 /* NFS, 9p and FAT have no O_TMPFILE, and the first tells of a full disk only on close. */
-static int replace_named(const struct destination *to, const char *bytes, size_t size)
+static int replace_named(const struct destination *to, view_fn *view, const json_t *report)
 {
 	struct draft_name draft = draft_name();
 	int fd = create_named(to, draft.text);
@@ -345,48 +373,37 @@ static int replace_named(const struct destination *to, const char *bytes, size_t
 	if (fd < 0)
 		return negative_errno(errno);
 
-	int error = fill(to, fd, bytes, size);
+	int error = fill(to, fd, view, report);
 
 	if (close(fd) && !error)
 		error = negative_errno(errno);
 	return publish(to, draft.text, error);
 }
 
-static int deliver(struct destination *to, const char *bytes, size_t size)
+static int deliver(struct destination *to, view_fn *view, const json_t *report)
 {
 	if (to->truncate && ftruncate(to->stream, 0))
 		return negative_errno(errno);
 	if (to->stream >= 0)
-		return write_fully(to->stream, bytes, size);
+		return write_view(to->stream, view, report);
 	find_folder_again(to);
 
-	int error = replace_unnamed(to, bytes, size);
+	int error = replace_unnamed(to, view, report);
 
-	return error == -EOPNOTSUPP ? replace_named(to, bytes, size) : error;
+	return error == -EOPNOTSUPP ? replace_named(to, view, report) : error;
 }
 
-int destination_write(struct destination *destination, const char *bytes, size_t size)
+int destination_write_view(struct destination *destination, view_fn *view, const json_t *report)
 {
-	int error = deliver(destination, bytes, size);
+	int error = deliver(destination, view, report);
 
 	return error ? fail(-error, "cannot write '%s': %s", destination->path, strerror(-error))
 		     : 0;
 }
 
-int destination_write_view(struct destination *destination, view_fn *view, const json_t *report)
-{
-	size_t size;
-	auto_free char *bytes = view_render(view, report, &size);
-
-	return destination_write(destination, bytes, size);
-}
-
 void write_to_stderr(view_fn *view, const json_t *report)
 {
-	size_t size;
-	auto_free char *bytes = view_render(view, report, &size);
-
-	write_fully(STDERR_FILENO, bytes, size);
+	write_view(STDERR_FILENO, view, report);
 }
 
 int save_json(const char *path, const json_t *document)
@@ -394,5 +411,5 @@ int save_json(const char *path, const json_t *document)
 	auto_destination struct destination *to = NULL;
 	int error = destination_open(&to, path);
 
-	return error ? error : destination_write_view(to, view_json, document);
+	return error ? error : destination_write_view(to, json_print, document);
 }

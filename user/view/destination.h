@@ -28,7 +28,6 @@ bool destination_overwrites(const struct destination *destination, const char *p
 /* The present size of a file that is written in place. */
 size_t destination_size(const struct destination *destination);
 
-int destination_write(struct destination *destination, const char *bytes, size_t size);
 int destination_write_view(struct destination *destination, view_fn *view, const json_t *report);
 
 /* Opens, writes and frees, for when no workload runs in between. */

@@ -14,8 +14,7 @@ void put_line(FILE *out, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	if (vasprintf(&line, format, args) < 0)
-		abort();
+	line = format_list(format, args);
 	va_end(args);
 
 	auto_free char *clean = text_clean(line, strlen(line));

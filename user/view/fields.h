@@ -1,12 +1,13 @@
 /*
  * Reading a report that may have been edited by hand: a field that is missing, null or of another
- * type reads as nothing. Figures are doubles, so that no sum of them overflows.
+ * type reads as nothing. Figures are doubles, so that no sum of them overflows. `spans` and
+ * the lists of leaks may be lazy, so they are read with list_foreach().
  */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
 #include <string.h>
+
+#include "base/json.h"
 
 #define REPORT_SCHEMA 1
 

@@ -7,8 +7,6 @@
 #include "view/groups.h"
 #include "view/phrases.h"
 
-#define EXAMPLES_MAX 3
-
 static char *describe_fd(const json_t *leak)
 {
 	return format_string("fd %.0f: %s", number(leak, "fd"),
@@ -55,9 +53,8 @@ static char *phrase_owner(const struct leak_list *list, const struct group *grou
 	const char *name = exe ? basename(exe) : text_or(first, "comm", "a process");
 	const char *comm = text_or(first, "comm", name);
 
-	vec_foreach(row, &group->rows)
-		if (number(*row, "pid") != number(first, "pid"))
-			return format_string(" by %s (several processes)", name);
+	if (group->several_pids)
+		return format_string(" by %s (several processes)", name);
 	/* A script, or a program that is run through a link, is known by another name. */
 	if (list->describe != describe_thread && strncmp(name, comm, strlen(comm)) != 0)
 		return format_string(" by %s (%s, pid %.0f)", comm, name, number(first, "pid"));
@@ -76,9 +73,11 @@ static void tell_group(struct findings *findings, const struct leak_list *list,
 		format_string("%s%s leaked%s%s", say_many(group->weight, list->noun).text, label,
 			      owner, json_array_size(stack) ? "" : ", origin unknown"));
 	/* "and 1 more" would take the line that it saves. */
-	size_t shown = group->rows.count > EXAMPLES_MAX + 1 ? EXAMPLES_MAX : group->rows.count;
+	size_t shown =
+		group->rows.count > GROUP_ROWS_KEPT ? GROUP_ROWS_KEPT - 1 : group->rows.count;
 
 	finding->stack = stack;
+	finding->row = json_incref(group->rows.items[0]);
 	for (size_t i = 0; i < shown; i++) {
 		const json_t *leak = group->rows.items[i];
 		auto_free char *what = list->describe(leak);
@@ -96,14 +95,12 @@ static void tell_group(struct findings *findings, const struct leak_list *list,
 
 static void tell_gauges(struct findings *findings, const json_t *gauges)
 {
-	const json_t *gauge;
 	size_t i;
 
-	json_array_foreach(gauges, i, gauge) {
+	list_foreach(gauges, i, gauge) {
 		if (i == findings->most) {
-			findings_add(
-				findings, TOPIC_LEAK,
-				format_string("And %zu more gauges.", json_array_size(gauges) - i));
+			findings_add(findings, TOPIC_LEAK,
+				     format_string("And %zu more gauges.", list_size(gauges) - i));
 			return;
 		}
 		findings_add(
@@ -116,11 +113,11 @@ static void tell_gauges(struct findings *findings, const json_t *gauges)
 	}
 }
 
-static void tell_list(struct findings *findings, const struct leak_list *list, const json_t *rows)
+static void tell_list(struct findings *findings, const struct leak_list *list, const json_t *leaks)
 {
 	const char *const alike[] = { list->sort, list->owner, NULL };
-	auto_groups struct groups groups = group_rows(rows, alike, NULL);
-	double untold = 0;
+	auto_groups struct groups groups = group_rows(field(leaks, list->key), alike, NULL);
+	double untold = 0, omitted = number(field(leaks, "omitted"), list->key);
 
 	for (size_t i = 0; i < groups.list.count; i++) {
 		if (i < findings->most)
@@ -135,12 +132,16 @@ static void tell_list(struct findings *findings, const struct leak_list *list, c
 					   say_many((double)(groups.list.count - findings->most),
 						    "more place")
 						   .text));
+	if (omitted > 0)
+		findings_add(findings, TOPIC_LEAK,
+			     format_string("And %s that the report has no room to list.",
+					   say_many(omitted, list->noun).text));
 }
 
 /* Each list has a bound of its own, so that a flood of fds never hides a leaked process. */
 void find_leaks(struct findings *findings, const json_t *leaks)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(leak_lists); i++)
-		tell_list(findings, &leak_lists[i], field(leaks, leak_lists[i].key));
+		tell_list(findings, &leak_lists[i], leaks);
 	tell_gauges(findings, field(leaks, "gauges"));
 }

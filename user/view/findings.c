@@ -236,6 +236,7 @@ void findings_free(struct findings *findings)
 			free(*detail);
 		vec_free(&finding->details);
 		free(finding->title);
+		json_decref(finding->row);
 	}
 	vec_free(&findings->list);
 }

@@ -20,6 +20,7 @@ struct finding {
 	char *title;
 	VEC(char *) details;
 	const json_t *stack; /* borrowed from the report; may be NULL */
+	json_t *row;	     /* of a lazy list: keeps the stack alive */
 };
 
 struct findings {

@@ -42,14 +42,19 @@ static char *fit(const char *markdown, size_t room)
 	return NULL;
 }
 
+static void put_text(FILE *out, const json_t *text)
+{
+	fputs(json_string_value(text), out);
+}
+
 static int append_summary(struct destination *summary, const json_t *report)
 {
 	size_t used = destination_size(summary);
 	auto_free char *markdown = view_render(view_markdown, report, NULL);
 	auto_free char *fitted = fit(markdown, used < SUMMARY_MAX ? SUMMARY_MAX - used : 0);
+	json_auto_t *text = json_string_nocheck(fitted);
 
-	return fitted ? destination_write(summary, fitted, strlen(fitted))
-		      : fail(EFBIG, "it is full");
+	return text ? destination_write_view(summary, put_text, text) : fail(EFBIG, "it is full");
 }
 
 static void put_annotations(FILE *out, const json_t *report)

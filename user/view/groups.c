@@ -31,15 +31,14 @@ static void put_stack_key(FILE *key, const json_t *stack)
 
 static char *row_key(const json_t *row, const char *const *keys)
 {
-	char *bytes = NULL;
-	size_t size;
-	FILE *key = must(open_memstream(&bytes, &size));
+	char *bytes;
+	FILE *key = open_text(&bytes);
 
 	for (; *keys; keys++)
 		fprintf(key, "%s\n", text_or(row, *keys, ""));
 	put_stack_key(key, field(row, "stack"));
 	fclose(key);
-	return must(bytes);
+	return bytes;
 }
 
 static int heaviest_first(const void *left, const void *right)
@@ -55,10 +54,9 @@ struct groups group_rows(const json_t *rows, const char *const *keys, const char
 {
 	json_auto_t *seen = json_object();
 	struct groups groups = { 0 };
-	const json_t *row;
 	size_t i;
 
-	json_array_foreach(rows, i, row) {
+	list_foreach(rows, i, row) {
 		auto_free char *key = row_key(row, keys);
 		size_t index = intern(seen, key);
 		struct group *group = index < groups.list.count ? &groups.list.items[index]
@@ -66,7 +64,10 @@ struct groups group_rows(const json_t *rows, const char *const *keys, const char
 
 		group->order = index;
 		group->weight += weight ? number(row, weight) : 1;
-		*vec_push(&group->rows) = row; // NOLINT(bugprone-sizeof-expression)
+		if (group->rows.count < GROUP_ROWS_KEPT)
+			group->rows.items[group->rows.count] = json_incref(row);
+		group->several_pids |= number(row, "pid") != number(group->rows.items[0], "pid");
+		group->rows.count++;
 	}
 	if (groups.list.count)
 		qsort(groups.list.items, groups.list.count, sizeof(struct group), heaviest_first);
@@ -76,6 +77,7 @@ struct groups group_rows(const json_t *rows, const char *const *keys, const char
 void groups_free(struct groups *groups)
 {
 	vec_foreach(group, &groups->list)
-		vec_free(&group->rows);
+		for (size_t i = 0; i < GROUP_ROWS_KEPT; i++)
+			json_decref(group->rows.items[i]);
 	vec_free(&groups->list);
 }

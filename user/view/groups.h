@@ -1,12 +1,17 @@
-/* Rows of a report that tell the same story, gathered in linear time and sorted by weight. */
+/* Rows of a report that are alike, grouped in one pass and sorted by weight. */
 #pragma once
 
-#include <jansson.h>
-
+#include "base/json.h"
 #include "base/memory.h"
 
+#define GROUP_ROWS_KEPT 4
+
 struct group {
-	VEC(const json_t *) rows;
+	struct {
+		json_t *items[GROUP_ROWS_KEPT]; /* only the first ones */
+		size_t count;
+	} rows;
+	bool several_pids;
 	double weight;
 	size_t order; /* of its first row, to break ties */
 };

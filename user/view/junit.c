@@ -67,35 +67,35 @@ static char *distinct_name(json_t *seen, const char *name)
 			     : format_string("%s (instance %lld)", name, instance);
 }
 
-static void put_counts(FILE *out, const json_t *report)
+static char *count_cases(const json_t *report)
 {
-	const json_t *spans = field(report, "spans");
-	size_t cases = json_array_size(spans) + 1, failures = 0, errors = 0;
+	size_t failures = 0, errors = 0, spans = list_size(field(report, "spans"));
 
-	for (size_t i = 0; i < cases; i++) {
-		const char *element = outcome(i ? json_array_get(spans, i - 1) : report);
+	for (size_t i = 0; i <= spans; i++) {
+		json_auto_t *span = list_get(field(report, "spans"), i);
+		const char *element = outcome(span ?: report);
 
 		if (element)
 			*(strcmp(element, "error") ? &failures : &errors) += 1;
 	}
-	fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"%.6f\">\n", cases,
-		failures, errors, number(report, "wall_ns") / SECOND);
+	return format_string(" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"%.6f\">\n",
+			     spans + 1, failures, errors, number(report, "wall_ns") / SECOND);
 }
 
 void view_junit(FILE *out, const json_t *report)
 {
 	auto_free char *name = phrase_clipped(text_or(report, "name", "run"));
+	auto_free char *counts = count_cases(report);
 	json_auto_t *seen = json_object();
-	const json_t *span;
 	size_t i;
 
 	fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"bursar\"", out);
-	put_counts(out, report);
+	fputs(counts, out);
 	fputs("  <testsuite", out);
 	put_attribute(out, "name", name);
-	put_counts(out, report);
+	fputs(counts, out);
 	put_case(out, report, "bursar", name, view_text);
-	json_array_foreach(field(report, "spans"), i, span) {
+	list_foreach(field(report, "spans"), i, span) {
 		auto_free char *instance = distinct_name(seen, text_or(span, "name", "span"));
 
 		put_case(out, span, "bursar.spans", instance, view_problems);

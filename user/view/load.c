@@ -1,5 +1,7 @@
 #include "view/load.h"
 
+#include <sys/mman.h>
+
 #include "base/error.h"
 #include "base/memory.h"
 #include "view/fields.h"
@@ -29,40 +31,164 @@ static int check_kind(const json_t *document, const char *path)
 	if (text_is(document, "kind", "baseline"))
 		return fail(ENOMSG, "'%s' is a baseline, not a report; 'bursar check' reads it",
 			    path);
-	if (number(document, "schema") < 1 ||
-	    (!field(document, "verdict") && !json_is_array(spans)))
+	if (number(document, "schema") < 1 || (!field(document, "verdict") && !is_list(spans)))
 		return fail(ENOMSG, "'%s' is not a bursar report: it lacks a schema or a verdict",
 			    path);
 	if (number(document, "schema") > REPORT_SCHEMA)
 		return fail(EINVAL, "'%s' has schema %.0f and this bursar reads %d; upgrade bursar",
 			    path, number(document, "schema"), REPORT_SCHEMA);
-	if (spans && !json_is_array(spans) && !json_is_null(spans))
+	if (spans && !is_list(spans) && !json_is_null(spans))
 		return fail(EINVAL, "'%s' is damaged: its spans are not a list", path);
 	return 0;
 }
 
-int document_load(const char *path, json_t **document)
+struct reader {
+	FILE *in;
+	json_error_t error;
+};
+
+/* jansson reads one character past a number, and says how many it used. */
+static json_t *read_value(struct reader *reader, off_t at)
 {
-	auto_fclose FILE *file = strcmp(path, "-") ? fopen(path, "re") : NULL;
-	FILE *in = strcmp(path, "-") ? file : stdin;
-	int error = in ? skip_byte_order_mark(in, path) : fail_errno("cannot read '%s'", path);
-	json_error_t where;
+	fseeko(reader->in, at, SEEK_SET);
+
+	json_t *value =
+		json_loadf(reader->in, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &reader->error);
+
+	fseeko(reader->in, at + reader->error.position, SEEK_SET);
+	return value;
+}
+
+static bool skip(struct reader *reader, int wanted)
+{
+	int next;
+
+	do
+		next = getc(reader->in);
+	while (next == ' ' || next == '\n' || next == '\t' || next == '\r');
+	if (next != wanted)
+		ungetc(next, reader->in);
+	return next == wanted;
+}
+
+/* The context is the stream, followed by the offset of each row. */
+union place {
+	FILE *in;
+	off_t at;
+};
+
+static json_t *read_row(const void *context, size_t index)
+{
+	const union place *places = context;
+
+	return read_value(&(struct reader){ .in = places[0].in }, places[index + 1].at)
+		       ?: json_null();
+}
+
+static json_t *read_list(struct reader *reader)
+{
+	VEC(union place) places = { 0 };
+	bool sound = true;
+
+	vec_push(&places)->in = reader->in;
+	while (sound && !skip(reader, ']')) {
+		json_auto_t *row = NULL;
+
+		if (places.count == 1 || skip(reader, ','))
+			row = read_value(reader, vec_push(&places)->at = ftello(reader->in));
+		sound = row;
+	}
+
+	auto_free union place *items = places.items;
+
+	return sound ? lazy_list(places.count - 1, read_row, items, places.count * sizeof(*items))
+		     : NULL;
+}
+
+/* `spans` and the lists in `leaks` stay in the file. jansson parses all else. */
+static json_t *read_object(struct reader *reader, bool is_leaks)
+{
+	json_auto_t *object = json_object();
+
+	while (!skip(reader, '}')) {
+		json_auto_t *key = !json_object_size(object) || skip(reader, ',')
+					   ? read_value(reader, ftello(reader->in))
+					   : NULL;
+		const char *name = json_string_value(key);
+		json_t *value;
+
+		if (!name || !skip(reader, ':'))
+			return NULL;
+		if ((is_leaks || !strcmp(name, "spans")) && skip(reader, '['))
+			value = read_list(reader);
+		else if (!is_leaks && !strcmp(name, "leaks") && skip(reader, '{'))
+			value = read_object(reader, true);
+		else
+			value = read_value(reader, ftello(reader->in));
+		if (json_object_set_new(object, name, value))
+			return NULL;
+	}
+	return take(object);
+}
+
+static int damaged(struct reader *reader, const char *path)
+{
+	const char *why = *reader->error.text ? reader->error.text
+			  : skip(reader, EOF) ? "it ends too soon"
+					      : "unexpected character";
+	off_t left = ftello(reader->in);
+	size_t line = 1;
+
+	for (rewind(reader->in); left > 0; left--)
+		line += getc(reader->in) == '\n';
+	return fail(EINVAL, "'%s' is damaged or not JSON: line %zu: %s", path, line, why);
+}
+
+/* A pipe is copied to a file in memory, since rows are read more than once. */
+static FILE *open_seekable(const char *path)
+{
+	auto_fclose FILE *in = strcmp(path, "-") ? fopen(path, "re") : fdopen(dup(0), "r");
+	char block[BUFSIZ];
+
+	if (!in || ftello(in) >= 0)
+		return take(in);
+
+	auto_fclose FILE *copy = fdopen(memfd_create("report", MFD_CLOEXEC), "w+");
+
+	for (size_t size; copy && (size = fread(block, 1, sizeof(block), in));)
+		fwrite(block, 1, size, copy);
+	return !copy || ferror(in) || ferror(copy) || fseeko(copy, 0, SEEK_SET) ? NULL : take(copy);
+}
+
+static int load(const char *path, struct saved_report *saved, bool lazily)
+{
+	struct reader reader = { .in = saved->file = open_seekable(path) };
+	int error = reader.in ? skip_byte_order_mark(reader.in, path)
+			      : fail_errno("cannot read '%s'", path);
 
 	if (error)
 		return error;
-	*document = json_loadf(in, JSON_DECODE_ANY, &where);
-	if (!*document)
-		return fail(EINVAL, "'%s' is damaged or not JSON: line %d: %s", path, where.line,
-			    where.text);
-	return 0;
+	saved->json = lazily && skip(&reader, '{') ? read_object(&reader, false)
+						   : read_value(&reader, ftello(reader.in));
+	return saved->json && skip(&reader, EOF) ? 0 : damaged(&reader, path);
 }
 
-int report_load(const char *path, json_t **report)
+int document_load(const char *path, json_t **document)
 {
-	json_auto_t *document = NULL;
-	int error = document_load(path, &document) ?: check_kind(document, path);
+	auto_saved struct saved_report saved = { 0 };
+	int error = load(path, &saved, false);
 
-	if (!error)
-		*report = take(document);
+	*document = take(saved.json);
 	return error;
+}
+
+int report_load(const char *path, struct saved_report *report)
+{
+	return load(path, report, true) ?: check_kind(report->json, path);
+}
+
+void saved_report_free(struct saved_report *report)
+{
+	json_decref(report->json);
+	cleanup_stream(&report->file);
 }

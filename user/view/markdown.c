@@ -53,10 +53,9 @@ static void put_findings(FILE *out, const json_t *subject, size_t most)
 
 static void put_failed_spans(FILE *out, const json_t *spans)
 {
-	const json_t *span;
 	size_t i, failed = 0;
 
-	json_array_foreach(spans, i, span) {
+	list_foreach(spans, i, span) {
 		if (span_failed(span) && ++failed <= FINDINGS_FULL) {
 			put_heading(out, "### Span", span);
 			put_findings(out, span, FINDINGS_IN_SPAN);

@@ -12,7 +12,7 @@ static const struct {
 	view_fn *view;
 } formats[FORMAT_COUNT] = {
 	[FORMAT_TEXT] = { "--text", view_text },
-	[FORMAT_JSON] = { "--json", view_json },
+	[FORMAT_JSON] = { "--json", json_print },
 	[FORMAT_JUNIT] = { "--junit", view_junit },
 	[FORMAT_HTML] = { "--html", view_html },
 	[FORMAT_MARKDOWN] = { "--markdown", view_markdown },

@@ -10,6 +10,7 @@
 #include "view/figures.h"
 #include "view/findings.h"
 #include "view/phrases.h"
+#include "view/timeline.h"
 
 #define OPEN_FINDINGS 3
 #define SPAN_ROWS_MAX 200
@@ -76,10 +77,9 @@ static void put_topic(FILE *out, const struct findings *findings, enum topic top
 
 static void put_failed_spans(FILE *out, const json_t *spans)
 {
-	const json_t *span;
 	size_t i, failed = 0;
 
-	json_array_foreach(spans, i, span) {
+	list_foreach(spans, i, span) {
 		if (!span_failed(span) || ++failed > OPEN_FINDINGS)
 			continue;
 
@@ -164,31 +164,28 @@ static void put_span_row(FILE *out, const json_t *span)
 
 static int failed_then_longest(const void *left, const void *right)
 {
-	const json_t *a = *(const json_t *const *)left, *b = *(const json_t *const *)right;
-	double a_ns = number(a, "wall_ns"), b_ns = number(b, "wall_ns");
+	const struct placed_span *a = left, *b = right;
 
-	if (span_failed(a) != span_failed(b))
-		return span_failed(a) ? -1 : 1;
-	return (a_ns < b_ns) - (a_ns > b_ns);
+	return b->failed - a->failed ?: (a->wall_ns < b->wall_ns) - (a->wall_ns > b->wall_ns);
 }
 
-static void put_spans(FILE *out, const json_t *spans)
+static void put_spans(FILE *out, const json_t *report)
 {
-	size_t count = json_array_size(spans);
+	struct placed_spans spans = place_spans(report);
+	auto_free struct placed_span *sorted = spans.list.items;
+	size_t count = spans.list.count;
 
 	if (!count)
 		return;
-
-	auto_free const json_t **sorted = must(calloc(count, sizeof(void *)));
-
-	for (size_t i = 0; i < count; i++)
-		sorted[i] = json_array_get(spans, i);
-	qsort(sorted, count, sizeof(void *), failed_then_longest);
+	qsort(sorted, count, sizeof(*sorted), failed_then_longest);
 	fputs("<section><h2>Spans</h2><table><tr><th>name<th>verdict<th class=n>wall"
 	      "<th class=n>CPU<th class=n>waited<th class=n>window</tr>\n",
 	      out);
-	for (size_t i = 0; i < count && i < SPAN_ROWS_MAX; i++)
-		put_span_row(out, sorted[i]);
+	for (size_t i = 0; i < count && i < SPAN_ROWS_MAX; i++) {
+		json_auto_t *span = list_get(field(report, "spans"), sorted[i].index);
+
+		put_span_row(out, span);
+	}
 	fputs("</table>", out);
 	if (count > SPAN_ROWS_MAX)
 		fprintf(out, "<p class=aside>And %zu shorter ones.</p>", count - SPAN_ROWS_MAX);
@@ -246,7 +243,7 @@ void view_html(FILE *out, const json_t *report)
 	page_causes(out, report);
 	page_histogram(out, report);
 	fputs("</div>\n", out);
-	put_spans(out, field(report, "spans"));
+	put_spans(out, report);
 	page_process_tree(out, report);
 	put_topic(out, &findings, TOPIC_NOTE, "Notes");
 	put_footer(out, report);

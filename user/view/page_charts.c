@@ -80,13 +80,15 @@ static void put_series(FILE *out, const json_t *report, const struct series *ser
 	vec_free(&steps.list);
 }
 
-static void put_span_mark(FILE *out, const struct placed_span *it, double length)
+static void put_span_mark(FILE *out, const json_t *report, const struct placed_span *it,
+			  double length)
 {
-	const char *name = text_or(it->span, "name", "?");
+	json_auto_t *span = list_get(field(report, "spans"), it->index);
+	const char *name = text_or(span, "name", "?");
 	double start = share(it->start_ns, length);
 
 	fprintf(out, "<span%s style='top:%zupx;left:%.2f%%;width:%.2f%%'",
-		span_failed(it->span) ? " class=failed" : "",
+		it->failed ? " class=failed" : "",
 		20 * (it->lane < LANES_SHOWN ? it->lane : LANES_SHOWN - 1), 100 * start,
 		100 * fmin(share(it->wall_ns, length), 1 - start));
 	page_text(out, " title='", name, ", ");
@@ -105,12 +107,10 @@ static void put_span_lanes(FILE *out, const json_t *report, double length)
 	fprintf(out, "<div>Spans</div><div class=lanes style='height:%zupx'>",
 		20 * (spans.lanes < LANES_SHOWN ? spans.lanes : LANES_SHOWN));
 	vec_foreach(it, &spans.list) {
-		bool failed = span_failed(it->span);
-
-		if ((failed || spans.list.count <= SPANS_DRAWN ||
+		if ((it->failed || spans.list.count <= SPANS_DRAWN ||
 		     it->wall_ns * CHART_WIDTH >= length) &&
-		    drawn[failed]++ < SPANS_DRAWN)
-			put_span_mark(out, it, length);
+		    drawn[it->failed]++ < SPANS_DRAWN)
+			put_span_mark(out, report, it, length);
 	}
 	fputs("</div>\n", out);
 	vec_free(&spans.list);
@@ -122,7 +122,7 @@ void page_timeline(FILE *out, const json_t *report)
 	double length = fmax(number(report, "wall_ns"),
 			     as_number(json_array_get(times, json_array_size(times) - 1)));
 
-	if (json_array_size(times) < 2 && !json_array_size(field(report, "spans")))
+	if (json_array_size(times) < 2 && !list_size(field(report, "spans")))
 		return;
 	fputs("<section><h2>Timeline</h2><div class=timeline>\n", out);
 	put_span_lanes(out, report, length);

@@ -104,11 +104,10 @@ size_t frames_shown(const json_t *stack)
 	return count;
 }
 
-/* Starts the next item of a list that is written piece by piece. */
-static FILE *next_item(FILE *out)
+/* Starts the next item of a list. */
+static FILE *next_item(FILE *out, int *items)
 {
-	if (ftell(out) > 0)
-		fputs(", ", out);
+	fputs((*items)++ ? ", " : "", out);
 	return out;
 }
 
@@ -159,22 +158,27 @@ static const struct counted {
 static void put_peaks(FILE *out, const json_t *report)
 {
 	const json_t *rss = field(report, "rss");
+	int items = 0;
 
 	for (const struct counted *it = counted; it < counted + ARRAY_SIZE(counted); it++)
 		if (has_number(field(report, it->key), "peak"))
 			fputs(say_many(number(field(report, it->key), "peak"), it->noun).text,
-			      next_item(out));
+			      next_item(out, &items));
 	if (has_number(rss, "peak_bytes"))
-		fprintf(next_item(out), "%s resident", say_size(number(rss, "peak_bytes")).text);
+		fprintf(next_item(out, &items), "%s resident",
+			say_size(number(rss, "peak_bytes")).text);
 }
 
 static void put_made(FILE *out, const json_t *report)
 {
+	int items = 0;
+
 	for (const struct counted *it = counted; it < counted + ARRAY_SIZE(counted); it++) {
 		double made = number(field(report, it->key), it->made);
 
 		if (made > 0)
-			fprintf(next_item(out), "%s %s", say_many(made, it->noun).text, it->verb);
+			fprintf(next_item(out, &items), "%s %s", say_many(made, it->noun).text,
+				it->verb);
 	}
 }
 
@@ -182,15 +186,16 @@ static void put_leak_check(FILE *out, const json_t *report)
 {
 	static const char *const lists[] = { "fds", "threads", "procs", "maps", "gauges" };
 	const json_t *leaks = field(report, "leaks");
-	size_t found = 0;
+	double found = 0;
 
 	if (!json_is_object(leaks))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		found += json_array_size(field(leaks, lists[i]));
-	fputs(found ? say_count((double)found).text : "none", out);
+		found += (double)list_size(field(leaks, lists[i])) +
+			 number(field(leaks, "omitted"), lists[i]);
+	fputs(found > 0 ? say_count(found).text : "none", out);
 	fputs(text_is(report, "verdict", "incomplete") ? " seen" : " found", out);
-	if (json_array_size(field(report, "spans")))
+	if (list_size(field(report, "spans")))
 		fputs(" at exit", out);
 	if (number(leaks, "excused") > 0)
 		fprintf(out, ", %s excused by rules", say_count(number(leaks, "excused")).text);
@@ -198,15 +203,16 @@ static void put_leak_check(FILE *out, const json_t *report)
 
 static void put_spans(FILE *out, const json_t *report)
 {
-	const json_t *spans = field(report, "spans"), *span;
-	size_t i, failed = 0;
+	const json_t *omitted = field(report, "spans_omitted");
+	double ok = number(omitted, "ok"), failed = number(omitted, "failed");
+	size_t i;
 
-	json_array_foreach(spans, i, span)
-		failed += span_failed(span);
-	if (i)
-		fprintf(out, "%s ok", say_count((double)(i - failed)).text);
-	if (failed)
-		fprintf(out, ", %s failed", say_count((double)failed).text);
+	list_foreach(field(report, "spans"), i, span)
+		*(span_failed(span) ? &failed : &ok) += 1;
+	if (ok + failed > 0)
+		fprintf(out, "%s ok", say_count(ok).text);
+	if (failed > 0)
+		fprintf(out, ", %s failed", say_count(failed).text);
 }
 
 json_t *phrase_totals(const json_t *report)

@@ -82,10 +82,9 @@ static void put_processes(FILE *out, const json_t *report)
 
 static void put_failed_spans(FILE *out, const json_t *spans)
 {
-	const json_t *span;
 	size_t i, failed = 0;
 
-	json_array_foreach(spans, i, span) {
+	list_foreach(spans, i, span) {
 		if (!span_failed(span) || ++failed > FAILED_SPANS_BRIEF)
 			continue;
 

@@ -78,11 +78,11 @@ struct placed_spans place_spans(const json_t *report)
 {
 	double busy_until[LANES_REUSED] = { 0 };
 	struct placed_spans spans = { 0 };
-	const json_t *span;
 	size_t i;
 
-	json_array_foreach(field(report, "spans"), i, span)
-		*vec_push(&spans.list) = (struct placed_span){ .span = span,
+	list_foreach(field(report, "spans"), i, span)
+		*vec_push(&spans.list) = (struct placed_span){ .index = i,
+							       .failed = span_failed(span),
 							       .start_ns = number(span, "start_ns"),
 							       .wall_ns = number(span, "wall_ns") };
 	if (spans.list.count)

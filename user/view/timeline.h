@@ -30,7 +30,8 @@ struct steps {
 struct steps steps_of(const json_t *report, const struct series *series);
 
 struct placed_span {
-	const json_t *span;
+	size_t index; /* in the report's spans */
+	bool failed;
 	double start_ns, wall_ns;
 	size_t lane;
 };

@@ -19,25 +19,26 @@ struct track {
 	json_int_t id;
 };
 
-/* Takes `args`. */
-static json_t *add_event(json_t *events, const char *phase, const char *name, struct track track,
-			 double ns, json_t *args)
+/* Takes `args`, and `duration`, which may be NULL. */
+static void add_event(FILE *out, const char *phase, const char *name, struct track track, double ns,
+		      json_t *args, json_t *duration)
 {
-	json_t *event = json_pack("{s:s, s:o, s:i, s:I, s:f, s:o}", "ph", phase, "name",
-				  json_text(name), "pid", track.group, "tid", track.id, "ts",
-				  ns / MICROSECOND, "args", args);
+	json_auto_t *event = json_pack("{ss so si sI sf so so*}", "ph", phase, "name",
+				       json_text(name), "pid", track.group, "tid", track.id, "ts",
+				       ns / MICROSECOND, "args", args, "dur", duration);
 
-	json_array_append_new(events, must(event));
-	return event;
+	/* The name of the first group is the first event. */
+	fputs(*phase == 'M' && track.group == GROUP_TOTALS && !track.id ? "\n" : ",\n", out);
+	json_print_compact(out, event);
 }
 
-static void name_track(json_t *events, struct track track, const char *name)
+static void name_track(FILE *out, struct track track, const char *name)
 {
-	add_event(events, "M", track.id ? "thread_name" : "process_name", track, 0,
-		  json_pack("{s:o}", "name", json_text(name)));
+	add_event(out, "M", track.id ? "thread_name" : "process_name", track, 0,
+		  json_pack("{s:o}", "name", json_text(name)), NULL);
 }
 
-static void add_slice(json_t *events, const char *name, struct track track, const json_t *row,
+static void add_slice(FILE *out, const char *name, struct track track, const json_t *row,
 		      double length_ns)
 {
 	static const char *const shown[] = {
@@ -49,11 +50,11 @@ static void add_slice(json_t *events, const char *name, struct track track, cons
 	for (size_t i = 0; i < ARRAY_SIZE(shown); i++)
 		if (field(row, shown[i]) && !json_is_null(field(row, shown[i])))
 			json_object_set(args, shown[i], field(row, shown[i]));
-	json_object_set_new(add_event(events, "X", name, track, number(row, "start_ns"), args),
-			    "dur", json_real(fmax(length_ns, 0) / MICROSECOND));
+	add_event(out, "X", name, track, number(row, "start_ns"), args,
+		  json_real(fmax(length_ns, 0) / MICROSECOND));
 }
 
-static void add_counters(json_t *events, const json_t *report)
+static void add_counters(FILE *out, const json_t *report)
 {
 	const struct track track = { GROUP_TOTALS, 0 };
 
@@ -61,27 +62,29 @@ static void add_counters(json_t *events, const json_t *report)
 		struct steps steps = steps_of(report, it);
 
 		vec_foreach(step, &steps.list)
-			add_event(events, "C", it->label, track, step->start_ns,
-				  json_pack("{s:f}", "value", step->value));
+			add_event(out, "C", it->label, track, step->start_ns,
+				  json_pack("{s:f}", "value", step->value), NULL);
 		vec_free(&steps.list);
 	}
 }
 
-static json_int_t add_spans(json_t *events, const json_t *report, json_int_t first_id)
+static json_int_t add_spans(FILE *out, const json_t *report, json_int_t first_id)
 {
 	struct placed_spans spans = place_spans(report);
 
 	for (size_t lane = 0; lane < spans.lanes; lane++)
-		name_track(events, (struct track){ GROUP_SPANS, first_id + lane }, "spans");
-	vec_foreach(it, &spans.list)
-		add_slice(events, text_or(it->span, "name", "span"),
-			  (struct track){ GROUP_SPANS, first_id + it->lane }, it->span,
-			  it->wall_ns);
+		name_track(out, (struct track){ GROUP_SPANS, first_id + lane }, "spans");
+	vec_foreach(it, &spans.list) {
+		json_auto_t *span = list_get(field(report, "spans"), it->index);
+
+		add_slice(out, text_or(span, "name", "span"),
+			  (struct track){ GROUP_SPANS, first_id + it->lane }, span, it->wall_ns);
+	}
 	vec_free(&spans.list);
 	return first_id + spans.lanes;
 }
 
-static void add_processes(json_t *events, const json_t *report, json_int_t first_id)
+static void add_processes(FILE *out, const json_t *report, json_int_t first_id)
 {
 	const json_t *process;
 	size_t i;
@@ -92,8 +95,8 @@ static void add_processes(json_t *events, const json_t *report, json_int_t first
 
 		if (!has_number(process, "pid"))
 			continue;
-		name_track(events, track, name);
-		add_slice(events, text_or(process, "comm", "?"), track, process,
+		name_track(out, track, name);
+		add_slice(out, text_or(process, "comm", "?"), track, process,
 			  process_end_ns(report, process) - number(process, "start_ns"));
 	}
 }
@@ -102,19 +105,18 @@ void view_trace(FILE *out, const json_t *report)
 {
 	const struct track run = { GROUP_TOTALS, GROUP_PROCESSES + 1 };
 	const json_t *budget = field(report, "budget");
-	json_t *events = json_array();
-	json_auto_t *trace =
-		json_pack("{s:s, s:o}", "displayTimeUnit", "ms", "traceEvents", events);
 	auto_free char *verdict = phrase_verdict(report);
 
-	name_track(events, (struct track){ GROUP_TOTALS, 0 }, text_or(report, "name", "bursar"));
-	name_track(events, (struct track){ GROUP_SPANS, 0 }, "spans");
-	name_track(events, (struct track){ GROUP_PROCESSES, 0 }, "processes");
-	name_track(events, run, "verdict");
-	add_slice(events, verdict, run, NULL, number(report, "wall_ns"));
+	fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", out);
+	name_track(out, (struct track){ GROUP_TOTALS, 0 }, text_or(report, "name", "bursar"));
+	name_track(out, (struct track){ GROUP_SPANS, 0 }, "spans");
+	name_track(out, (struct track){ GROUP_PROCESSES, 0 }, "processes");
+	name_track(out, run, "verdict");
+	add_slice(out, verdict, run, NULL, number(report, "wall_ns"));
 	if (text_or(budget, "exceeded", NULL) && has_number(budget, "at_ns"))
-		add_event(events, "i", "over budget", run, number(budget, "at_ns"), json_object());
-	add_counters(events, report);
-	add_processes(events, report, add_spans(events, report, run.id + 1));
-	view_json(out, trace);
+		add_event(out, "i", "over budget", run, number(budget, "at_ns"), json_object(),
+			  NULL);
+	add_counters(out, report);
+	add_processes(out, report, add_spans(out, report, run.id + 1));
+	fputs("\n]}\n", out);
 }

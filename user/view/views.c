@@ -1,20 +1,17 @@
 #include "view/views.h"
 
-#include <stdio_ext.h>
+#include <string.h>
 
 #include "base/memory.h"
 
 char *view_render(view_fn *view, const json_t *report, size_t *size)
 {
-	char *bytes = NULL;
-	size_t length = 0;
-	FILE *out = must(open_memstream(&bytes, &length));
+	char *text;
+	FILE *out = open_text(&text);
 
-	__fsetlocking(out, FSETLOCKING_BYCALLER);
 	view(out, report);
-	if (ferror(out) || fclose(out))
-		abort();
+	fclose(out);
 	if (size)
-		*size = length;
-	return bytes;
+		*size = strlen(text);
+	return text;
 }

@@ -1,12 +1,11 @@
 /* The views of a report. None of them fails, whatever the report holds or lacks. */
 #pragma once
 
-#include <jansson.h>
-#include <stdio.h>
+#include "base/json.h"
 
 typedef void view_fn(FILE *out, const json_t *report);
 
-view_fn view_text, view_json, view_junit, view_html, view_markdown, view_trace;
+view_fn view_text, view_junit, view_html, view_markdown, view_trace;
 
 /* As text, only what is wrong with a span or a report: its breach, hang, leaks and note. */
 view_fn view_problems;
@@ -20,5 +19,5 @@ view_fn view_soak;
 /* One frame a line, each after `indent` spaces. */
 void view_stack(FILE *out, const json_t *stack, int indent);
 
-/* A view as a string, which the caller frees. `size` may be NULL. */
+/* A view as a string, which the caller frees. */
 char *view_render(view_fn *view, const json_t *report, size_t *size);
