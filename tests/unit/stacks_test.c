@@ -22,21 +22,20 @@ static const struct expected c_chain[] = {
 	{ "leaf", "leaf" }, { "inlined", "inlined" }, { "middle", "middle" }, { "main", "main" }, {}
 };
 
-static const char *text_of(json_t *frames, size_t index, const char *key)
+static const struct frame *frame_at(const struct stack *stack, size_t index)
 {
-	const char *text = json_string_value(json_object_get(json_array_get(frames, index), key));
+	assert_true(index < stack->frames.count);
+	return &stack->frames.items[index];
+}
 
+static const char *text_of(const char *text)
+{
 	return text ? text : "(null)";
 }
 
-static json_int_t number_of(json_t *frames, size_t index, const char *key)
+static const char *outermost(struct stack *frames)
 {
-	return json_integer_value(json_object_get(json_array_get(frames, index), key));
-}
-
-static const char *outermost(json_t *frames)
-{
-	return text_of(frames, json_array_size(frames) - 1, "function");
+	return text_of(frame_at(frames, frames->frames.count - 1)->function);
 }
 
 static int marked_line(const char *source, const char *mark)
@@ -51,31 +50,32 @@ static int marked_line(const char *source, const char *mark)
 	return line;
 }
 
-static size_t index_of(json_t *frames, const char *function)
+static size_t index_of(struct stack *frames, const char *function)
 {
-	for (size_t i = 0; i < json_array_size(frames); i++)
-		if (!strcmp(text_of(frames, i, "function"), function))
+	for (size_t i = 0; i < frames->frames.count; i++)
+		if (!strcmp(text_of(frame_at(frames, i)->function), function))
 			return i;
-	fail_msg("no %s in %s", function, json_dumps(frames, JSON_INDENT(1)));
+	fail_msg("no %s in a stack that ends at %s", function, outermost(frames));
 	return 0;
 }
 
-static void assert_chain(json_t *frames, const char *source, const struct expected *chain)
+static void assert_chain(struct stack *frames, const char *source, const struct expected *chain)
 {
 	for (size_t i = index_of(frames, chain->function); chain->function; chain++, i++) {
-		const char *file = text_of(frames, i, "file");
+		const char *file = text_of(frame_at(frames, i)->file);
 
-		assert_string_equal(text_of(frames, i, "function"), chain->function);
+		assert_string_equal(text_of(frame_at(frames, i)->function), chain->function);
 		assert_true(*file == '/' && strlen(file) > strlen(source));
 		assert_string_equal(file + strlen(file) - strlen(source), source);
-		assert_int_equal(number_of(frames, i, "line"), marked_line(source, chain->mark));
+		assert_int_equal(frame_at(frames, i)->line, marked_line(source, chain->mark));
 	}
 }
 
-static json_t *stack_at(struct world *world, const char *fixture, const char *way, long syscall)
+static struct stack *stack_at(struct world *world, const char *fixture, const char *way,
+			      long syscall)
 {
 	struct raw_stack stack = capture_fixture(world, fixture, way, syscall);
-	json_t *frames = symbols_stack(world->symbols, &stack);
+	struct stack *frames = world_name(world, &stack);
 
 	print_message("# %s\n", fixture);
 	assert_non_null(frames);
@@ -92,36 +92,36 @@ static void c_has_lines_however_it_is_built(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
-		json_auto_t *frames = stack_at(*state, builds[i], NULL, SYS_getppid);
+		auto_stack struct stack *frames = stack_at(*state, builds[i], NULL, SYS_getppid);
 
-		assert_string_equal(text_of(frames, 0, "function"), "getppid");
+		assert_string_equal(text_of(frame_at(frames, 0)->function), "getppid");
 		assert_int_equal(index_of(frames, "leaf"), 1);
 		assert_chain(frames, SOURCES "chain.c", c_chain);
-		assert_string_equal(basename(text_of(frames, 1, "module")), builds[i]);
+		assert_string_equal(basename(text_of(frame_at(frames, 1)->module)), builds[i]);
 		assert_string_equal(outermost(frames), "_start");
 	}
 }
 
 static void without_dwarf_there_are_names_then_offsets(void **state)
 {
-	json_auto_t *named = stack_at(*state, "gcc-no-debug", NULL, SYS_getppid);
-	json_auto_t *stripped = stack_at(*state, "gcc-stripped", NULL, SYS_getppid);
+	auto_stack struct stack *named = stack_at(*state, "gcc-no-debug", NULL, SYS_getppid);
+	auto_stack struct stack *stripped = stack_at(*state, "gcc-stripped", NULL, SYS_getppid);
 
 	assert_int_equal(index_of(named, "middle"), 2);
-	assert_true(json_is_null(json_object_get(json_array_get(named, 2), "line")));
-	assert_int_equal(json_array_size(stripped), json_array_size(named));
-	assert_true(json_is_null(json_object_get(json_array_get(stripped, 2), "function")));
-	assert_string_equal(basename(text_of(stripped, 2, "module")), "gcc-stripped");
-	assert_int_equal(number_of(stripped, 2, "offset"), number_of(named, 2, "offset"));
+	assert_int_equal(frame_at(named, 2)->line, 0);
+	assert_int_equal(stripped->frames.count, named->frames.count);
+	assert_null(frame_at(stripped, 2)->function);
+	assert_string_equal(basename(text_of(frame_at(stripped, 2)->module)), "gcc-stripped");
+	assert_int_equal(frame_at(stripped, 2)->offset, frame_at(named, 2)->offset);
 }
 
 static void separate_debug_files_are_found_by_build_id(void **state)
 {
-	json_auto_t *frames = stack_at(*state, "gcc-dwarf5", NULL, SYS_getppid);
-	json_auto_t *loader = stack_at(*state, "gcc-dwarf5", NULL, SYS_openat);
+	auto_stack struct stack *frames = stack_at(*state, "gcc-dwarf5", NULL, SYS_getppid);
+	auto_stack struct stack *loader = stack_at(*state, "gcc-dwarf5", NULL, SYS_openat);
 
 	assert_int_equal(index_of(frames, "__libc_start_call_main"), index_of(frames, "main") + 1);
-	assert_string_equal(basename(text_of(loader, index_of(loader, "dl_main"), "file")),
+	assert_string_equal(basename(text_of(frame_at(loader, index_of(loader)->dl_main), "file")),
 			    "rtld.c");
 }
 
@@ -134,7 +134,7 @@ static void cxx_is_demangled(void **state)
 						 {} };
 
 	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
-		json_auto_t *frames = stack_at(*state, builds[i], NULL, SYS_getppid);
+		auto_stack struct stack *frames = stack_at(*state, builds[i], NULL, SYS_getppid);
 
 		assert_chain(frames, SOURCES "chain.cc", chain);
 	}
@@ -148,7 +148,7 @@ static void go_has_lines_even_when_stripped(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
-		json_auto_t *frames = stack_at(*state, builds[i], NULL, SYS_getppid);
+		auto_stack struct stack *frames = stack_at(*state, builds[i], NULL, SYS_getppid);
 
 		assert_int_equal(index_of(frames, "syscall.Getppid") + 1,
 				 index_of(frames, "main.leaf"));
@@ -159,7 +159,7 @@ static void go_has_lines_even_when_stripped(void **state)
 
 static void a_signal_frame_is_crossed(void **state)
 {
-	json_auto_t *frames = stack_at(*state, "gcc-dwarf5", "signal", SYS_getppid);
+	auto_stack struct stack *frames = stack_at(*state, "gcc-dwarf5", "signal", SYS_getppid);
 
 	assert_chain(frames, SOURCES "chain.c",
 		     (struct expected[]){ { "handler", "handler" }, {} });
@@ -170,29 +170,31 @@ static void a_signal_frame_is_crossed(void **state)
 static void a_new_thread_has_the_stack_of_its_creator(void **state)
 {
 	/* Where a container refuses clone3, the stack at the refusal is as good. */
-	json_auto_t *frames = stack_at(*state, "gcc-dwarf5", "thread", SYS_clone3);
+	auto_stack struct stack *frames = stack_at(*state, "gcc-dwarf5", "thread", SYS_clone3);
 
 	assert_chain(frames, SOURCES "chain.c", (struct expected[]){ { "main", "thread" }, {} });
 }
 
 static void a_deep_stack_keeps_its_innermost_frames(void **state)
 {
-	json_auto_t *frames = stack_at(*state, "gcc-dwarf5", "deep", SYS_getppid);
+	auto_stack struct stack *frames = stack_at(*state, "gcc-dwarf5", "deep", SYS_getppid);
 
-	assert_int_equal(json_array_size(frames), 64);
+	assert_int_equal(frames->frames.count, 64);
 	assert_int_equal(index_of(frames, "leaf"), 1);
 	assert_string_equal(outermost(frames), "recurse");
 }
 
 static void generated_code_is_crossed_only_by_its_own_frame_pointer(void **state)
 {
-	json_auto_t *framed = stack_at(*state, "gcc-frame-pointers", "framed", SYS_getppid);
-	json_auto_t *frameless = stack_at(*state, "gcc-frame-pointers", "frameless", SYS_getppid);
+	auto_stack struct stack *framed =
+		stack_at(*state, "gcc-frame-pointers", "framed", SYS_getppid);
+	auto_stack struct stack *frameless =
+		stack_at(*state, "gcc-frame-pointers", "frameless", SYS_getppid);
 
-	assert_true(json_is_null(json_object_get(json_array_get(framed, 2), "module")));
+	assert_null(frame_at(framed, 2)->module);
 	assert_int_equal(index_of(framed, "main"), index_of(framed, "run_generated") + 1);
 	assert_string_equal(outermost(framed), "_start");
-	assert_int_equal(json_array_size(frameless), 3);
+	assert_int_equal(frameless->frames.count, 3);
 }
 
 static void a_missing_file_ends_the_stack(void **state)
@@ -202,10 +204,10 @@ static void a_missing_file_ends_the_stack(void **state)
 
 	close(take_fd(&world->files.items[stack.modules[0].file].fd));
 
-	json_auto_t *frames = symbols_stack(world->symbols, &stack);
+	auto_stack struct stack *frames = world_name(world, &stack);
 
-	assert_int_equal(json_array_size(frames), 2);
-	assert_string_equal(basename(text_of(frames, 1, "module")), "gcc-dwarf5");
+	assert_int_equal(frames->frames.count, 2);
+	assert_string_equal(basename(text_of(frame_at(frames, 1)->module)), "gcc-dwarf5");
 }
 
 /* The calls that single-stepping has seen and that have not returned. */
@@ -233,11 +235,11 @@ static void step_and_track(pid_t pid, struct calls *calls)
 	}
 }
 
-static json_int_t offset_of(const struct raw_stack *stack, uint64_t address)
+static uint64_t offset_of(const struct raw_stack *stack, uint64_t address)
 {
 	for (const struct stack_module *m = stack->modules; m < stack->modules + STACK_MODULES; m++)
 		if (address - m->start < m->length)
-			return (json_int_t)(address - m->start + m->page_offset * 4096ULL);
+			return address - m->start + m->page_offset * 4096ULL;
 	return 0;
 }
 
@@ -245,16 +247,16 @@ static json_int_t offset_of(const struct raw_stack *stack, uint64_t address)
 static void check_against_calls(struct world *world, pid_t pid, const struct calls *calls)
 {
 	struct raw_stack stack = capture(world, pid);
-	json_auto_t *frames = symbols_stack(world->symbols, &stack);
-	json_int_t last = offset_of(&stack, stack.ip);
+	auto_stack struct stack *frames = world_name(world, &stack);
+	uint64_t last = offset_of(&stack, stack.ip);
 	size_t left = calls->count;
 
-	assert_int_equal(number_of(frames, 0, "offset"), last);
-	for (size_t i = 1; i < json_array_size(frames) && left; i++) {
-		if (number_of(frames, i, "offset") == last)
+	assert_int_equal(frame_at(frames, 0)->offset, last);
+	for (size_t i = 1; i < frames->frames.count && left; i++) {
+		if (frame_at(frames, i)->offset == last)
 			continue;
 		last = offset_of(&stack, calls->open[--left].address);
-		assert_int_equal(number_of(frames, i, "offset"), last);
+		assert_int_equal(frame_at(frames, i)->offset, last);
 	}
 	assert_string_equal(outermost(frames), "_start");
 	assert_int_equal(left, 0);

@@ -20,6 +20,7 @@
 #include "symbols/helper.h"
 #include "symbols/names.h"
 #include "symbols/protocol.h"
+#include "symbols/sandbox.h"
 
 #define HIGH_FD 200
 
@@ -93,11 +94,22 @@ static char *read_executable(const struct world *world, const struct raw_stack *
 	return must(procfs_read(AT_FDCWD, world->files.items[stack->modules[0].file].path, size));
 }
 
-static void assert_answer(struct world *world, const struct raw_stack *stack, json_t *expected)
+static void assert_answer(struct world *world, const struct raw_stack *stack,
+			  struct stack *expected)
 {
-	json_auto_t *frames = symbols_stack(world->symbols, stack);
+	auto_stack struct stack *frames = world_name(world, stack);
 
-	assert_true(json_equal(frames, expected));
+	assert_non_null(frames);
+	assert_int_equal(frames->frames.count, expected->frames.count);
+	vec_foreach(frame, &frames->frames) {
+		const struct frame *other = &expected->frames.items[frame - frames->frames.items];
+
+		assert_string_equal(frame->function ?: "", other->function ?: "");
+		assert_string_equal(frame->file ?: "", other->file ?: "");
+		assert_string_equal(frame->module ?: "", other->module ?: "");
+		assert_int_equal(frame->line, other->line);
+		assert_int_equal(frame->offset, other->offset);
+	}
 }
 
 static void damaged_files_spoil_no_other_answer(void **state)
@@ -108,7 +120,7 @@ static void damaged_files_spoil_no_other_answer(void **state)
 	srandom(1);
 	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
 		struct raw_stack good = capture_fixture(world, builds[i], NULL, SYS_getppid);
-		json_auto_t *expected = symbols_stack(world->symbols, &good);
+		auto_stack struct stack *expected = world_name(world, &good);
 
 		/* More rounds than the helper keeps files, so that it has to drop some. */
 		for (int round = 0; round < 80; round++) {
@@ -122,7 +134,7 @@ static void damaged_files_spoil_no_other_answer(void **state)
 			int fd = replace_executable(world, &bad, bytes,
 						    round % 4 ? size : random() % size);
 
-			json_decref(symbols_stack(world->symbols, &bad));
+			stack_put(world_name(world, &bad));
 			assert_null(symbols_instrumentation(world->symbols, fd).name);
 			close(take_fd(&world->files.items[bad.modules[0].file].fd));
 		}
@@ -140,27 +152,25 @@ static void names_stay_text(void **state)
 	memcpy(must(memmem(bytes, size, "leaf", 5)), "\x1b[m\xff", 5);
 	replace_executable(world, &stack, bytes, size);
 
-	json_auto_t *frames = symbols_stack(world->symbols, &stack);
+	auto_stack struct stack *frames = world_name(world, &stack);
 
-	assert_string_equal(
-		json_string_value(json_object_get(json_array_get(frames, 1), "function")),
-		"\\x1b[m\\xff");
+	assert_string_equal(frames->frames.items[1].function, "\\x1b[m\\xff");
 }
 
 static void a_crash_costs_one_answer(void **state)
 {
 	struct world *world = *state;
 	struct raw_stack good = capture_fixture(world, "gcc-dwarf5", NULL, SYS_getppid), bad = good;
-	json_auto_t *expected = symbols_stack(world->symbols, &good);
+	auto_stack struct stack *expected = world_name(world, &good);
 	size_t size;
 	auto_free char *bytes = read_executable(world, &good, &size);
 	int fd = replace_executable(world, &bad, bytes, size);
 
 	/* The helper has the file mapped, so the next new address in it is a SIGBUS. */
-	json_decref(symbols_stack(world->symbols, &bad));
+	stack_put(world_name(world, &bad));
 	assert_int_equal(ftruncate(fd, 0), 0);
 	bad.ip = bad.modules[0].start + 300;
-	assert_null(symbols_stack(world->symbols, &bad));
+	assert_null(world_name(world, &bad));
 	assert_answer(world, &good, expected);
 }
 
@@ -195,9 +205,9 @@ static int probe(struct helper *helper, void *shared)
 	return able;
 }
 
-#define PROBER                                                   \
-	{                                                        \
-		.serve = serve_probes, .timeout_ns = 10 * SECOND \
+#define PROBER                                              \
+	{                                                   \
+		.name = "probes", .timeout_ns = 10 * SECOND \
 	}
 
 static void the_helper_has_no_privileges(void **state)
@@ -298,17 +308,26 @@ static void serve_by_sleeping(int channel)
 
 static void a_helper_that_spins_or_sleeps_is_given_up(void **state)
 {
-	void (*const ways[])(int) = { serve_by_spinning, serve_by_sleeping };
+	const char *const ways[] = { "spinning", "sleeping" };
 	char byte = 0;
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
-		struct helper helper = { .serve = ways[i], .timeout_ns = 100 * MILLISECOND };
+		struct helper helper = { .name = ways[i], .timeout_ns = 100 * MILLISECOND };
 
 		assert_int_equal(helper_request(&helper, &byte, 1, -1), 0);
 		assert_int_equal(helper_receive(&helper, &byte, 1), -ETIMEDOUT);
 		helper_stop(&helper);
 	}
+}
+
+static void serve_if_asked(const char *name, void (*serve)(int))
+{
+	if (strcmp(program_invocation_name, name) != 0)
+		return;
+	if (!sandbox_enter(name))
+		serve(SANDBOX_SOCKET);
+	_exit(0);
 }
 
 int main(void)
@@ -326,5 +345,8 @@ int main(void)
 		cmocka_unit_test(a_helper_that_spins_or_sleeps_is_given_up),
 	};
 
+	serve_if_asked("probes", serve_probes);
+	serve_if_asked("spinning", serve_by_spinning);
+	serve_if_asked("sleeping", serve_by_sleeping);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "cli/commands.h"
+#include "symbols/server.h"
 
 static const struct command {
 	const char *name;
@@ -76,6 +77,8 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+	if (argc && !strcmp(argv[0], SYMBOL_HELPER_NAME))
+		_exit(serve_symbols());
 	if (argc < 2) {
 		usage(stderr);
 		return EXIT_OWN_ERROR;

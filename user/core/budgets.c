@@ -162,7 +162,7 @@ static uint64_t take_over_breach(struct job *job, uint64_t now)
 	engine_drain(job->core->engine);
 	budgets->breach = account->breach;
 	budgets->breach.used = account->breach.used ?: account->breach.at - job->started;
-	budgets->breach_stack = stack_get(job->core->engine, account->breach.stack);
+	budgets->breach_stack = core_stack(job->core, job->setup.owner, account->breach.stack);
 	act_on_breach(job, account->exceeded);
 	return NEVER;
 }

@@ -8,24 +8,9 @@
 #include "base/procfs.h"
 #include "base/text.h"
 
-#define INSPECTED_FILES 1024
 #define URGENT_NICENESS (-10)
 
-/* An entry of a direct-mapped cache. */
-struct inspected {
-	uint64_t file;
-	struct instrumentation instrumentation;
-};
-
-static int find_file(void *context, uint64_t file, const char **path)
-{
-	struct core *core = context;
-
-	*path = catalog_file_path(core->engine, file);
-	return catalog_file_fd(core->engine, file);
-}
-
-static void on_news(evutil_socket_t fd, short what, void *context)
+static void on_ring_readable(evutil_socket_t fd, short what, void *context)
 {
 	struct core *core = context;
 
@@ -77,14 +62,16 @@ int core_open(struct core **result, const struct engine_setup *setup)
 	core->engine = engine;
 	core->cpus = (int)sysconf(_SC_NPROCESSORS_ONLN);
 	core->base = must(precise_loop());
-	core->symbols = symbols_new(find_file, core);
 	core->jobs = must(calloc((setup->accounts ?: DEFAULT_ACCOUNTS) + 1, sizeof(struct job *)));
-	core->inspected = must(calloc(INSPECTED_FILES, sizeof(*core->inspected)));
-	core->news =
-		must(event_new(core->base, engine_fd(engine), EV_READ | EV_PERSIST, on_news, core));
-	event_add(core->news, NULL);
-	*result = core;
-	return 0;
+	core->ring_readable = must(event_new(core->base, engine_fd(engine), EV_READ | EV_PERSIST,
+					     on_ring_readable, core));
+	event_add(core->ring_readable, NULL);
+	error = workers_open(core->base);
+	if (error)
+		core_close(core);
+	else
+		*result = core;
+	return error;
 }
 
 void core_make_urgent(void)
@@ -97,34 +84,33 @@ void core_close(struct core *core)
 {
 	if (!core)
 		return;
-	event_free(core->news);
-	symbols_free(core->symbols);
+	event_free(core->ring_readable);
 	engine_close(core->engine);
+	workers_close();
+	naming_free(&core->naming);
 	event_base_free(core->base);
-	free(core->inspected);
 	free(core->jobs);
 	free(core);
 }
 
 json_t *core_frames(struct core *core, struct stack *stack)
 {
+	json_t *frames = json_array();
+
+	(void)core;
 	if (!stack)
-		return json_array();
-	if (!stack->frames)
-		stack->frames = symbols_stack(core->symbols, &stack->raw) ?: json_array();
-	return json_incref(stack->frames);
-}
-
-struct instrumentation core_instrumentation(struct core *core, uint64_t file)
-{
-	struct inspected *entry = &core->inspected[file % INSPECTED_FILES];
-	int fd = catalog_file_fd(core->engine, file);
-
-	if (fd < 0)
-		return (struct instrumentation){ .scale = 1 };
-	if (entry->file != file)
-		*entry = (struct inspected){ file, symbols_instrumentation(core->symbols, fd) };
-	return entry->instrumentation;
+		return frames;
+	while (!stack->named)
+		usleep(50);
+	vec_foreach(frame, &stack->frames)
+		json_array_append_new(
+			frames, json_pack("{ss? ss? so ss? so}", "function", frame->function,
+					  "file", frame->file, "line",
+					  frame->line ? json_integer(frame->line) : json_null(),
+					  "module", frame->module, "offset",
+					  frame->mapped ? json_integer((json_int_t)frame->offset)
+							: json_null()));
+	return frames;
 }
 
 void read_comm(char comm[COMM_SIZE], pid_t pid, pid_t tid)

@@ -1,26 +1,24 @@
-/* What `run`, `attach`, `top` and `serve` share: one event loop, one load, one unwinder. */
+/* What `run`, `attach`, `top` and `serve` share: one event loop and one load. */
 #pragma once
 
 #include <event2/event.h>
 
+#include "core/naming.h"
 #include "kernel/catalog.h"
 #include "kernel/members.h"
-#include "symbols/symbols.h"
 
 struct job;
-struct inspected;
 
 struct core {
 	struct event_base *base;
 	struct engine *engine;
-	struct symbols *symbols;
+	struct naming naming;
 	int cpus;
-	struct event *news;
+	struct event *ring_readable;
 	struct job **jobs; /* by the slot of their account */
-	struct inspected *inspected;
 };
 
-/* The loop drains the kernel's urgent news by itself. */
+/* The loop drains the kernel's urgent events by itself. */
 int core_open(struct core **core, const struct engine_setup *setup);
 /* Raises our priority if we may: bursar is starved when its jobs are, and has little to do. */
 void core_make_urgent(void);
@@ -29,8 +27,6 @@ void core_close(struct core *core);
 
 /* A new reference to the frames of a stack, as in reports; an empty array for NULL. */
 json_t *core_frames(struct core *core, struct stack *stack);
-
-struct instrumentation core_instrumentation(struct core *core, uint64_t file);
 
 /* The present name of a thread, or for 0 of its process. `comm` stays if /proc does not tell. */
 void read_comm(char comm[COMM_SIZE], pid_t pid, pid_t tid);

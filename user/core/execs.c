@@ -55,23 +55,27 @@ static void raise_scale(struct job *job, double scale, char *reason)
 	budgets_rescale(job);
 }
 
-static const char *program_name(const struct job *job, uint64_t file)
+static void on_inspected(void *context, struct instrumentation found, const char *path)
 {
-	return job->execs.by_others ? "a program"
-				    : basename(catalog_file_path(job->core->engine, file));
+	struct job *job = context;
+
+	if (found.scale > job->execs.scale && !job->budgets.exceeded)
+		raise_scale(job, found.scale,
+			    format_string("%s uses %s",
+					  job->execs.by_others ? "a program" : basename(path),
+					  found.name));
 }
 
 void execs_detect_scale(struct job *job)
 {
-	vec_foreach(file, &job->execs.uninspected) {
-		struct instrumentation found = core_instrumentation(job->core, *file);
+	struct execs *execs = &job->execs;
 
-		if (found.scale > job->execs.scale && !job->budgets.exceeded)
-			raise_scale(
-				job, found.scale,
-				format_string("%s uses %s", program_name(job, *file), found.name));
-	}
-	job->execs.uninspected.count = 0;
+	if (!execs->uninspected.count)
+		return;
+	core_inspect(job->core, job->setup.owner, execs->uninspected.items,
+		     execs->uninspected.count, on_inspected, job);
+	execs->uninspected.count = 0;
+	work_finish(WORK_INSPECT);
 }
 
 double job_scale(struct job *job)

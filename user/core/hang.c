@@ -99,7 +99,8 @@ static void add_thread(void *context, const struct event_head *event)
 	    may_see(gathering->viewer, proc_of(engine, thread_at(engine, seen->thread))->uid))
 		*vec_push(&gathering->hang->threads) =
 			(struct hung_thread){ .seen = *seen,
-					      .stack = stack_get(engine, seen->stack) };
+					      .stack = core_stack(gathering->core,
+								  gathering->viewer, seen->stack) };
 }
 
 static void list_fds(struct gathering *gathering, const struct evidence_event *seen)

@@ -26,7 +26,8 @@ static struct held *add(struct holdings *holdings, struct held item, const struc
 	}
 	item.made_in = origin->made_in;
 	item.age_ns = origin->made_in && now > origin->time ? now - origin->time : 0;
-	item.stack = item.hidden ? NULL : stack_get(engine, origin->stack);
+	item.stack =
+		item.hidden ? NULL : core_stack(holdings->core, holdings->viewer, origin->stack);
 	item.exe = copy_of(catalog_file_path(engine, exe));
 
 	struct held *held = vec_push(&holdings->list);
@@ -129,10 +130,7 @@ void holdings_add_proc(struct holdings *holdings, const struct proc *proc, bool 
 
 void holdings_unwind(struct holdings *holdings)
 {
-	for (; holdings->unwound < holdings->list.count; holdings->unwound++)
-		if (holdings->list.items[holdings->unwound].stack)
-			json_decref(core_frames(holdings->core,
-						holdings->list.items[holdings->unwound].stack));
+	(void)holdings;
 }
 
 static json_t *text_unless(bool hidden, const char *text)

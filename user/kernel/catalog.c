@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "kernel/internal.h"
-#include "kernel/locate.h"
+#include "kernel/members.h"
 
 /* Past these the less recently used half goes. An open file keeps a deleted executable readable. */
 #define NAMES_MAX 2048
@@ -14,7 +14,12 @@ struct name {
 	uint64_t id;
 	uint64_t used;
 	char *path;
-	int fd;
+	struct mapped_file *file; /* NULL for a cgroup */
+};
+
+struct known_stack {
+	uint64_t id;
+	struct raw_stack raw;
 };
 
 struct catalog {
@@ -59,7 +64,7 @@ static void name_free(void *pointer)
 {
 	struct name *name = pointer;
 
-	cleanup_fd(&name->fd);
+	mapped_file_put(name->file);
 	free(name->path);
 	free(name);
 }
@@ -68,7 +73,7 @@ static struct name *name_add(struct catalog *catalog, uint64_t id, char *path)
 {
 	struct name *name = must(malloc(sizeof(*name)));
 
-	*name = (struct name){ id, ++catalog->uses, path, -1 };
+	*name = (struct name){ id, ++catalog->uses, path, NULL };
 	must(tsearch(name, &catalog->names, by_id));
 	*vec_push(&catalog->by_use) = name;
 	return name;
@@ -90,18 +95,23 @@ static void learn_file(struct catalog *catalog, const struct file_event *event)
 		name_use(catalog, event->id)
 			?: name_add(catalog, event->id,
 				    names_join(names->bytes, event->path_length, names->cut));
-	auto_free char *within = names_join(names->bytes + event->path_length,
-					    names->length - event->path_length, false);
 
-	if (name->fd < 0)
-		name->fd = locate_file(event, name->path, within);
+	if (name->file && name->file->fd >= 0)
+		return;
+
+	const struct proc *proc = proc_find(catalog->engine, (pid_t)event->pid);
+
+	mapped_file_put(name->file);
+	name->file = mapped_file_new(event, proc ? proc->uid : ANY_OWNER, must(strdup(name->path)),
+				     names_join(names->bytes + event->path_length,
+						names->length - event->path_length, false));
 }
 
-static struct stack *stack_add(struct catalog *catalog, const struct stack_event *event)
+static struct known_stack *stack_add(struct catalog *catalog, const struct stack_event *event)
 {
-	struct stack *stack = must(malloc(sizeof(*stack)));
+	struct known_stack *stack = must(malloc(sizeof(*stack)));
 
-	*stack = (struct stack){ .id = event->id, .references = 1, .raw = event->raw };
+	*stack = (struct known_stack){ event->id, event->raw };
 	must(tsearch(stack, &catalog->stacks, by_id));
 	catalog->stack_count++;
 	return stack;
@@ -143,40 +153,30 @@ const char *catalog_cgroup(struct engine *engine, uint64_t id)
 	return catalog_file_path(engine, id);
 }
 
-int catalog_file_fd(struct engine *engine, uint64_t id)
+struct mapped_file *catalog_file(struct engine *engine, uint64_t id)
 {
 	const struct name *name = name_use(engine->catalog, id);
 
-	return name ? name->fd : -1;
+	if (!name || !name->file)
+		return NULL;
+	name->file->references++;
+	return name->file;
 }
 
-struct stack *stack_get(struct engine *engine, uint64_t id)
+const struct raw_stack *catalog_stack(struct engine *engine, uint64_t id)
 {
-	struct stack *stack = find(&engine->catalog->stacks, id);
+	struct known_stack *stack = find(&engine->catalog->stacks, id);
 	struct stored_stack stored;
 
 	if (id && !stack &&
 	    !bpf_map_lookup_elem(bpf_map__fd(engine->bpf->maps.stacks), &id, &stored))
 		stack = stack_add(engine->catalog, &stored.event);
-	if (!stack)
-		return NULL;
-	stack->references++;
-	for (uint32_t i = 0; i < stack->raw.module_count && i < STACK_MODULES; i++)
-		name_use(engine->catalog, stack->raw.modules[i].file);
-	return stack;
-}
-
-void stack_put(struct stack *stack)
-{
-	if (stack && !--stack->references) {
-		json_decref(stack->frames);
-		free(stack);
-	}
+	return stack ? &stack->raw : NULL;
 }
 
 static void forget_stacks(struct catalog *catalog)
 {
-	tdestroy(take(catalog->stacks), (void (*)(void *))stack_put);
+	tdestroy(take(catalog->stacks), free);
 	catalog->stack_count = 0;
 }
 

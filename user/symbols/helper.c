@@ -2,9 +2,10 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdbool.h>
 #include <string.h>
-#include <sys/prctl.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -17,19 +18,35 @@
 
 #define TICK_MS 50
 
-static _Noreturn void run_child(const struct helper *helper, int socket, pid_t parent)
+/* Returns an errno. /proc/self/exe is this very program, even after an upgrade has replaced it. */
+static int spawn(struct helper *helper, int socket)
 {
-	prctl(PR_SET_NAME, "bursar-symbols");
-	if (sandbox_enter(socket, parent))
-		_exit(EXIT_OWN_ERROR);
-	helper->serve(SANDBOX_SOCKET);
-	_exit(0);
+	const char *libraries = getenv("LD_LIBRARY_PATH");
+	auto_free char *variable =
+		libraries ? format_string("LD_LIBRARY_PATH=%s", libraries) : NULL;
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t all;
+
+	/* A report after Ctrl-C still needs the helper. Faults kill it all the same. */
+	sigfillset(&all);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &all);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+	posix_spawn_file_actions_init(&actions);
+
+	int error = posix_spawn_file_actions_adddup2(&actions, socket, SANDBOX_SOCKET)
+			    ?: posix_spawn(&helper->pid, "/proc/self/exe", &actions, &attributes,
+					   (char *[]){ (char *)helper->name, NULL },
+					   (char *[]){ variable, NULL });
+
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return error;
 }
 
 static int start(struct helper *helper)
 {
-	pid_t parent = getpid();
-	sigset_t all, before;
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
@@ -38,18 +55,11 @@ static int start(struct helper *helper)
 	auto_close int ours = ends[0];
 	auto_close int theirs = ends[1];
 
-	/* They stay blocked in the child, whose answers Ctrl-C needs. Faults still kill. */
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, &before);
-
-	pid_t pid = fork();
-
-	if (pid == 0)
-		run_child(helper, theirs, parent);
-	sigprocmask(SIG_SETMASK, &before, NULL);
-	if (pid < 0)
+	errno = spawn(helper, theirs);
+	if (errno)
 		return fail_errno("cannot start the symbol helper");
-	helper->pid = pid;
+	/* Another thread may reap it, and then its PID may be another process's. */
+	helper->pidfd = pidfd_open(helper->pid, 0);
 	helper->socket = take_fd(&ours);
 	return 0;
 }
@@ -59,9 +69,9 @@ void helper_stop(struct helper *helper)
 	if (!helper->pid)
 		return;
 	close(helper->socket);
-	/* With SIGCHLD ignored a dead child is reaped at once, and its PID may be another's. */
-	if (waitpid(helper->pid, NULL, WNOHANG) == 0 && kill(helper->pid, SIGKILL) == 0)
-		TEMP_FAILURE_RETRY(waitpid(helper->pid, NULL, 0));
+	if (!pidfd_send_signal(helper->pidfd, SIGKILL, NULL, 0))
+		TEMP_FAILURE_RETRY(waitid(P_PIDFD, helper->pidfd, &(siginfo_t){ 0 }, WEXITED));
+	cleanup_fd(&helper->pidfd);
 	helper->pid = 0;
 }
 
@@ -82,7 +92,7 @@ static bool is_runnable(const struct helper *helper)
 
 int helper_request(struct helper *helper, const void *data, size_t size, int fd)
 {
-	/* One that died since its last answer costs nothing. */
+	/* A helper that has died since its last answer is replaced, and no answer is lost. */
 	if (!helper->pid || message_send(helper->socket, data, size, fd)) {
 		helper_stop(helper);
 

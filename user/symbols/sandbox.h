@@ -1,11 +1,9 @@
 #pragma once
 
-#include <sys/types.h>
-
 #define SANDBOX_SOCKET 3
 
 /*
- * Leaves a freshly forked child able to compute, to read the fds that it is sent and to talk on
- * `socket`, which moves to SANDBOX_SOCKET. On failure the child must exit.
+ * Leaves a freshly started helper able to compute, to read the fds that it is sent and to talk on
+ * SANDBOX_SOCKET. On failure it must exit.
  */
-int sandbox_enter(int socket, pid_t parent);
+int sandbox_enter(const char *process_name);

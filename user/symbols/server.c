@@ -3,15 +3,17 @@
 #include <malloc.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/memory.h"
 #include "symbols/elf_file.h"
 #include "symbols/image.h"
 #include "symbols/protocol.h"
 #include "symbols/runtime.h"
+#include "symbols/sandbox.h"
 #include "symbols/unwind.h"
 
 #define MAX_IMAGES 64
-#define ROOMY_HEAP (512UL << 20)
+#define CACHE_BYTES (512UL << 20)
 
 struct cached_image {
 	uint64_t file, last_request;
@@ -19,7 +21,6 @@ struct cached_image {
 };
 
 struct server {
-	int socket;
 	uint64_t requests;
 	struct request request;
 	uint32_t unavailable; /* a bit for each module of this request that bursar could not send */
@@ -34,8 +35,8 @@ static int ask_for_fd(struct server *server, enum reply_kind kind, uint32_t valu
 
 	server->need.kind = kind;
 	server->need.value = value;
-	if (!message_send(server->socket, &server->need, REPLY_HEADER + body_size, -1))
-		message_receive(server->socket, &byte, 1, &fd);
+	if (!message_send(SANDBOX_SOCKET, &server->need, REPLY_HEADER + body_size, -1))
+		message_receive(SANDBOX_SOCKET, &byte, 1, &fd);
 	return fd;
 }
 
@@ -54,7 +55,7 @@ static bool cache_is_full(const struct server *server)
 {
 	struct mallinfo2 heap = mallinfo2();
 
-	return server->cache.count >= MAX_IMAGES || heap.uordblks + heap.hblkhd > ROOMY_HEAP;
+	return server->cache.count >= MAX_IMAGES || heap.uordblks + heap.hblkhd > CACHE_BYTES;
 }
 
 /* The images of the request in hand are never the oldest of more than STACK_MODULES. */
@@ -99,7 +100,7 @@ static struct image *find_image(void *context, uint32_t module)
 	return image;
 }
 
-static bool put_frame(struct reply *reply, size_t *size, const struct frame *frame,
+static bool put_frame(struct reply *reply, size_t *size, const struct unwound_frame *frame,
 		      const struct place *place)
 {
 	struct wire_frame wire = { frame->offset, frame->module, place->line };
@@ -121,12 +122,12 @@ static bool put_frame(struct reply *reply, size_t *size, const struct frame *fra
 static size_t answer_stack(struct server *server)
 {
 	static const struct place unknown;
-	struct frame frames[MAX_FRAMES];
+	struct unwound_frame frames[MAX_FRAMES];
 	size_t count = unwind(&server->request.stack, find_image, server, frames);
 	size_t size = 0, sent = 0;
 
 	server->answer.kind = REPLY_STACK;
-	for (const struct frame *frame = frames; frame < frames + count; frame++) {
+	for (const struct unwound_frame *frame = frames; frame < frames + count; frame++) {
 		bool named = frame->site && frame->site->places.count;
 		const struct place *places = named ? frame->site->places.items : &unknown;
 
@@ -143,7 +144,7 @@ static bool serve_request(struct server *server)
 	auto_close int fd = -1;
 	size_t size = 0;
 
-	if (message_receive(server->socket, &server->request, sizeof(server->request), &fd) <= 0)
+	if (message_receive(SANDBOX_SOCKET, &server->request, sizeof(server->request), &fd) <= 0)
 		return false;
 	server->requests++;
 	server->unavailable = 0;
@@ -158,17 +159,18 @@ static bool serve_request(struct server *server)
 		server->answer.value = elf ? runtime_of(elf) : RUNTIME_PLAIN;
 		elf_end(elf);
 	}
-	return !message_send(server->socket, &server->answer, REPLY_HEADER + size, -1);
+	return !message_send(SANDBOX_SOCKET, &server->answer, REPLY_HEADER + size, -1);
 }
 
-void serve_symbols(int socket)
+int serve_symbols(void)
 {
-	auto_free struct server *server = must(calloc(1, sizeof(*server)));
+	static struct server server;
 
-	server->socket = socket;
-	while (serve_request(server))
+	if (sandbox_enter(SYMBOL_HELPER_NAME)) {
+		warn_user("cannot start the symbol helper: %s", failure());
+		return EXIT_OWN_ERROR;
+	}
+	while (serve_request(&server))
 		;
-	vec_foreach(entry, &server->cache)
-		image_free(entry->image);
-	vec_free(&server->cache);
+	return 0;
 }

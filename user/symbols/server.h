@@ -1,4 +1,10 @@
 #pragma once
 
-/* The helper's side of protocol.h. Returns when the socket closes. */
-void serve_symbols(int socket);
+/* The helper is this program run again, with this as its argv[0]. */
+#define SYMBOL_HELPER_NAME "bursar-symbols"
+
+/*
+ * The helper's side of protocol.h. When the socket closes it returns a status for _exit(): the
+ * sandbox would not let exit handlers run.
+ */
+int serve_symbols(void);

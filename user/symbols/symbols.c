@@ -1,9 +1,10 @@
-/* bursar's side of the conversation. Nothing here looks inside a file or believes the helper. */
+/* bursar's side of protocol.h. Nothing here parses a file or trusts the helper. */
 #include "symbols/symbols.h"
 
 #include <fcntl.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -16,13 +17,13 @@
 
 #define TIMEOUT (10 * SECOND)
 #define MAX_NEEDS (3 * STACK_MODULES) /* each module, its debug file and that one's supplement */
-#define MAX_STRIKES 2
+#define MAX_FAILURES 2
 
 struct symbols {
 	symbols_file_fn *find_file;
 	void *context;
 	struct helper helper;
-	VEC(uint64_t) strikes; /* for each failure, the file that the helper had just been given */
+	VEC(uint64_t) suspects; /* for each failure, the file that the helper had just been given */
 	struct reply reply;
 	size_t body_size;
 };
@@ -33,7 +34,7 @@ struct symbols *symbols_new(symbols_file_fn *find_file, void *context)
 
 	symbols->find_file = find_file;
 	symbols->context = context;
-	symbols->helper = (struct helper){ .serve = serve_symbols, .timeout_ns = TIMEOUT };
+	symbols->helper = (struct helper){ .name = SYMBOL_HELPER_NAME, .timeout_ns = TIMEOUT };
 	return symbols;
 }
 
@@ -42,7 +43,7 @@ void symbols_free(struct symbols *symbols)
 	if (!symbols)
 		return;
 	helper_stop(&symbols->helper);
-	vec_free(&symbols->strikes);
+	vec_free(&symbols->suspects);
 	free(symbols);
 }
 
@@ -65,12 +66,12 @@ static int receive_reply(struct symbols *symbols)
 static int send_module(struct symbols *symbols, uint64_t file)
 {
 	const char *path = NULL;
-	int strikes = 0;
+	int failures = 0;
 
-	vec_foreach(struck, &symbols->strikes)
-		strikes += *struck == file;
+	vec_foreach(suspect, &symbols->suspects)
+		failures += *suspect == file;
 
-	if (strikes >= MAX_STRIKES)
+	if (failures >= MAX_FAILURES)
 		return message_send(symbols->helper.socket, "", 1, -1);
 
 	auto_close int vdso = file == VDSO_FILE ? vdso_open() : -1;
@@ -113,71 +114,68 @@ static int await_stack(struct symbols *symbols, const struct raw_stack *stack, u
 	return fail(EPROTO, "the symbol helper did not answer");
 }
 
-static json_t *take_text(const char **at)
+static char *clean_copy(const char *text)
 {
-	const char *text = *at;
+	return text && *text ? text_clean(text, strlen(text)) : NULL;
+}
+
+static char *take_text(const char **at, const char *end)
+{
+	const char *text = *at < end ? *at : "";
 
 	*at += strlen(text) + 1;
-	return json_text(*text ? text : NULL);
+	return clean_copy(text);
 }
 
-static json_t *module_path(const struct symbols *symbols, uint64_t file)
+static char *module_path(const struct symbols *symbols, uint64_t file)
 {
-	const char *path = NULL;
+	const char *path = VDSO_PATH;
 
-	if (file == VDSO_FILE)
-		return json_text(VDSO_PATH);
-	symbols->find_file(symbols->context, file, &path);
-	return json_text(path);
+	if (file != VDSO_FILE)
+		symbols->find_file(symbols->context, file, &path);
+	return clean_copy(path);
 }
 
-static json_t *read_frames(const struct symbols *symbols, const struct raw_stack *stack)
+static void read_frames(const struct symbols *symbols, const struct raw_stack *raw,
+			struct stack *stack)
 {
 	const char *at = symbols->reply.body, *end = at + symbols->body_size;
-	json_t *frames = json_array(), *paths[STACK_MODULES] = { 0 };
 	struct wire_frame wire;
 
-	while (end - at > (ptrdiff_t)sizeof(wire) && json_array_size(frames) < MAX_FRAMES) {
-		json_t *frame = json_object();
+	while (end - at > (ptrdiff_t)sizeof(wire) && stack->frames.count < MAX_FRAMES) {
+		struct frame *frame = vec_push(&stack->frames);
 
 		memcpy(&wire, at, sizeof(wire));
 		at += sizeof(wire);
-
-		bool mapped = wire.module < stack->module_count;
-
-		if (mapped && !paths[wire.module])
-			paths[wire.module] = module_path(symbols, stack->modules[wire.module].file);
-		json_object_set_new_nocheck(frame, "function", take_text(&at));
-		json_object_set_new_nocheck(frame, "file", at < end ? take_text(&at) : json_null());
-		json_object_set_new_nocheck(frame, "line",
-					    wire.line ? json_integer(wire.line) : json_null());
-		json_object_set_nocheck(frame, "module", mapped ? paths[wire.module] : json_null());
-		json_object_set_new_nocheck(
-			frame, "offset",
-			mapped ? json_integer((json_int_t)(wire.offset & INT64_MAX)) : json_null());
-		json_array_append_new(frames, frame);
+		frame->function = take_text(&at, end);
+		frame->file = take_text(&at, end);
+		frame->line = wire.line;
+		frame->offset = wire.offset & INT64_MAX;
+		frame->mapped = wire.module < raw->module_count;
+		if (frame->mapped)
+			frame->module = module_path(symbols, raw->modules[wire.module].file);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
-		json_decref(paths[i]);
-	return frames;
 }
 
-json_t *symbols_stack(struct symbols *symbols, const struct raw_stack *stack)
+int symbols_stack(struct symbols *symbols, const struct raw_stack *raw, struct stack *stack)
 {
-	struct request request = { .kind = REQUEST_STACK, .stack = *stack };
+	struct request request = { .kind = REQUEST_STACK, .stack = *raw };
 	uint32_t last = NO_MODULE;
 
-	if (request.stack.module_count > STACK_MODULES)
-		request.stack.module_count = STACK_MODULES;
-	if (request.stack.word_count > STACK_WORDS)
-		request.stack.word_count = STACK_WORDS;
-	if (!helper_request(&symbols->helper, &request, sizeof(request), -1) &&
-	    !await_stack(symbols, &request.stack, &last))
-		return read_frames(symbols, &request.stack);
+	request.stack.module_count = MIN(raw->module_count, STACK_MODULES);
+	request.stack.word_count = MIN(raw->word_count, STACK_WORDS);
+
+	int error = helper_request(&symbols->helper, &request, sizeof(request), -1)
+			    ?: await_stack(symbols, &request.stack, &last);
+
+	if (!error) {
+		read_frames(symbols, &request.stack, stack);
+		return 0;
+	}
 	if (last != NO_MODULE)
-		*vec_push(&symbols->strikes) = stack->modules[last].file;
+		*vec_push(&symbols->suspects) = raw->modules[last].file;
 	helper_stop(&symbols->helper);
-	return NULL;
+	return error;
 }
 
 struct instrumentation symbols_instrumentation(struct symbols *symbols, int fd)
@@ -187,8 +185,8 @@ struct instrumentation symbols_instrumentation(struct symbols *symbols, int fd)
 		[RUNTIME_PLAIN] = { NULL, 1 },
 		[RUNTIME_ASAN] = { "AddressSanitizer", 3 },
 		[RUNTIME_MSAN] = { "MemorySanitizer", 4 },
-		[RUNTIME_TSAN] = { "ThreadSanitizer", 10 },
-		[RUNTIME_GO_RACE] = { "Go race detector", 10 },
+		[RUNTIME_TSAN] = { "ThreadSanitizer", SCALE_MAX },
+		[RUNTIME_GO_RACE] = { "Go race detector", SCALE_MAX },
 	};
 	const struct request request = { .kind = REQUEST_RUNTIME };
 	const struct reply *reply = &symbols->reply;

@@ -1,13 +1,14 @@
 /*
  * Everything that reads the workload's ELF files. They are hostile, so the parsing happens in a
  * helper process with no privileges, started on first use and again if it crashes or hangs.
+ * These calls wait for the helper, so the event loop leaves them to a worker.
  */
 #pragma once
 
-#include <jansson.h>
 #include <stdint.h>
 
 #include "bpf/stack_types.h"
+#include "symbols/stack.h"
 
 struct symbols;
 
@@ -17,11 +18,11 @@ typedef int symbols_file_fn(void *context, uint64_t file, const char **path);
 struct symbols *symbols_new(symbols_file_fn *find_file, void *context);
 void symbols_free(struct symbols *symbols);
 
-/*
- * Unwinds and names a stack: a new array of {function, file, line, module, offset}, innermost
- * first, with null for what is unknown. It ends early rather than guess. NULL if the helper failed.
+/* Adds the frames of `raw` to `stack`. It ends early rather than guess, and fails with the helper.
  */
-json_t *symbols_stack(struct symbols *symbols, const struct raw_stack *stack);
+int symbols_stack(struct symbols *symbols, const struct raw_stack *raw, struct stack *stack);
+
+#define SCALE_MAX 10
 
 struct instrumentation {
 	const char *name; /* "AddressSanitizer", ...; static; NULL for a plain program */

@@ -150,7 +150,7 @@ static bool step(struct walk *walk, struct code code, const struct site *site)
 }
 
 size_t unwind(const struct raw_stack *stack, module_image_fn *find_image, void *context,
-	      struct frame frames[MAX_FRAMES])
+	      struct unwound_frame frames[MAX_FRAMES])
 {
 	struct walk walk = { .stack = stack,
 			     .find_image = find_image,
@@ -168,7 +168,7 @@ size_t unwind(const struct raw_stack *stack, module_image_fn *find_image, void *
 		struct code code = code_at(&walk, walk.registers.ip - back);
 		const struct site *site = code.image ? image_site(code.image, code.offset) : NULL;
 
-		frames[count++] = (struct frame){ code.module, code.offset + back, site };
+		frames[count++] = (struct unwound_frame){ code.module, code.offset + back, site };
 		if (!step(&walk, code, site))
 			break;
 		walk.exact = site && site->interrupts;

@@ -3,7 +3,7 @@
 #include "symbols/image.h"
 #include "symbols/protocol.h"
 
-struct frame {
+struct unwound_frame {
 	uint32_t module; /* NO_MODULE for a run of frames in code that has no file */
 	uint64_t offset;
 	const struct site *site; /* NULL without the file */
@@ -14,4 +14,4 @@ typedef struct image *module_image_fn(void *context, uint32_t module);
 
 /* Fills `frames`, innermost first, as far as they are certain. Returns how many. */
 size_t unwind(const struct raw_stack *stack, module_image_fn *find_image, void *context,
-	      struct frame frames[MAX_FRAMES]);
+	      struct unwound_frame frames[MAX_FRAMES]);

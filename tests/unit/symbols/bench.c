@@ -16,14 +16,14 @@ static void time_stacks(struct world *world, const char *fixture)
 {
 	struct raw_stack stack = capture_fixture(world, fixture, NULL, SYS_getppid);
 	uint64_t start = now_ns();
-	json_auto_t *frames = symbols_stack(world->symbols, &stack);
+	auto_stack struct stack *frames = world_name(world, &stack);
 	double first = microseconds_since(start);
 
 	start = now_ns();
 	for (int i = 0; i < REPEATS; i++)
-		json_decref(symbols_stack(world->symbols, &stack));
-	printf("%s: %zu frames, first %.0f us, then %.1f us each\n", fixture,
-	       json_array_size(frames), first, microseconds_since(start) / REPEATS);
+		stack_put(world_name(world, &stack));
+	printf("%s: %zu frames, first %.0f us, then %.1f us each\n", fixture, frames->frames.count,
+	       first, microseconds_since(start) / REPEATS);
 }
 
 static void time_classification(struct world *world, const char *path)

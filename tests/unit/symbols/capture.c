@@ -1,5 +1,6 @@
 #include "capture.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -12,8 +13,16 @@
 #include <cmocka.h>
 
 #include "base/procfs.h"
+#include "symbols/server.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
+
+/* The helper is the running program, which here is a test. */
+__attribute__((constructor)) static void serve_if_helper(void)
+{
+	if (!strcmp(program_invocation_name, SYMBOL_HELPER_NAME))
+		_exit(serve_symbols());
+}
 
 static int find_file(void *context, uint64_t file, const char **path)
 {
@@ -54,6 +63,13 @@ uint64_t world_file(struct world *world, const char *path)
 	*vec_push(&world->files) =
 		(struct known_file){ must(strdup(path)), open(path, O_RDONLY | O_CLOEXEC) };
 	return world->files.count - 1;
+}
+
+struct stack *world_name(struct world *world, const struct raw_stack *raw)
+{
+	auto_stack struct stack *stack = stack_new(0);
+
+	return symbols_stack(world->symbols, raw, stack) ? NULL : take(stack);
 }
 
 static int await_stop(pid_t pid)

@@ -28,6 +28,16 @@ int world_free(void **state);
 
 uint64_t world_file(struct world *world, const char *path);
 
+/* The frames of a stack, which the caller puts; NULL if the helper failed. */
+struct stack *world_name(struct world *world, const struct raw_stack *raw);
+
+static inline void cleanup_stack(struct stack **stack)
+{
+	stack_put(*stack);
+}
+
+#define auto_stack __attribute__((cleanup(cleanup_stack)))
+
 /* Starts a fixture and stops it just after its first call of `syscall`. */
 pid_t trace_until(const char *fixture, const char *argument, long syscall);
 struct user_regs_struct trace_registers(pid_t pid);
