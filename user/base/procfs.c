@@ -35,12 +35,29 @@ char *procfs_read(int dir, const char *name, size_t *length)
 	return text;
 }
 
+static char *after_key(const char *text, const char *key)
+{
+	for (char *at = (char *)text; at && (at = strstr(at, key)); at++)
+		if (at == text || at[-1] == '\n')
+			return at + strlen(key);
+	return NULL;
+}
+
 int64_t procfs_field(const char *text, const char *key)
 {
-	for (const char *at = text; at && (at = strstr(at, key)); at++)
-		if (at == text || at[-1] == '\n')
-			return strtoll(at + strlen(key), NULL, 10);
-	return -1;
+	const char *at = after_key(text, key);
+
+	return at ? strtoll(at, NULL, 10) : -1;
+}
+
+struct procfs_numbers procfs_numbers(const char *text, const char *key)
+{
+	struct procfs_numbers numbers = { 0 };
+	char *at = after_key(text, key);
+
+	while (at && *at == '\t' && numbers.count < ARRAY_SIZE(numbers.at))
+		numbers.at[numbers.count++] = strtoll(at, &at, 10);
+	return numbers;
 }
 
 char *procfs_link(int dir, const char *name)

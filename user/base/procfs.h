@@ -17,6 +17,14 @@ char *procfs_read(int dir, const char *name, size_t *length);
 /* The number after `key` where that starts a line of `text`, or -1. */
 int64_t procfs_field(const char *text, const char *key);
 
+/* The numbers on such a line, as of "Uid:" or "NSpid:". The rest of `at` is zero. */
+struct procfs_numbers {
+	int64_t at[33]; /* PID namespaces nest 32 deep */
+	size_t count;
+};
+
+struct procfs_numbers procfs_numbers(const char *text, const char *key);
+
 /* Where a link below `dir` leads, or NULL and errno. */
 char *procfs_link(int dir, const char *name);
 
