@@ -2,6 +2,7 @@
  * A bare client of the socket in BURSAR_SOCKET.
  *
  *	talker say LINE...           prints the reply to each line
+ *	talker first LINE... -- COMMAND...  the same, and becomes the command, still connected
  *	talker babble SEED           sends well-formed requests in any order, on several connections
  *	talker misbehave COMMAND...  runs the command while others send junk, flood, stall and die
  */
@@ -160,7 +161,10 @@ int main(int argc, char **argv)
 		return misbehave(argv + 2);
 	if (argc > 2 && !strcmp(argv[1], "babble"))
 		return babble(strtoul(argv[2], NULL, 10));
-	for (int fd = dial(), i = 2; i < argc; i++)
+	for (int fd = dial(), i = 2; i < argc; i++) {
+		if (!strcmp(argv[i], "--") && !fflush(stdout))
+			TRY(execv(argv[i + 1], argv + i + 1));
 		say(fd, argv[i], stdout);
+	}
 	return 0;
 }

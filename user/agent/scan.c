@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "spans/spans.h"
 
 /* A process may exec or change its cgroup at any age, but the older it is the less likely. */
 #define REST_MAX 32
@@ -44,11 +45,19 @@ static bool is_due(struct scan *scan, pid_t pid, ino_t inode)
 				     : !((now.rounds + pid) % REST_MAX);
 }
 
+struct job *watch_around(struct core *core, pid_t pid)
+{
+	const struct proc *proc = proc_find(core->engine, pid);
+	struct job *job = proc ? job_of(core, proc->account) : NULL;
+
+	while (job && !job_is_watch(job))
+		job = job_setup_of(job)->parent;
+	return job;
+}
+
 static void examine(struct scan *scan, pid_t pid, const char *name)
 {
-	const struct proc *proc = proc_find(scan->core->engine, pid);
-
-	if (pid == getpid() || (proc && proc->account))
+	if (pid == getpid() || watch_around(scan->core, pid))
 		return;
 
 	auto_close int pidfd = pidfd_open(pid, 0);

@@ -1,4 +1,4 @@
-/* Finds, in /proc, the processes that are in no account. */
+/* Finds, in /proc, the processes that are in no watch. */
 #pragma once
 
 #include "core/core.h"
@@ -7,6 +7,9 @@
 #define SCAN_PERIOD (1000 * MILLISECOND)
 
 struct scan;
+
+/* The job of the watch that has a process, or NULL. */
+struct job *watch_around(struct core *core, pid_t pid);
 
 /* `pidfd` is the process that `facts` are about. */
 typedef void scan_fn(void *context, const struct facts *facts, int pidfd);

@@ -4,43 +4,14 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "core/operator.h"
+#include "spans/spans.h"
 
 const char *const verdict_names[VERDICTS] = { "ok", "failed", "over_budget", "leak", "incomplete" };
 
 bool tenant_is_budgeted(const struct tenant *tenant)
 {
 	return options_kill(&tenant->options) || options_kill(&tenant->terms.options);
-}
-
-static void show_limits(json_t *report, const struct options *ceiling)
-{
-	json_t *limits = json_object_get(json_object_get(report, "budget"), "limits");
-
-	for (int budget = 0; budget < BUDGET_COUNT && !ceiling->report_only; budget++) {
-		json_int_t limit = (json_int_t)ceiling->limit[budget];
-		json_int_t own =
-			limit ? json_integer_value(json_object_get(limits, budget_name(budget)))
-			      : 0;
-
-		if (limit && (!own || limit < own))
-			json_object_set_new(limits, budget_name(budget), json_integer(limit));
-	}
-}
-
-/* To the job itself, a kill from above looks like any other signal. */
-static void take_breach(struct tenant *tenant)
-{
-	json_auto_t *above = job_report(tenant->ceiling);
-	json_t *report = tenant->report;
-	bool killed = !tenant->terms.options.report_only;
-
-	tenant->by_operator = true;
-	json_object_set(report, "budget", json_object_get(above, "budget"));
-	json_object_set(report, "hang", json_object_get(above, "hang") ?: json_null());
-	if (killed || !strcmp(json_string_value(json_object_get(report, "verdict")), "ok"))
-		json_object_set_new(report, "verdict", json_string("over_budget"));
-	if (killed)
-		json_object_set_new(report, "exit_status", json_integer(EXIT_OVER_BUDGET));
 }
 
 static void log_verdict(const struct tenant *tenant, const char *kind, const json_t *report,
@@ -62,7 +33,7 @@ static void count_verdict(struct tenant *tenant)
 
 	for (int i = 0; i < VERDICTS; i++)
 		totals->verdicts[i] += !strcmp(verdict, verdict_names[i]);
-	totals->breaches[job_exceeded(tenant->by_operator ? tenant->ceiling : tenant->job)]++;
+	totals->breaches[job_exceeded(tenant->job)]++;
 	totals->cpu_ns += books.cpu_ns;
 	totals->wait_ns += books.wait_ns;
 }
@@ -71,11 +42,12 @@ static void conclude(struct tenant *tenant)
 {
 	struct job *job = tenant->job;
 
-	tenant->report = agent_close_job(tenant->agent, job);
-	if (tenant->ceiling && job_exceeded(tenant->ceiling) && !job_exceeded(job))
-		take_breach(tenant);
-	else if (tenant->ceiling)
-		show_limits(tenant->report, &tenant->terms.options);
+	spans_close(tenant->agent->spans, job);
+	job_stop(job);
+	if (tenant->ceiling)
+		job_report_operator_budgets(job, &tenant->options, tenant->ceiling);
+	tenant->by_operator = job_exceeded_by_operator(job);
+	tenant->report = job_report(job);
 	tenant->has_strays =
 		job_books(job).lost[LOST_TASKS] &&
 		(tenant->by_operator ? options_kill(&tenant->terms.options)
@@ -108,7 +80,7 @@ static void advance(struct tenant *tenant)
 	bool being_killed = tenant->ceiling && !tenant->ceiling_done &&
 			    job_exceeded(tenant->ceiling) && !tenant->terms.options.report_only;
 
-	if (tenant->job && tenant->job_done && !being_killed)
+	if (tenant->job && tenant->job_done && !being_killed && !tenant->wrapper_connected)
 		conclude(tenant);
 	if (!tenant->job && tenant->ceiling && tenant->ceiling_done)
 		lift_ceiling(tenant);
@@ -141,14 +113,13 @@ static void on_released(void *context, pid_t pid)
 	tenant->changed(tenant);
 }
 
-struct tenant *tenant_of(const struct job *job)
+struct tenant *tenant_of(struct job *job)
 {
-	while (job && !strcmp(job_setup_of(job)->kind, "span"))
-		job = job_setup_of(job)->parent;
+	job = spans_job_above(job);
 	return job && job_setup_of(job)->done == on_job_done ? job_setup_of(job)->context : NULL;
 }
 
-/* A process that is in a job already stays in it, so that it escapes none of its budgets. */
+/* The new jobs go inside the job or watch that has the process, so that it escapes no budget. */
 static int start_jobs(struct tenant *tenant, const struct verified_peer *verified,
 		      struct job_setup setup)
 {
@@ -209,10 +180,36 @@ int tenant_take_process(struct tenant *tenant, const struct verified_peer *proce
 	tenant->terms =
 		agent_policy_terms(&tenant->agent->policy, &process->facts, &tenant->options);
 
+	tenant->first_pid = process->pid;
+
 	int error = start_jobs(tenant, process, (struct job_setup){ "attach", .style = JOB_LIGHT });
 
 	return finish_taking(tenant, process,
 			     error ?: job_take_tree(tenant->job, process->pid, false));
+}
+
+static void on_wrapper_gone(void *argument)
+{
+	struct tenant *tenant = argument;
+
+	tenant->wrapper_connected = false;
+	if (!tenant->agent->stopping)
+		advance(tenant);
+}
+
+void tenant_release_wrapper(struct tenant *tenant, struct client *client)
+{
+	struct job *jobs[] = { tenant->job, tenant->ceiling };
+
+	if (!tenant->job || !tenant->ceiling || tenant->first_pid != client_peer(client)->pid ||
+	    !spans_wrap_command(client, tenant->ceiling))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
+		members_adopt(tenant->agent->core->engine, job_account(jobs[i]), ADOPT_PROCESS,
+			      tenant->first_pid, ADOPT_RELEASE);
+	tenant->first_pid = 0;
+	tenant->wrapper_connected = true;
+	client_keep(client, on_wrapper_gone, tenant);
 }
 
 void tenant_abandon(struct tenant *tenant)

@@ -20,6 +20,8 @@ struct tenant {
 	bool has_strays;  /* a budget killed, but the books had no room for some members */
 	json_t *report;	  /* once `job` is gone */
 	VEC(pid_t) released;
+	pid_t first_pid;	/* the client for whose spans the job was made, or 0 */
+	bool wrapper_connected; /* see tenant_release_wrapper() */
 
 	/* Called from the loop when there is a report, a release, or nothing left of it. */
 	void (*changed)(struct tenant *tenant);
@@ -32,9 +34,14 @@ int tenant_take_command(struct tenant *tenant, const struct verified_peer *comma
 int tenant_take_process(struct tenant *tenant, const struct verified_peer *process);
 
 /* The one whose own job this is, or has this span; or NULL. */
-struct tenant *tenant_of(const struct job *job);
+struct tenant *tenant_of(struct job *job);
 bool tenant_is_budgeted(const struct tenant *tenant);
 
+/*
+ * `bursar span` outside a run has to outlive its command in order to report. So, like the client of
+ * a `run`, it leaves the job before the command starts. The job then lasts until it disconnects.
+ */
+void tenant_release_wrapper(struct tenant *tenant, struct client *client);
 /* Its client has gone without the report. Under a budget of its own the tree is killed. */
 void tenant_abandon(struct tenant *tenant);
 /* Detaches from whatever is left. */

@@ -87,8 +87,6 @@ static void answer(struct tenant *tenant)
 	} else if (tenant->report) {
 		report = report_abridged(tenant->report, REPORT_MOST);
 		wire_add(&reply, "report", report);
-		if (tenant->by_operator)
-			wire_add(&reply, "by-operator", NULL);
 		if (tenant->has_strays)
 			wire_add(&reply, "kill-rest", NULL);
 	} else {
@@ -197,6 +195,7 @@ static int verb_run(void *context, struct client *client, const struct wire_mess
 
 	if (error)
 		return refuse(tenants, NULL, error);
+	watches_offer(tenants->agent->watches, &command.facts, command.pidfd);
 	name_command(&command.facts, request);
 
 	struct tenant *tenant = tenant_add(tenants, &command);
@@ -216,6 +215,7 @@ static int take_guest(struct tenants *tenants, const struct verified_peer *peer)
 
 	if (error)
 		return refuse(tenants, NULL, error);
+	watches_offer(tenants->agent->watches, &peer->facts, peer->pidfd);
 
 	struct tenant *tenant = tenant_add(tenants, peer);
 
@@ -255,12 +255,14 @@ static int verb_terms(void *context, struct client *client, const struct wire_me
 	struct core *core = ((struct tenants *)context)->agent->core;
 	int error = welcome(context, client);
 	const struct proc *proc = proc_find(core->engine, client_peer(client)->pid);
-	const struct tenant *tenant = proc ? tenant_of(job_of(core, proc->account)) : NULL;
+	struct tenant *tenant = proc ? tenant_of(job_of(core, proc->account)) : NULL;
 	auto_wire struct wire_line reply = wire_start("ok");
 
 	(void)request;
 	if (error)
 		return error;
+	if (tenant)
+		tenant_release_wrapper(tenant, client);
 	if (tenant && tenant->terms.continue_on_loss)
 		wire_add(&reply, "continue-on-loss", NULL);
 	else if (tenant && options_kill(&tenant->terms.options))

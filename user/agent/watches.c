@@ -1,6 +1,9 @@
 /*
  * The sidecar's work. A watch gives each cgroup in which it matches something an account: a target.
  * That ends with its last process, so a container that restarts gets a new budget and baseline.
+ *
+ * A process can only move down into a nested account. So a client's job goes inside the target that
+ * has its process, and a process that comes to match while in a job gets a target inside that job.
  */
 #include <fcntl.h>
 #include <string.h>
@@ -13,6 +16,8 @@
 #include "agent/growth.h"
 #include "agent/internal.h"
 #include "agent/scan.h"
+#include "agent/tenant.h"
+#include "spans/spans.h"
 #include "view/groups.h"
 
 #define GROUPS_LOGGED 10
@@ -29,6 +34,7 @@ struct target {
 	struct growth_check growth;
 	size_t grown[LEAK_KINDS], logged[LEAK_KINDS];
 	bool breach_logged;
+	bool in_job; /* it uses a client's share of the accounts, and is not in target_count */
 };
 
 struct watches {
@@ -63,7 +69,7 @@ static void target_free(struct target *target)
 	struct watches *watches = target->watches;
 
 	TAILQ_REMOVE(&watches->targets, target, link);
-	watches->target_count--;
+	watches->target_count -= !target->in_job;
 	event_free(target->timer);
 	growth_free(&target->growth);
 	json_decref(target->identity);
@@ -187,18 +193,24 @@ static char *cgroup_of(const struct section *watch, const struct facts *facts)
 }
 
 static int target_start(struct watches *watches, const struct section *watch,
-			const struct facts *facts, struct target **result)
+			const struct facts *facts, struct job *parent, struct target **result)
 {
-	if (watches->target_count == AGENT_TARGETS_MAX)
+	if (!parent && watches->target_count == AGENT_TARGETS_MAX)
 		return fail(ENOSPC, "at most %d cgroups are watched at once", AGENT_TARGETS_MAX);
 
 	struct target *target = must(calloc(1, sizeof(*target)));
 	struct core *core = watches->agent->core;
 	auto_free char *cgroup = cgroup_of(watch, facts);
-	const struct job_setup setup = { "sidecar",	     cgroup,
-					 &watch->options,    JOB_LIGHT,
-					 .owner = ANY_OWNER, .done = on_done,
-					 .context = target };
+	const struct job_setup setup = {
+		.kind = "sidecar",
+		.name = cgroup,
+		.options = &watch->options,
+		.style = JOB_LIGHT,
+		.parent = parent,
+		.owner = ANY_OWNER,
+		.done = on_done,
+		.context = target,
+	};
 
 	target->watches = watches;
 	target->watch = watch;
@@ -207,7 +219,8 @@ static int target_start(struct watches *watches, const struct section *watch,
 				     json_text(cgroup), "command", json_text(facts->comm));
 	target->timer = must(evtimer_new(core->base, on_timer, target));
 	TAILQ_INSERT_TAIL(&watches->targets, target, link);
-	watches->target_count++;
+	target->in_job = parent;
+	watches->target_count += !parent;
 
 	int error = job_start(core, &setup, &target->job);
 
@@ -220,28 +233,34 @@ static int target_start(struct watches *watches, const struct section *watch,
 /* If the process ended meanwhile, its PID may have led to another, which must not stay. */
 static int take_process(struct target *target, const struct facts *facts, int pidfd)
 {
+	struct agent *agent = target->watches->agent;
+
+	if (job_setup_of(target->job)->parent)
+		spans_give_up_threads(agent->spans, proc_find(agent->core->engine, facts->self));
+
 	int error = job_take_tree(target->job, facts->self, false);
 
 	if (error || pidfd_is_alive(pidfd))
 		return error;
-	members_adopt(target->watches->agent->core->engine, job_account(target->job), ADOPT_TREE,
-		      facts->self, ADOPT_RELEASE);
+	members_adopt(agent->core->engine, job_account(target->job), ADOPT_TREE, facts->self,
+		      ADOPT_RELEASE);
 	return 0;
 }
 
 static int adopt(struct watches *watches, const struct section *watch, const struct facts *facts,
-		 int pidfd)
+		 int pidfd, struct job *parent)
 {
 	struct target *target;
 
 	TAILQ_FOREACH(target, &watches->targets, link)
-		if (target->watch == watch && !strcmp(target->cgroups, facts->cgroups))
+		if (target->watch == watch && !strcmp(target->cgroups, facts->cgroups) &&
+		    job_setup_of(target->job)->parent == parent)
 			/* One that is being killed must not take its own replacement along. */
 			if (!job_exceeded(target->job) || watch->options.report_only)
 				return take_process(target, facts, pidfd);
 
-	int error =
-		target_start(watches, watch, facts, &target) ?: take_process(target, facts, pidfd);
+	int error = target_start(watches, watch, facts, parent, &target)
+			    ?: take_process(target, facts, pidfd);
 
 	if (error && target) {
 		job_free(target->job);
@@ -269,21 +288,54 @@ static bool is_wanted(const struct watches *watches, const struct section *watch
 	return section_applies(watch, facts);
 }
 
-static void on_found(void *context, const struct facts *facts, int pidfd)
+static void note_refusal(struct watches *watches, const struct section *watch, pid_t pid,
+			 struct job *parent)
 {
-	struct watches *watches = context;
+	struct tenant *tenant = tenant_of(parent);
 
-	vec_foreach(watch, &watches->policy.sections) {
-		if (!is_wanted(watches, *watch, facts))
-			continue;
-		if (adopt(watches, *watch, facts, pidfd) && pidfd_is_alive(pidfd)) {
-			watches->agent->unwatched++;
-			journal_write(watches->agent->journal, "not_adopted",
-				      json_pack("{ss si so}", "watch", (*watch)->name, "pid",
-						facts->self, "error", json_text(failure())));
-		}
-		return;
+	watches->agent->unwatched++;
+	journal_write(watches->agent->journal, "not_adopted",
+		      json_pack("{ss si so}", "watch", watch->name, "pid", pid, "error",
+				json_text(failure())));
+	/* Otherwise a client could escape the watch by using up its accounts or their depth. */
+	if (tenant && options_kill(&watch->options)) {
+		job_unmeasured(tenant->job, true,
+			       "the job was ended, because the agent's watch '%s' could not adopt "
+			       "process %d: %s",
+			       watch->name, pid, failure());
+		job_abort(tenant->job);
 	}
+}
+
+static const struct section *matching_watch(const struct watches *watches,
+					    const struct facts *facts)
+{
+	vec_foreach(watch, &watches->policy.sections)
+		if (is_wanted(watches, *watch, facts))
+			return *watch;
+	return NULL;
+}
+
+void watches_offer(struct watches *watches, const struct facts *facts, int pidfd)
+{
+	if (!watches || !watches->scan || watch_around(watches->agent->core, facts->self))
+		return;
+
+	struct core *core = watches->agent->core;
+	const struct proc *proc = proc_find(core->engine, facts->self);
+	struct job *parent = proc ? job_of(core, proc->account) : NULL;
+	/* A watch adopts descendants too, but cannot take those that are in a job along. */
+	const struct job *above = parent ? watch_around(core, facts->parent) : NULL;
+	const struct section *watch = above ? ((struct target *)job_setup_of(above)->context)->watch
+					    : matching_watch(watches, facts);
+
+	if (watch && adopt(watches, watch, facts, pidfd, parent) && pidfd_is_alive(pidfd))
+		note_refusal(watches, watch, facts->self, parent);
+}
+
+static void on_found(void *watches, const struct facts *facts, int pidfd)
+{
+	watches_offer(watches, facts, pidfd);
 }
 
 /* Moves the section that says the same out of `from`. */

@@ -124,8 +124,6 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 		on_loss(remote);
 		return;
 	}
-	if (wire_get(&reply.message, "by-operator") && !remote->options->quiet)
-		warn_user("the budget that was exceeded is set by the agent's policy");
 	if (wire_get(&reply.message, "kill-rest"))
 		launch_kill(remote->launch);
 	event_base_loopbreak(remote->base);

@@ -31,6 +31,7 @@ struct budgets {
 	bool memory_unsure; /* the alarm rang, and PSS could not be read */
 
 	enum budget exceeded;
+	bool by_operator; /* see job_report_operator_budgets() */
 	struct breach breach;
 	struct stack *breach_stack;
 	struct hang hang;

@@ -187,8 +187,9 @@ static json_t *budget_report(struct job *job)
 				    if_measured(budgets->limit[budget], budgets->limit[budget]));
 	if (budgets->growth)
 		json_object_set_new(limits, "growth", json_integer((json_int_t)budgets->growth));
-	return json_pack("{ss? so so ss so so so so}", "exceeded", budget_name(exceeded(job)),
-			 "scale", scale == (int)scale ? json_integer((int)scale) : json_real(scale),
+	return json_pack("{ss? sb so so ss so so so so}", "exceeded", budget_name(exceeded(job)),
+			 "by_operator", budgets->by_operator, "scale",
+			 scale == (int)scale ? json_integer((int)scale) : json_real(scale),
 			 "scale_reason", json_text(job->execs.scale_reason), "enforce",
 			 job->setup.options->report_only ? "report" : "kill", "limits", limits,
 			 "at_ns", if_measured(budgets->exceeded, budgets->breach.at - job->started),

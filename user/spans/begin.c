@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "core/operator.h"
 #include "spans/internal.h"
 
 #define NAME_BYTES_MAX 4000
@@ -17,6 +18,18 @@ static const char span_kind[] = "span";
 struct span *span_of(const struct job *job)
 {
 	return job && job_setup_of(job)->kind == span_kind ? job_setup_of(job)->context : NULL;
+}
+
+/* A watch can sit between a span and the job or span around it. */
+static struct job *skip_watch(struct job *job)
+{
+	return job && job_is_watch(job) ? job_setup_of(job)->parent : job;
+}
+
+struct job *spans_job_above(struct job *job)
+{
+	job = skip_watch(job);
+	return span_of(job) ? span_of(job)->host->job : job;
 }
 
 struct proc *span_proc(const struct span *span)
@@ -188,6 +201,41 @@ static int check_room(const struct span *span)
 	return 0;
 }
 
+bool spans_wrap_command(struct client *client, struct job *above)
+{
+	struct span *span = span_on(client);
+
+	if (!span || span->reach != REACH_CHILD || span->id != 1)
+		return false;
+	span->operator_job = above;
+	return true;
+}
+
+static void on_child_done(void *context, struct job *job)
+{
+	struct span *span = context;
+
+	if (span->operator_job)
+		job_report_operator_budgets(job, &span->options, span->operator_job);
+	span_job_done(span, job);
+}
+
+void spans_give_up_threads(struct spans *spans, const struct proc *proc)
+{
+	struct core *core = spans->core;
+	struct span *span;
+
+	for_each_thread(thread, core->engine)
+		if (proc_of(core->engine, thread) == proc && thread->account != proc->account)
+			job_take_thread(job_of(core, proc->account), thread);
+	vec_foreach(host, &spans->hosts)
+		TAILQ_FOREACH(span, &(*host)->open, link)
+			if (proc && span->reach != REACH_CHILD && span_proc(span) == proc)
+				span_note(span, true,
+					  "one of the agent's watches adopted this process while "
+					  "the span was open");
+}
+
 static int start_job(struct span *span, struct job *parent)
 {
 	const struct job_setup setup = {
@@ -198,12 +246,12 @@ static int start_job(struct span *span, struct job *parent)
 		.parent = parent,
 		.owner = span->owner,
 		.limits_growth = span->growth_bytes,
-		.done = span->reach == REACH_CHILD ? span_job_done : NULL,
+		.done = span->reach == REACH_CHILD ? on_child_done : NULL,
 		.context = span,
 	};
 
-	span->parent = span_of(parent);
-	if (span->parent ? span->parent->host != span->host : parent != span->host->job)
+	span->parent = span_of(skip_watch(parent));
+	if (spans_job_above(parent) != span->host->job)
 		return fail(EPERM, "%d belongs to another account", span->task);
 
 	int error = check_room(span) ?: job_start(span->host->core, &setup, &span->job);
@@ -267,7 +315,12 @@ static int open_for_process(struct span *span, const char *inside)
 	if (error || span->overlap)
 		return error;
 
-	struct job *parent = span->parent ? span->parent->job : job_of(core, span->proc->account);
+	struct job *parent = job_of(core, span->proc->account);
+
+	/* The outer span has lost its threads if a watch has adopted the process since. */
+	if (span->parent &&
+	    account_within(core->engine, span->parent->account, job_account(parent)))
+		parent = span->parent->job;
 
 	error = start_job(span, parent) ?: span_take_baseline(span);
 

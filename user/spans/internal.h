@@ -108,6 +108,7 @@ struct span {
 	pid_t task; /* the thread or the child, as the caller numbers it */
 
 	struct job *job;	      /* NULL if it began as a member of an overlap */
+	struct job *operator_job;     /* see spans_wrap_command() */
 	uint32_t account;	      /* that of its job, or of its overlap */
 	bool job_done, command_ended; /* of a child: it has its verdict when both are true */
 	struct books before, books;   /* `books` is what it used, once its work has ended */

@@ -52,12 +52,12 @@ int caller_find(struct spans *spans, struct client *client, struct caller *calle
 	struct proc *proc = proc_find(spans->core->engine, peer->pid);
 	/* A connection can outlive the process that made it, and its PID go to another. */
 	bool is_peer = proc && proc->origin.time <= client_since_ns(client);
-	struct job *job = is_peer ? job_of(spans->core, proc->account) : NULL;
+	struct job *job = is_peer ? spans_job_above(job_of(spans->core, proc->account)) : NULL;
 
 	if (!job)
 		return refuse_outsider();
 	caller->proc = proc;
-	caller->host = span_of(job) ? span_of(job)->host : host_for(spans, job);
+	caller->host = host_for(spans, job);
 	caller->owner = peer->uid ?: job_setup_of(caller->host->job)->owner;
 	return 0;
 }

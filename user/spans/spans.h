@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "core/job.h"
 #include "socket/server.h"
 
@@ -17,6 +19,23 @@ admit_fn spans_admit;
 /* Called before a client's job is looked for, and may give it one. An error turns it away. */
 typedef int welcome_fn(void *context, struct client *client);
 void spans_set_welcome(struct spans *spans, welcome_fn *welcome, void *context);
+
+static inline bool job_is_watch(const struct job *job)
+{
+	return !strcmp(job_setup_of(job)->kind, "sidecar");
+}
+
+/* The job that records the spans of a member of this one: the innermost that is no span or watch.
+ */
+struct job *spans_job_above(struct job *job);
+
+/*
+ * If the client's span is of a child, and is the first of its job: has the span's report show the
+ * operator's budgets, which are those of `above`, and returns true.
+ */
+bool spans_wrap_command(struct client *client, struct job *above);
+/* Takes the threads of a process out of its own open spans, which can then no longer pass. */
+void spans_give_up_threads(struct spans *spans, const struct proc *proc);
 
 /*
  * Records what is still open in a job, or in the spans below it, as incomplete. Call it before the

@@ -79,6 +79,9 @@ static void find_breach(struct findings *findings, const json_t *budget)
 
 	struct finding *finding = findings_add(findings, TOPIC_BUDGET, breach_title(budget, name));
 
+	if (json_is_true(field(budget, "by_operator")))
+		finding_add_detail(finding,
+				   format_string("this limit is set by the agent's policy"));
 	if (text_is(budget, "enforce", "report"))
 		finding_add_detail(finding, format_string("only recorded: nothing was signalled"));
 	if (!json_is_object(by))
