@@ -121,7 +121,7 @@ static void separate_debug_files_are_found_by_build_id(void **state)
 	auto_stack struct stack *loader = stack_at(*state, "gcc-dwarf5", NULL, SYS_openat);
 
 	assert_int_equal(index_of(frames, "__libc_start_call_main"), index_of(frames, "main") + 1);
-	assert_string_equal(basename(text_of(frame_at(loader, index_of(loader)->dl_main), "file")),
+	assert_string_equal(basename(text_of(frame_at(loader, index_of(loader, "dl_main"))->file)),
 			    "rtld.c");
 }
 

@@ -181,7 +181,7 @@ static void serve_probes(int channel)
 		void *shared;
 		int fd;
 
-		if (message_receive(channel, &shared, sizeof(shared), &fd) <= 0)
+		if (message_receive(channel, &shared, sizeof(shared), &fd, 0) <= 0)
 			return;
 
 		int able = (open("/dev/null", O_RDONLY) >= 0) |
@@ -302,7 +302,7 @@ static void serve_by_sleeping(int channel)
 	char byte;
 	int fd;
 
-	while (message_receive(channel, &byte, 1, &fd) > 0)
+	while (message_receive(channel, &byte, 1, &fd, 0) > 0)
 		;
 }
 

@@ -29,7 +29,7 @@ int message_send(int socket, const void *data, size_t size, int fd)
 	return 0;
 }
 
-ssize_t message_receive(int socket, void *data, size_t size, int *fd)
+ssize_t message_receive(int socket, void *data, size_t size, int *fd, int flags)
 {
 	union one_fd control;
 	struct iovec part = { data, size };
@@ -38,10 +38,13 @@ ssize_t message_receive(int socket, void *data, size_t size, int *fd)
 				  .msg_iovlen = 1,
 				  .msg_control = &control,
 				  .msg_controllen = CMSG_LEN(sizeof(*fd)) };
-	ssize_t received = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+	ssize_t received = recvmsg(socket, &message, MSG_CMSG_CLOEXEC | flags);
 
 	*fd = -1;
 	if (received > 0 && CMSG_FIRSTHDR(&message))
 		memcpy(fd, control.bytes + CMSG_LEN(0), sizeof(*fd));
-	return received;
+	if (received <= 0 || !(message.msg_flags & MSG_CTRUNC))
+		return received;
+	errno = ETOOMANYREFS;
+	return -1;
 }

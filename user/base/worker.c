@@ -245,8 +245,8 @@ static void close_now(void *fd)
 	close((int)(intptr_t)fd);
 }
 
-void close_later(uid_t user, int fd)
+void close_later(enum work_queue queue, uid_t user, int fd)
 {
 	if (fd >= 0) // NOLINTNEXTLINE(*-no-int-to-ptr)
-		work_start(WORK_CLOSE, user, close_now, NULL, (void *)(intptr_t)fd);
+		work_start(queue, user, close_now, NULL, (void *)(intptr_t)fd);
 }

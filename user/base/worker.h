@@ -12,7 +12,7 @@ enum work_queue {
 	/* These run at normal priority. */
 	WORK_REPORT,  /* names stacks, then judges and renders what refers to them */
 	WORK_INSPECT, /* examines executables */
-	WORK_CLOSE,   /* closes fds, which can block for ever */
+	WORK_CLOSE,   /* closes what clients send, which can block for ever */
 	/* These keep the loop's priority. They are for short work that can block. */
 	WORK_LOCATE, /* opens a file before the workload deletes it */
 	WORK_ENFORCE,
@@ -42,4 +42,4 @@ void work_wait(enum work_queue queue, uid_t user);
 void work_finish(enum work_queue queue);
 
 /* Closes an fd that `user` can make slow to close: a lingering socket, a file on FUSE. Takes -1. */
-void close_later(uid_t user, int fd);
+void close_later(enum work_queue queue, uid_t user, int fd);

@@ -140,7 +140,7 @@ void mapped_file_put(struct mapped_file *file)
 {
 	if (!file || --file->references)
 		return;
-	close_later(file->user, file->fd);
+	close_later(WORK_LOCATE, file->user, file->fd);
 	free(file->path);
 	free(file->within);
 	free(file);

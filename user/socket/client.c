@@ -1,10 +1,12 @@
 /* One connection: lines in, replies out. */
 #include <string.h>
 #include <sys/param.h>
+#include <sys/pidfd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/message.h"
+#include "base/worker.h"
 #include "socket/internal.h"
 
 #define READ_SIZE 4096
@@ -101,7 +103,7 @@ void client_free(struct client *client)
 	evbuffer_free(client->input);
 	evbuffer_free(client->output);
 	cleanup_fd(&client->passed);
-	close(client->fd);
+	hang_up(client->fd, client->peer.uid);
 	free(client);
 }
 
@@ -218,6 +220,11 @@ static bool serve_one(struct client *client)
 	return true;
 }
 
+static bool is_pidfd(int fd)
+{
+	return !pidfd_send_signal(fd, 0, NULL, 0) || errno != EBADF;
+}
+
 /* Says whether the peer is still there. */
 static bool fill(struct client *client)
 {
@@ -232,16 +239,26 @@ static bool fill(struct client *client)
 		return true;
 	}
 
+	/* Only a peek, because a read would close here each fd that it had no room for. */
 	int passed;
-	ssize_t got = message_receive(client->fd, bytes, MIN(room, sizeof(bytes)), &passed);
+	ssize_t got =
+		message_receive(client->fd, bytes, MIN(room, sizeof(bytes)), &passed, MSG_PEEK);
+	int error = got < 0 ? errno : 0;
 
+	if (error == ETOOMANYREFS || (passed >= 0 && !is_pidfd(passed))) {
+		close_later(WORK_CLOSE, client->peer.uid, passed);
+		client_fail(client, "a request can come with one pidfd, and with no other fd");
+		client_close(client);
+		return false;
+	}
 	if (passed >= 0) {
 		cleanup_fd(&client->passed);
 		client->passed = passed;
 	}
-	if (got > 0 && evbuffer_add(client->input, bytes, got))
-		abort();
-	return got > 0 || (got < 0 && errno == EAGAIN);
+	if (got > 0 &&
+	    (recv(client->fd, bytes, got, 0) != got || evbuffer_add(client->input, bytes, got)))
+		client_close(client);
+	return got > 0 || error == EAGAIN;
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *argument)
@@ -290,6 +307,8 @@ void client_start(struct server *server, int fd, const struct ucred *peer)
 		.input = must(evbuffer_new()),
 		.output = must(evbuffer_new()),
 	};
+	/* Or a read would drop an out-of-band byte, and close its fds, unseen by the peek. */
+	setsockopt(fd, SOL_SOCKET, SO_OOBINLINE, &(int){ 1 }, sizeof(int));
 	TAILQ_INSERT_TAIL(&server->clients, client, link);
 	server->client_count++;
 	event_add(client->readable, NULL);

@@ -52,3 +52,10 @@ void client_start(struct server *server, int fd, const struct ucred *peer);
 void client_free(struct client *client);
 bool client_is_idle(const struct client *client);
 struct wire_line error_line(const char *message);
+
+/* Closes a connection without waiting for what its user has left in it. */
+void hang_up(int fd, uid_t user);
+/* Closes a socket here and now, but cuts short any lingering. */
+void close_interrupted(int fd);
+/* Fails for a user who has too many fds waiting to be closed. */
+int check_pending_closes(uid_t user);

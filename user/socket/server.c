@@ -54,7 +54,7 @@ static int admit(struct server *server, int fd, struct ucred *peer)
 
 	int error = server->admit ? server->admit(server->admit_context, peer) : 0;
 
-	return error ? error : make_room(server, peer);
+	return error ?: check_pending_closes(peer->uid) ?: make_room(server, peer);
 }
 
 /* One at a time, so that a flood of connections takes turns with the requests. */
@@ -62,7 +62,7 @@ static void on_acceptable(evutil_socket_t listener, short what, void *argument)
 {
 	struct server *server = argument;
 	auto_close int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	struct ucred peer;
+	struct ucred peer = { .uid = (uid_t)-1 };
 
 	(void)what;
 	if (fd < 0 && errno != EAGAIN) {
@@ -78,6 +78,7 @@ static void on_acceptable(evutil_socket_t listener, short what, void *argument)
 		auto_wire struct wire_line line = error_line(failure());
 
 		send(fd, line.text, line.length, MSG_NOSIGNAL);
+		hang_up(take_fd(&fd), peer.uid);
 		return;
 	}
 	client_start(server, take_fd(&fd), &peer);
@@ -200,7 +201,8 @@ void server_free(struct server *server)
 	event_free(server->resume);
 	if (*server->address != '@')
 		unlink(server->address);
-	close(server->fd);
+	/* Connections that were never accepted may hold fds too. */
+	close_interrupted(server->fd);
 	while (!TAILQ_EMPTY(&server->clients))
 		client_free(TAILQ_FIRST(&server->clients));
 	vec_free(&server->tables);

@@ -36,7 +36,7 @@ static int ask_for_fd(struct server *server, enum reply_kind kind, uint32_t valu
 	server->need.kind = kind;
 	server->need.value = value;
 	if (!message_send(SANDBOX_SOCKET, &server->need, REPLY_HEADER + body_size, -1))
-		message_receive(SANDBOX_SOCKET, &byte, 1, &fd);
+		message_receive(SANDBOX_SOCKET, &byte, 1, &fd, 0);
 	return fd;
 }
 
@@ -144,7 +144,7 @@ static bool serve_request(struct server *server)
 	auto_close int fd = -1;
 	size_t size = 0;
 
-	if (message_receive(SANDBOX_SOCKET, &server->request, sizeof(server->request), &fd) <= 0)
+	if (message_receive(SANDBOX_SOCKET, &server->request, sizeof(server->request), &fd, 0) <= 0)
 		return false;
 	server->requests++;
 	server->unavailable = 0;
