@@ -123,8 +123,8 @@ __noinline int lose(__u32 slot, enum loss loss)
 	__u64 index = loss;
 
 	barrier_var(index);
-	if (account && index < LOSS_COUNT)
-		atomic_add(&account->lost[index], 1);
+	if (account && index < LOSS_COUNT && !atomic_add(&account->lost[index], 1))
+		wake_loader(EVENT_BREACH, slot);
 	return 0;
 }
 
@@ -153,16 +153,51 @@ static __always_inline __u32 take_from(void *free_list, void *array, __u32 *used
 	return 0;
 }
 
-__noinline __u32 slot_take(enum pool pool)
+/* Returns whether the quota was within its share before. Inline: calls nest at most 8 deep. */
+static __always_inline bool quota_add(__u64 pool, __u32 quota, int count)
 {
-	if (pool == POOL_THREADS)
-		return take_from(&free_threads, &threads, &shared.used[POOL_THREADS]);
-	if (pool == POOL_PROCS)
-		return take_from(&free_procs, &procs, &shared.used[POOL_PROCS]);
-	return take_from(&free_tables, &tables, &shared.used[POOL_TABLES]);
+	barrier_var(pool);
+	if (pool >= POOL_COUNT)
+		return false;
+
+	__u32 by_all = atomic_add(&shared.quotas[0].held[pool], count);
+
+	return !quota || atomic_add(&shared.quotas[quota % QUOTAS].held[pool], count) + by_all <
+				 shared.room[pool];
 }
 
-__noinline int slot_give_back(enum pool pool, __u32 slot)
+__noinline int quota_charge(enum pool pool, __u32 quota)
+{
+	if (quota_add(pool, quota, 1))
+		return true;
+	quota_add(pool, quota, -1);
+	return false;
+}
+
+__noinline int quota_refund(enum pool pool, __u32 quota)
+{
+	quota_add(pool, quota, -1);
+	return 0;
+}
+
+__noinline __u32 slot_take(enum pool pool, __u32 quota)
+{
+	__u32 slot;
+
+	if (!quota_charge(pool, quota))
+		return 0;
+	if (pool == POOL_THREADS)
+		slot = take_from(&free_threads, &threads, &shared.used[POOL_THREADS]);
+	else if (pool == POOL_PROCS)
+		slot = take_from(&free_procs, &procs, &shared.used[POOL_PROCS]);
+	else
+		slot = take_from(&free_tables, &tables, &shared.used[POOL_TABLES]);
+	if (!slot)
+		quota_refund(pool, quota);
+	return slot;
+}
+
+__noinline int slot_give_back(enum pool pool, __u32 slot, __u32 quota)
 {
 	if (pool == POOL_THREADS)
 		bpf_map_push_elem(&free_threads, &slot, 0);
@@ -170,7 +205,7 @@ __noinline int slot_give_back(enum pool pool, __u32 slot)
 		bpf_map_push_elem(&free_procs, &slot, 0);
 	else
 		bpf_map_push_elem(&free_tables, &slot, 0);
-	return 0;
+	return quota_refund(pool, quota);
 }
 
 __noinline __u32 visible_pid(__u64 pid)

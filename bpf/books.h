@@ -59,8 +59,9 @@ struct cpu {
 	__u64 now;	     /* as of the last switch or tick: a clock that costs nothing to read */
 	__u64 runtime_seen;  /* the running member's sum_exec_runtime at `now` */
 	__u64 fine_timer_at; /* when it was last started */
+	__u64 fine_until;    /* it has lately run a member of an account that is near a limit */
 	__u32 last_slice;
-	__u64 reserved[4];
+	__u64 reserved[3];
 	struct slice slices[HISTORY];
 };
 
@@ -136,6 +137,13 @@ static __always_inline __u32 account_flags(__u32 slot)
 	return account ? account->flags : 0;
 }
 
+static __always_inline __u32 account_quota(__u32 slot)
+{
+	struct account *account = account_at(slot);
+
+	return account ? account->quota : 0;
+}
+
 /* `step` is a global function that returns the parent, so that the verifier reads it only once. */
 #define walk_up(first, step, ...)                                             \
 	for (__u32 depth = 0, at = (first); at && depth < MAX_DEPTH; depth++) \
@@ -154,8 +162,13 @@ int rss_change(__u32 account, __s64 pages, __s64 peak_at_least);
 int lose(__u32 account, enum loss loss);
 int account_within(__u32 account, __u32 ancestor);
 
-__u32 slot_take(enum pool pool);
-int slot_give_back(enum pool pool, __u32 slot);
+/* Returns whether the quota allows one more, which is then counted. */
+int quota_charge(enum pool pool, __u32 quota);
+int quota_refund(enum pool pool, __u32 quota);
+
+/* Returns 0 if there is no room, in the pool or in the quota. */
+__u32 slot_take(enum pool pool, __u32 quota);
+int slot_give_back(enum pool pool, __u32 slot, __u32 quota);
 
 /* A `struct pid`'s number in the loader's PID namespace, or 0 if it has none there. */
 __u32 visible_pid(__u64 pid);

@@ -33,13 +33,8 @@ __noinline __u32 post_step(__u32 slot, const struct posting *posting)
 		if (from != to)
 			atomic_add(&account->edges[from][to], posting->now + EDGE_BIAS);
 	}
-	if (posting->cpu_ns) {
-		__s64 used = atomic_add(&account->cpu_ns, posting->cpu_ns) + posting->cpu_ns;
-
-		if (account->kill_at || (account->cpu_limit && !account->exceeded &&
-					 used + settings.cpus * ALERT_NS > account->cpu_limit))
-			stay_alert(posting->now);
-	}
+	if (posting->cpu_ns)
+		atomic_add(&account->cpu_ns, posting->cpu_ns);
 	if (posting->wait_ns) {
 		atomic_add(&account->wait_ns, posting->wait_ns);
 		atomic_add(&account->waits[wait_bucket(posting->wait_ns)], 1);
@@ -163,6 +158,7 @@ static __always_inline void switch_in(struct thread *thread, struct cpu *cpu,
 		posting->wait_ns = wait;
 	}
 	change_state(thread, STATE_RUNNING, posting);
+	thread->cpu = bpf_get_smp_processor_id();
 	cpu->runtime_seen = thread->runtime;
 }
 
@@ -247,7 +243,8 @@ int BPF_PROG(on_first_wakeup, struct task_struct *task)
 	if (creator && creator->account && task->start_time > creator->origin.time &&
 	    !known_at(task)) {
 		thread_join(address_of(task), creator->account, creator, 0);
-		lose(creator->account, LOST_SKIPPED);
+		if (known_at(task))
+			lose(creator->account, LOST_SKIPPED);
 	}
 	wake(member(task), task);
 	return 0;
@@ -259,17 +256,22 @@ struct fine_timer {
 
 MAP(fine_timers, ARRAY, __u32, struct fine_timer, 1, 0);
 
+/* Before 6.7 the flag is refused, and the timer of a nohz_full CPU goes to another. */
+static __always_inline void start_on_this_cpu(struct fine_timer *fine, struct cpu *cpu, __u64 now)
+{
+	cpu->fine_timer_at = now;
+	if (bpf_timer_start(&fine->timer, FINE_PERIOD_NS, BPF_F_TIMER_CPU_PIN))
+		bpf_timer_start(&fine->timer, FINE_PERIOD_NS, 0);
+}
+
 /* Its expiry is all that is needed: on_tick() follows. */
 static int fine_timer_fired(void *map, const __u32 *index, struct fine_timer *fine)
 {
 	struct cpu *cpu = cpu_at(*index);
 	__u64 now = bpf_ktime_get_ns();
 
-	/* The kernel moves an idle CPU's timers to a busy one. Its owner will take it back. */
-	if (!cpu || now >= shared.alert_until || *index != bpf_get_smp_processor_id())
-		return 0;
-	cpu->fine_timer_at = now;
-	bpf_timer_start(&fine->timer, FINE_PERIOD_NS, 0);
+	if (cpu && now < cpu->fine_until && *index == bpf_get_smp_processor_id())
+		start_on_this_cpu(fine, cpu, now);
 	return 0;
 }
 
@@ -279,53 +281,81 @@ __noinline int fine_timer_arm(__u64 now)
 	struct fine_timer *fine = bpf_map_lookup_elem(&fine_timers, &index);
 	struct cpu *cpu = cpu_at(index);
 
-	if (now >= shared.alert_until || !fine || !cpu ||
+	/* PREEMPT_RT runs these timers in a thread, not on top of the member, or refuses them. */
+	if (is_preempt_rt() || !fine || !cpu || now >= cpu->fine_until ||
 	    now < cpu->fine_timer_at + 3 * FINE_PERIOD_NS)
 		return 0;
-	cpu->fine_timer_at = now;
 	bpf_timer_init(&fine->timer, &fine_timers, CLOCK_MONOTONIC);
 	bpf_timer_set_callback(&fine->timer, fine_timer_fired);
-	bpf_timer_start(&fine->timer, FINE_PERIOD_NS, 0);
+	start_on_this_cpu(fine, cpu, now);
 	return 0;
 }
 
 /*
- * After any high-resolution timer, of which the scheduler's tick is one. That needs no perf event,
- * which Debian and Ubuntu deny to CAP_PERFMON, and comes outside the run-queue lock.
+ * The running thread's CPU time, given the scheduler's sum. Between ticks that stands still and we
+ * go by the clock, but only briefly, since the hypervisor may have had the CPU. On a tickless CPU
+ * it moves once a second, at some moment since we last looked.
  */
-SEC("tp_btf/hrtimer_expire_exit")
-int BPF_PROG(on_tick)
+static __always_inline __u64 runtime_now(const struct thread *thread, struct cpu *cpu, __u64 sum,
+					 __u64 now)
+{
+	__u64 passed = now - thread->since, seen = cpu->runtime_seen;
+
+	cpu->runtime_seen = sum;
+	if (!shared.tickless)
+		return sum == seen ? thread->runtime + min(passed, 2 * FINE_PERIOD_NS) : sum;
+	if (sum == seen)
+		return thread->runtime + passed;
+	return min(max(thread->runtime + passed, sum), sum + passed);
+}
+
+/* Books and judges the task that the current interrupt came upon. */
+static __always_inline int tick(__u64 min_interval)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct posting posting = { .now = bpf_ktime_get_ns() };
 	struct cpu *cpu = this_cpu();
 
-	if (!cpu)
+	if (!cpu || posting.now - cpu->now < min_interval)
 		return 0;
 
 	struct thread *thread = task->tgid ? member(task) : NULL;
-	__u64 passed = posting.now - cpu->now, runtime = task->se.sum_exec_runtime;
+	__u64 sum = task->se.sum_exec_runtime;
 
 	cpu->now = posting.now;
 	slice_end(cpu, task, thread ? thread->booked : 0);
 	if (thread)
-		ensure_running(thread, runtime, posting.now);
-	if (thread && thread->state == STATE_RUNNING) {
-		/*
-		 * Between ticks the scheduler's sum stands still, and we go by the clock; but not
-		 * for long at a time, since the hypervisor may have had the CPU.
-		 */
-		if (runtime == cpu->runtime_seen)
-			charge(thread, thread->runtime + min(passed, 2 * FINE_PERIOD_NS), &posting);
-		else
-			charge(thread, cpu->runtime_seen = runtime, &posting);
-		change_state(thread, STATE_RUNNING, &posting);
-		post_times(thread->booked, &posting);
-		rss_sample(thread, task);
-		if (has(FEATURE_TIME_LIMITS))
-			judge(thread, BUDGET_CPU, 0, posting.now);
-		signal_if_over(thread, posting.now);
-	}
+		ensure_running(thread, sum, posting.now);
+	if (!thread || thread->state != STATE_RUNNING)
+		return 0;
+	thread->cpu = bpf_get_smp_processor_id();
+	charge(thread, runtime_now(thread, cpu, sum, posting.now), &posting);
+	change_state(thread, STATE_RUNNING, &posting);
+	post_times(thread->booked, &posting);
+	rss_sample(thread, task);
+	if (has(FEATURE_TIME_LIMITS))
+		judge(thread, BUDGET_CPU, 0, posting.now);
+	signal_if_over(thread, posting.now);
 	fine_timer_start(posting.now);
 	return 0;
+}
+
+/*
+ * After any high-resolution timer, of which the scheduler's tick is usually one. That needs no perf
+ * event, which Debian and Ubuntu deny to CAP_PERFMON, and comes outside the run-queue lock.
+ */
+SEC("tp_btf/hrtimer_expire_exit")
+int BPF_PROG(on_tick)
+{
+	return tick(0);
+}
+
+/*
+ * The loader runs this, by an interrupt, on a CPU whose member has had no tick: under nohz_full or
+ * highres=off. It must not interrupt on_tick(), which has then just read the clock.
+ */
+SEC("raw_tp")
+int tick_remotely(void *context)
+{
+	return tick(MILLISECOND);
 }

@@ -40,7 +40,7 @@ static __always_inline enum run_state sleep_state(struct task_struct *task, __u3
 
 int fine_timer_arm(__u64 now);
 
-/* Starts this CPU's fine timer if an account is near a limit. Never under a run-queue lock. */
+/* After signal_if_over(), while the member is current. Never under a run-queue lock. */
 static __always_inline void fine_timer_start(__u64 now)
 {
 	if (has(FEATURE_TIME_LIMITS | FEATURE_LEVEL_LIMITS))

@@ -4,11 +4,10 @@
 #include "ledger.h"
 #include "stacks.h"
 
-static __always_inline bool may_signal(const struct account *account, struct task_struct *task)
-{
-	return account->owner == ANY_OWNER || task->real_cred->uid.val == account->owner ||
-	       task->real_cred->suid.val == account->owner;
-}
+/* More than the longest tick: what each running member can use before it is next judged. */
+#define NEAR_LIMIT_NS (12 * MILLISECOND)
+/* A member that sleeps for less keeps the fine timer of its CPU. */
+#define FINE_LINGER_NS (2 * MILLISECOND)
 
 static __always_inline void signal_current(const struct account *account, struct proc *proc,
 					   __u64 now)
@@ -136,12 +135,24 @@ __noinline int judge(struct thread *thread, enum budget budget, __u32 discount, 
 	return 0;
 }
 
+/* One more member than now runs may be about to. */
+static __always_inline bool is_near_cpu_limit(const struct account *account)
+{
+	__u64 margin = ((account->states >> STATES_RUNNING_SHIFT) + 1) * NEAR_LIMIT_NS;
+
+	return account->cpu_limit && !account->exceeded &&
+	       account->cpu_ns + margin > account->cpu_limit;
+}
+
 __noinline __u32 signal_step(__u32 slot, struct proc *proc, __u64 now)
 {
 	struct account *account = account_at(slot);
+	struct cpu *cpu = this_cpu();
 
-	if (!account || !proc)
+	if (!account || !proc || !cpu)
 		return 0;
+	if (account->kill_at || is_near_cpu_limit(account))
+		cpu->fine_until = now + FINE_LINGER_NS;
 	if (account->kill_at)
 		signal_current(account, proc, now);
 	return account->parent;

@@ -17,14 +17,14 @@ static __always_inline void judge_level(struct thread *thread, enum budget budge
 		judge(thread, budget, discount, now);
 }
 
-/* Signals the current thread if a verdict on one of its accounts says so. */
+/*
+ * Signals the current thread if one of its accounts is being killed. If one is, or is near its CPU
+ * limit, fine_timer_start() will start this CPU's timer.
+ */
 int signal_if_over(struct thread *thread, __u64 now);
 
-/* While an account is this close to its CPU limit, for each CPU, ticks are too coarse. */
-#define ALERT_NS (12 * MILLISECOND)
-
-static __always_inline void stay_alert(__u64 now)
+static __always_inline bool may_signal(const struct account *account, struct task_struct *task)
 {
-	if (shared.alert_until < now + ALERT_NS / 2)
-		shared.alert_until = now + ALERT_NS;
+	return account->owner == ANY_OWNER || task->real_cred->uid.val == account->owner ||
+	       task->real_cred->suid.val == account->owner;
 }

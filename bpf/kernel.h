@@ -135,6 +135,20 @@ static __always_inline bool is_last_to_exit(const volatile __u64 *arguments)
 	return (__u8)arguments[1];
 }
 
+/* Only such kernels have this field. */
+static __always_inline bool is_preempt_rt(void)
+{
+	return bpf_core_field_exists(AS(task_struct, 0)->softirq_disable_cnt);
+}
+
+/*
+ * Whether the scheduler takes a kind of time out of its tasks' sums. Its total stays 0 if that is
+ * configured but not in use, as when the hypervisor does not report steal time.
+ */
+#define scheduler_subtracts(task, total)            \
+	(bpf_core_field_exists(AS(rq, 0)->total) && \
+	 (!bpf_core_field_exists(AS(cfs_rq, 0)->rq) || READ(task, se.cfs_rq, rq, total)))
+
 struct resident {
 	__s64 file, anonymous, swapped, shared;
 };

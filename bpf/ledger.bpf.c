@@ -39,16 +39,30 @@ static __always_inline int post(struct fd_table *table, __s64 tally)
 	return (int)(step / PAST_LIMIT) | (parent ? level_change(parent, LEVEL_FDS, tally, 0) : 0);
 }
 
+/* The caller looks whether the entry is there: another thread may have added it. */
+static __always_inline void add_entry(void *map, __u64 key, const void *value, enum pool pool,
+				      const struct fd_table *table)
+{
+	if (quota_charge(pool, table->quota) &&
+	    (int)bpf_map_update_elem(map, &key, value, BPF_NOEXIST))
+		quota_refund(pool, table->quota);
+}
+
+static __always_inline void delete_entry(void *map, __u64 key, enum pool pool,
+					 const struct fd_table *table)
+{
+	if (!(int)bpf_map_delete_elem(map, &key))
+		quota_refund(pool, table->quota);
+}
+
 /* Makes sure of the fd's chunk and, where notes are kept, of its note. */
 __noinline int make_room(struct fd_table *table, __u32 fd)
 {
 	if (!table)
 		return false;
-
-	__u64 key = ledger_key(table->slot, fd / CHUNK_FDS);
-
 	if (!chunk_of(table, fd))
-		bpf_map_update_elem(&fd_chunks, &key, &empty_chunk, BPF_NOEXIST);
+		add_entry(&fd_chunks, ledger_key(table->slot, fd / CHUNK_FDS), &empty_chunk,
+			  POOL_FD_CHUNKS, table);
 
 	struct fd_chunk *chunk = chunk_of(table, fd);
 
@@ -58,9 +72,8 @@ __noinline int make_room(struct fd_table *table, __u32 fd)
 		__sync_val_compare_and_swap(&table->words, table->words, fd / 64 + 1);
 	if (!keeps_notes(table))
 		return true;
-	key = ledger_key(table->slot, fd);
-	if (bpf_map_update_elem(&fd_notes, &key, &empty_note, BPF_NOEXIST) &&
-	    !note_of(table->slot, fd))
+	add_entry(&fd_notes, ledger_key(table->slot, fd), &empty_note, POOL_FD_NOTES, table);
+	if (!note_of(table->slot, fd))
 		lose(table->account, LOST_FDS);
 	else
 		__sync_fetch_and_or(&chunk->noted[WORD_OF(fd)], BIT_OF(fd));
@@ -334,7 +347,7 @@ static long forget_step(__u64 round, struct forgetting *forgetting)
 
 		if (note)
 			stack_assign(&note->origin.stack, 0);
-		bpf_map_delete_elem(&fd_notes, &key);
+		delete_entry(&fd_notes, key, POOL_FD_NOTES, table);
 		return LOOP_ON;
 	}
 
@@ -350,7 +363,7 @@ static long forget_step(__u64 round, struct forgetting *forgetting)
 	key = ledger_key(table->slot, word / CHUNK_WORDS);
 	if (word >= CHUNK_WORDS &&
 	    (word % CHUNK_WORDS == CHUNK_WORDS - 1 || word + 1 == table->words))
-		bpf_map_delete_elem(&fd_chunks, &key);
+		delete_entry(&fd_chunks, key, POOL_FD_CHUNKS, table);
 	return LOOP_ON;
 }
 
@@ -366,7 +379,7 @@ __noinline int table_close(struct fd_table *table)
 	fds_copied(table->account, -live);
 	bpf_loop(LOOP_MAX, forget_step, &forgetting, 0);
 	table->files = 0;
-	return slot_give_back(POOL_TABLES, table->slot);
+	return slot_give_back(POOL_TABLES, table->slot, table->quota);
 }
 
 __noinline int table_leave(struct thread *thread)
@@ -390,13 +403,17 @@ __noinline int table_open(struct thread *thread, __u64 files, __u32 flags)
 
 	struct scan scan = { .flags = flags, .notes_from = thread->table };
 	struct fd_table *old = table_at(thread->table);
-	__u32 slot = slot_take(POOL_TABLES);
+	__u32 quota = thread->quota, slot = slot_take(POOL_TABLES, quota);
 	struct fd_table *table = table_at(slot);
 	bool was_last = table_leave(thread), past_limit = false;
 
 	if (slot && table && old) {
 		*table = (struct fd_table){
-			.files = files, .account = proc->account, .users = 1, .slot = slot
+			.files = files,
+			.account = proc->account,
+			.users = 1,
+			.slot = slot,
+			.quota = quota,
 		};
 		table->epoch = old->epoch ?: !!(account_flags(proc->account) & ACCOUNT_ORIGINS);
 		thread->table = slot;

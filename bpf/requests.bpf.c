@@ -36,7 +36,7 @@ int run_request(struct operands *operands)
 {
 	__u64 operation = operands->operation, first = operands->first, second = operands->second;
 	struct thread *thread = thread_at(first);
-	struct event_head end = { EVENT_ANSWERED, true, 0 };
+	struct event_head end = { EVENT_ANSWERED, true, first };
 
 	if (operation == OP_END_ANSWERS)
 		return send(&end, sizeof(end), false);
@@ -44,6 +44,8 @@ int run_request(struct operands *operands)
 		return cgroup_follow(first, second);
 	if (operation == OP_ZOMBIES)
 		return !send_zombies(first, 0);
+	if (operation == OP_CLOSED_UNSEEN)
+		return (int)fds_closed_unseen(first) + 1;
 	if (!thread || !thread->task || thread->flags & THREAD_LEFT)
 		return 0;
 
@@ -63,7 +65,7 @@ int run_request(struct operands *operands)
 	return *(volatile __u32 *)&table->users ? (int)epoch : 0;
 }
 
-/* Learns which PID namespace is the loader's. */
+/* Learns the loader's PID namespace, the kernel's clock, and what the scheduler counts. */
 SEC("raw_tp")
 int record_pid_namespace(void *context)
 {
@@ -73,6 +75,9 @@ int record_pid_namespace(void *context)
 	shared.pid_level = READ(AS(pid, pid), level);
 	shared.pid_namespace = (__u64)READ(numbers_of(pid, shared.pid_level), ns);
 	shared.loader_tgid = READ(task, tgid);
+	shared.subtracts_steal = scheduler_subtracts(task, prev_steal_time_rq);
+	shared.subtracts_interrupts = scheduler_subtracts(task, prev_irq_time);
+	shared.probed_at = bpf_ktime_get_ns();
 	return 1;
 }
 

@@ -12,6 +12,7 @@
 #include "names.h"
 #include "stacks.h"
 #include "tasks.h"
+#include "untracked.h"
 
 static __always_inline void read_ids(struct thread *thread)
 {
@@ -26,13 +27,14 @@ static __always_inline void read_ids(struct thread *thread)
 __noinline __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
 {
 	struct task_struct *task = AS(task_struct, address);
-	__u32 slot = slot_take(POOL_PROCS);
+	__u32 quota = account_quota(account), slot = slot_take(POOL_PROCS, quota);
 	struct proc *proc = proc_at(slot), *parent = proc_at(parent_slot);
 
 	if (!slot || !proc || !parent)
 		return 0;
 	*proc = (struct proc){
 		.account = account,
+		.quota = quota,
 		.pid = visible_tgid(task),
 		.ppid = visible_tgid(READ(task, real_parent)),
 		.serial = next_serial(),
@@ -85,11 +87,11 @@ __noinline int thread_join(__u64 address, __u32 account, struct thread *relative
 	struct task_struct *task = AS(task_struct, address);
 	bool is_process = READ(task, group_leader) == task;
 	__u32 proc_slot = relative ? relative->proc : 0;
-	__u32 slot = slot_take(POOL_THREADS);
+	__u32 quota = account_quota(account), slot = slot_take(POOL_THREADS, quota);
 	struct thread *thread = thread_at(slot);
 
 	if (!slot || !thread)
-		return lose(account, LOST_TASKS);
+		return untracked_add(address, account);
 	if (is_process)
 		proc_slot = proc_open(address, account, proc_slot);
 
@@ -99,6 +101,7 @@ __noinline int thread_join(__u64 address, __u32 account, struct thread *relative
 		.account = account,
 		.booked = account,
 		.proc = proc_slot,
+		.quota = quota,
 		.born = READ(task, start_time),
 		.state = STATE_UNKNOWN,
 		.flags = READ(task, flags) & PF_IO_WORKER ? THREAD_KERNEL_MADE : 0,
@@ -118,9 +121,9 @@ __noinline int thread_join(__u64 address, __u32 account, struct thread *relative
 
 	if (error || !proc) {
 		if (is_process && proc_slot)
-			slot_give_back(POOL_PROCS, proc_slot);
-		slot_give_back(POOL_THREADS, slot);
-		return error == -EEXIST ? JOINED_ALREADY : lose(account, LOST_TASKS);
+			slot_give_back(POOL_PROCS, proc_slot, quota);
+		slot_give_back(POOL_THREADS, slot, quota);
+		return error == -EEXIST ? JOINED_ALREADY : untracked_add(address, account);
 	}
 	thread->task = address;
 	read_ids(thread);
@@ -176,12 +179,12 @@ static __always_inline void thread_release(struct thread *thread, struct proc *p
 	stack_assign(&thread->origin.stack, 0);
 	stack_assign(&thread->sample, 0);
 	thread->task = 0;
-	slot_give_back(POOL_THREADS, slot);
+	slot_give_back(POOL_THREADS, slot, thread->quota);
 	if (atomic_add(&proc->slots, -1) != 1)
 		return;
 	stack_assign(&proc->origin.stack, 0);
 	proc->leader = 0;
-	slot_give_back(POOL_PROCS, proc_slot);
+	slot_give_back(POOL_PROCS, proc_slot, proc->quota);
 }
 
 __noinline int thread_finish(struct thread *thread, __u32 release)
@@ -228,14 +231,16 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 
 	if (known && known->born == (__u32)task->start_time)
 		return 0;
-	/* Some hosts skip a sched_process_free. The heir of an address is a stranger. */
+	/* Some hosts skip a sched_process_free. A new task can reuse a freed task's address. */
 	if (known)
 		thread_finish(known, true);
 	if (!account && shared.cgroups_followed && clone_flags & CLONE_INTO_CGROUP &&
 	    current->tgid != (int)shared.loader_tgid)
 		account = cgroup_account(address_of(task->cgroups->dfl_cgrp));
 	if (!account)
-		return 0;
+		return shared.any_untracked
+			       ? untracked_inherit(address_of(task), address_of(current))
+			       : 0;
 
 	int too_many_tasks = thread_join(address_of(task), account, creator, 0);
 
@@ -324,6 +329,7 @@ int BPF_PROG(task_exiting, struct task_struct *task)
 	struct thread *thread = member(task);
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
+	untracked_forget(task);
 	if (!proc || thread->flags & THREAD_LEFT)
 		return 0;
 
@@ -362,5 +368,6 @@ int BPF_PROG(task_freed, struct task_struct *task)
 {
 	struct thread *thread = known_at(task);
 
+	untracked_forget(task);
 	return thread ? thread_finish(thread, true) : 0;
 }

@@ -82,6 +82,7 @@ enum loss {
 	LOST_LEAKS,   /* a leak could not be sent */
 	LOST_DETAILS, /* a row or an exec could not be sent */
 	LOST_SKIPPED, /* the kernel did not run the hook for a task's creation, exec or exit */
+	LOST_ANSWERS, /* a question to the kernel timed out */
 	LOSS_COUNT,
 };
 
@@ -94,6 +95,7 @@ enum account_flag {
 	ACCOUNT_EXECS = 1 << 7,	  /* tell the loader of each exec */
 	ACCOUNT_EXECS_AT_ONCE = 1 << 8,
 	ACCOUNT_PLACES = 1 << 9, /* note parent, name and cgroup at exit and when adopting */
+	ACCOUNT_KILL_ON_OVERFLOW = 1 << 15, /* see untracked.bpf.c */
 };
 
 #define CULPRITS_BY_PID 64
@@ -135,6 +137,7 @@ struct account {
 	__u32 owner;	    /* signal only what this uid could, or ANY_OWNER */
 	__u32 first_signal; /* 0 to record a breach and signal nothing */
 	__u32 stop_budget;  /* the budget that stop_at stands for */
+	__u32 quota;	    /* in shared_state.quotas; 0 for none */
 	__u64 grace_ns;
 	__u64 cpu_limit;
 	__u64 sample_from; /* from then on, keep a stack of each running thread for the hang report
@@ -209,7 +212,7 @@ struct thread {
 	__u64 burst_from;	    /* the sum when it last slept */
 	struct io_counts io;	    /* as of its last switch */
 	__u64 queue, throttle_mark; /* its run queue and that queue's throttled time, at `since` */
-	__u32 cpu;
+	__u32 cpu, quota;
 	__u32 tid, inner_tid; /* in the loader's PID namespace, and in its own */
 	__u32 born;	      /* tells it from an earlier task at its address */
 	__u64 sample;	      /* a stack, see account.sample_from */
@@ -231,6 +234,7 @@ struct proc {
 	__u32 account;
 	__u32 flags;
 	__u32 pid, ppid;
+	__u32 quota;
 	__u32 serial;
 	__u32 image; /* changes whenever its executable mappings do */
 	__u32 threads, unfinished,
@@ -265,7 +269,7 @@ struct fd_table {
 	__u32 peak;
 	__u32 words; /* how many 64-fd words have ever had an entry */
 	__u32 epoch; /* 0 without notes; else 1 at fork or exec, and one more at each baseline */
-	__u32 slot;
+	__u32 slot, quota;
 	struct fd_chunk first;
 };
 
@@ -321,7 +325,25 @@ enum pool {
 	POOL_THREADS,
 	POOL_PROCS,
 	POOL_TABLES,
+	POOL_FD_NOTES, /* these two are entries of hash maps, and have no slots */
+	POOL_FD_CHUNKS,
 	POOL_COUNT,
+};
+
+#define QUOTAS 1024
+
+/*
+ * What one user's accounts hold of each pool. They may take more only while they hold less than is
+ * free, so that a newcomer always finds room. Quota 0 counts what everyone holds.
+ */
+struct quota {
+	__u32 held[POOL_COUNT];
+};
+
+/* A task for which there was no slot. */
+struct untracked_task {
+	__u32 account, serial; /* the outermost that is being killed for it */
+	__u32 pid;
 };
 
 enum adopt_scope {
@@ -362,7 +384,12 @@ struct shared_state {
 	__u32 cgroups_followed;
 	__u32 spilled;	     /* how many records have ever gone into the `spill` map */
 	__u64 list_floor_ns; /* a process that used less CPU ends without a record */
-	__u64 alert_until;   /* some account is close to a limit: keep the fine timers going */
+	__u64 probed_at;     /* the kernel's clock, at the last run of record_pid_namespace() */
+	__u32 subtracts_steal, subtracts_interrupts; /* from the scheduler's sums */
+	__u32 tickless;				     /* some CPUs are nohz_full */
+	__u32 any_untracked;
+	__u32 room[POOL_COUNT];
+	struct quota quotas[QUOTAS];
 	struct request request;
 	struct resume resume;
 };
@@ -373,5 +400,6 @@ enum operation {
 	OP_BASELINE,	  /* (thread, inner): send its shared mappings; returns a new epoch */
 	OP_HOLDINGS,	  /* (thread, epoch): send its shared mappings, and fds made from then on */
 	OP_ZOMBIES,	  /* (account) */
-	OP_END_ANSWERS,
+	OP_CLOSED_UNSEEN, /* (account): returns fds_closed_unseen() + 1 */
+	OP_END_ANSWERS,	  /* (number): send an EVENT_ANSWERED with it as the account */
 };

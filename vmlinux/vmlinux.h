@@ -38,6 +38,7 @@ enum {
 	BPF_RB_NO_WAKEUP = 1,
 	BPF_RB_FORCE_WAKEUP = 2,
 	BPF_RB_AVAIL_DATA = 0,
+	BPF_F_TIMER_CPU_PIN = 2,
 };
 
 struct bpf_timer {
@@ -94,7 +95,12 @@ struct thread_info {
 	__u32 status, cpu;
 };
 
+struct rq {
+	__u64 prev_irq_time, prev_steal_time_rq;
+};
+
 struct cfs_rq {
+	struct rq *rq;
 	__u64 throttled_clock_pelt_time;
 	__u64 throttled_clock_self_time;
 };
@@ -129,6 +135,7 @@ struct task_struct {
 	void *io_uring;
 	struct signal_struct *signal;
 	struct css_set *cgroups;
+	int softirq_disable_cnt;
 	struct task_io_accounting ioac;
 };
 
