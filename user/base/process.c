@@ -16,6 +16,8 @@ enum {
 	STAT_SESSION,
 	STAT_TERMINAL,
 	STAT_FLAGS = 9,
+	STAT_CHILDREN_USER = 16,
+	STAT_CHILDREN_SYSTEM,
 	STAT_THREADS = 20,
 	STAT_START = 22
 };
@@ -40,6 +42,8 @@ bool proc_stat_at(int dir, const char *folder, struct proc_stat *stat)
 	stat->has_terminal = fields[STAT_TERMINAL];
 	stat->exiting = fields[STAT_FLAGS] & PF_EXITING;
 	stat->threads = fields[STAT_THREADS];
+	stat->children_cpu_ns = (fields[STAT_CHILDREN_USER] + fields[STAT_CHILDREN_SYSTEM]) *
+				(SECOND / sysconf(_SC_CLK_TCK));
 	stat->start_ticks = fields[STAT_START];
 	return stat->state != 'X';
 }
@@ -56,6 +60,14 @@ bool proc_stat_of_pid(pid_t pid, struct proc_stat *stat)
 	auto_close int dir = procfs_open(pid);
 
 	return dir >= 0 && proc_stat_at(dir, ".", stat);
+}
+
+uint64_t proc_wait_ns(int dir, const char *folder)
+{
+	auto_free char *name = format_string("%s/schedstat", folder);
+	auto_free char *times = procfs_read(dir, name, NULL);
+
+	return times ? strtoull(times + strcspn(times, " "), NULL, 10) : 0;
 }
 
 int proc_stat_open(const struct proc_stat *stat)

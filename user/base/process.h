@@ -13,7 +13,8 @@ struct proc_stat {
 	char state, comm[64];
 	bool exiting, has_terminal;
 	long threads;
-	uint64_t start_ticks; /* since boot. With the id, it identifies the task */
+	uint64_t children_cpu_ns; /* of those that it has waited for */
+	uint64_t start_ticks;	  /* since boot. With the id, it identifies the task */
 };
 
 struct proc_list {
@@ -25,6 +26,9 @@ bool proc_stat_at(int dir, const char *folder, struct proc_stat *stat);
 bool proc_stat_of(pid_t id, struct proc_stat *stat);
 /* By the PID that our own namespace gives it. */
 bool proc_stat_of_pid(pid_t pid, struct proc_stat *stat);
+
+/* How long a thread has waited for a CPU, as of the last time that it got one. */
+uint64_t proc_wait_ns(int dir, const char *folder);
 
 /* Its folder, which pidfd_send_signal() accepts; or -1 if it has gone, even if its id is reused. */
 int proc_stat_open(const struct proc_stat *stat);

@@ -4,37 +4,44 @@
 #include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/procfs.h"
 #include "leaks/sockets.h"
 
-static bool holds(int processes, const char *pid, const char *link)
+bool can_write_to(pid_t pid, const char *link)
 {
-	auto_free char *name = format_string("%s/fd", pid);
-	auto_closedir DIR *fds = procfs_list(processes, name);
+	auto_free char *path = format_string("/proc/%d/fd", pid);
+	auto_closedir DIR *fds = procfs_list(AT_FDCWD, path);
+	struct stat status;
 
 	for (const char *fd; fds && (fd = procfs_next_number(fds));) {
 		auto_free char *target = procfs_link(dirfd(fds), fd);
 
-		if (target && !strcmp(target, link))
+		if (target && !strcmp(target, link) &&
+		    !fstatat(dirfd(fds), fd, &status, AT_SYMLINK_NOFOLLOW) &&
+		    status.st_mode & S_IWUSR)
 			return true;
 	}
 	return false;
 }
 
-/* The numbers are of use only if /proc is our own namespace's. */
-static pid_t holder_of(unsigned long long inode, uint64_t give_up)
+bool procfs_is_ours(void)
 {
-	auto_free char *link = format_string("socket:[%llu]", inode);
-	auto_closedir DIR *processes = procfs_list(AT_FDCWD, "/proc");
 	auto_free char *self = procfs_link(AT_FDCWD, "/proc/self");
 
-	if (!processes || !self || strtol(self, NULL, 10) != getpid())
-		return 0;
-	for (const char *pid; now_ns() < give_up && (pid = procfs_next_number(processes));)
-		if (holds(dirfd(processes), pid, link))
+	return self && strtol(self, NULL, 10) == getpid();
+}
+
+pid_t writer_of(const char *link, uint64_t give_up)
+{
+	auto_closedir DIR *processes = procfs_is_ours() ? procfs_list(AT_FDCWD, "/proc") : NULL;
+
+	for (const char *pid;
+	     processes && now_ns() < give_up && (pid = procfs_next_number(processes));)
+		if (can_write_to((pid_t)strtol(pid, NULL, 10), link))
 			return (pid_t)strtol(pid, NULL, 10);
 	return 0;
 }
@@ -49,6 +56,7 @@ pid_t socket_peer(pid_t holder, const struct socket_facts *socket, uint64_t give
 
 	auto_close int dir = procfs_open(holder);
 	unsigned long long inode = dir < 0 ? 0 : sockets_far_end(dir, socket);
+	auto_free char *link = format_string("socket:[%llu]", inode);
 
-	return inode ? holder_of(inode, give_up) : 0;
+	return inode ? writer_of(link, give_up) : 0;
 }

@@ -1,0 +1,65 @@
+#include "core/syscall_waits.h"
+
+#include <sys/syscall.h>
+
+#include "base/memory.h"
+
+static const struct syscall_wait waits[] = {
+	{ SYS_read, AWAITS_FIRST_ARGUMENT, "reading" },
+	{ SYS_readv, AWAITS_FIRST_ARGUMENT, "reading" },
+	{ SYS_pread64, AWAITS_FIRST_ARGUMENT, "reading" },
+	{ SYS_recvfrom, AWAITS_FIRST_ARGUMENT, "reading" },
+	{ SYS_recvmsg, AWAITS_FIRST_ARGUMENT, "reading" },
+	{ SYS_recvmmsg, AWAITS_FIRST_ARGUMENT, "reading" },
+	{ SYS_splice, AWAITS_FIRST_ARGUMENT, "splicing from" },
+	{ SYS_write, AWAITS_FIRST_ARGUMENT, "writing to" },
+	{ SYS_writev, AWAITS_FIRST_ARGUMENT, "writing to" },
+	{ SYS_pwrite64, AWAITS_FIRST_ARGUMENT, "writing to" },
+	{ SYS_sendto, AWAITS_FIRST_ARGUMENT, "writing to" },
+	{ SYS_sendmsg, AWAITS_FIRST_ARGUMENT, "writing to" },
+	{ SYS_sendmmsg, AWAITS_FIRST_ARGUMENT, "writing to" },
+	{ SYS_sendfile, AWAITS_FIRST_ARGUMENT, "writing to" },
+	{ SYS_accept, AWAITS_FIRST_ARGUMENT, "a client of" },
+	{ SYS_accept4, AWAITS_FIRST_ARGUMENT, "a client of" },
+	{ SYS_connect, AWAITS_FIRST_ARGUMENT, "connecting" },
+	{ SYS_flock, AWAITS_FIRST_ARGUMENT, "a lock on" },
+	{ SYS_fcntl, AWAITS_FIRST_ARGUMENT, "a lock on" },
+	{ SYS_fsync, AWAITS_FIRST_ARGUMENT, "syncing" },
+	{ SYS_fdatasync, AWAITS_FIRST_ARGUMENT, "syncing" },
+	{ SYS_ioctl, AWAITS_FIRST_ARGUMENT, "an ioctl on" },
+	{ SYS_poll, AWAITS_MANY_FDS, "poll" },
+	{ SYS_ppoll, AWAITS_MANY_FDS, "poll" },
+	{ SYS_select, AWAITS_MANY_FDS, "select" },
+	{ SYS_pselect6, AWAITS_MANY_FDS, "select" },
+	{ SYS_epoll_wait, AWAITS_MANY_FDS, "epoll" },
+	{ SYS_epoll_pwait, AWAITS_MANY_FDS, "epoll" },
+	{ SYS_epoll_pwait2, AWAITS_MANY_FDS, "epoll" },
+	{ SYS_io_uring_enter, AWAITS_MANY_FDS, "io_uring" },
+	{ SYS_futex, AWAITS_NO_FD, "a futex (a lock, a condition or a join)" },
+	{ SYS_futex_waitv, AWAITS_NO_FD, "a futex (a lock, a condition or a join)" },
+	{ SYS_wait4, AWAITS_NO_FD, "a child" },
+	{ SYS_waitid, AWAITS_NO_FD, "a child" },
+	{ SYS_vfork, AWAITS_NO_FD, "a child's exec" },
+	{ SYS_clone, AWAITS_NO_FD, "a child's exec" },
+	{ SYS_clone3, AWAITS_NO_FD, "a child's exec" },
+	{ SYS_nanosleep, AWAITS_NO_FD, "a timer" },
+	{ SYS_clock_nanosleep, AWAITS_NO_FD, "a timer" },
+	{ SYS_restart_syscall, AWAITS_NO_FD, "a timer or poll, resumed after a signal" },
+	{ SYS_pause, AWAITS_NO_FD, "a signal" },
+	{ SYS_rt_sigsuspend, AWAITS_NO_FD, "a signal" },
+	{ SYS_rt_sigtimedwait, AWAITS_NO_FD, "a signal" },
+	{ SYS_open, AWAITS_NO_FD, "opening a file, perhaps a FIFO" },
+	{ SYS_openat, AWAITS_NO_FD, "opening a file, perhaps a FIFO" },
+	{ SYS_semop, AWAITS_NO_FD, "a semaphore" },
+	{ SYS_semtimedop, AWAITS_NO_FD, "a semaphore" },
+	{ SYS_msgrcv, AWAITS_NO_FD, "a message queue" },
+	{ SYS_mq_timedreceive, AWAITS_NO_FD, "a message queue" },
+};
+
+const struct syscall_wait *syscall_wait_of(int64_t syscall)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
+		if (waits[i].syscall == syscall)
+			return &waits[i];
+	return NULL;
+}
