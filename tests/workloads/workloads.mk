@@ -17,3 +17,9 @@ $(BUILD)/workloads/leaky_cxx: tests/workloads/leaky_cxx.cc
 $(BUILD)/workloads/leaky_go: tests/workloads/leaky_go.go
 	$(call say,GO,$<)
 	$(Q)GOCACHE=$(abspath $(BUILD))/go-cache go build -ldflags='-s -w' -o $@ $<
+
+WORKLOADS += $(BUILD)/workloads/no_memory.so
+
+$(BUILD)/workloads/no_memory.so: WORKLOAD_LIBS = -shared -fPIC
+$(BUILD)/workloads/no_memory.so: tests/workloads/preload/no_memory.c
+	$(build_workload)

@@ -15,9 +15,16 @@ void out_of_memory(void)
 
 char *format_list(const char *format, va_list args)
 {
-	char *text;
+	va_list again;
 
-	return must(vasprintf(&text, format, args) < 0 ? NULL : text);
+	va_copy(again, args);
+
+	size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+	char *text = must(size ? malloc(size) : NULL);
+
+	vsnprintf(text, size, format, again);
+	va_end(again);
+	return text;
 }
 
 char *format_string(const char *format, ...)
@@ -35,6 +42,7 @@ char *format_string(const char *format, ...)
 struct text_stream {
 	char **text;
 	size_t length;
+	char buffer[1000];
 };
 
 static ssize_t append_text(void *cookie, const char *bytes, size_t size)
@@ -62,6 +70,7 @@ FILE *open_text(char **text)
 
 	stream->text = text;
 	*text = NULL;
+	setvbuf(out, stream->buffer, _IOFBF, sizeof(stream->buffer));
 	__fsetlocking(out, FSETLOCKING_BYCALLER);
 	return out;
 }

@@ -76,8 +76,7 @@ static void put_word(FILE *out, const char *word)
 char *command_line(char **argv)
 {
 	char *line;
-	size_t length;
-	FILE *out = must(open_memstream(&line, &length));
+	FILE *out = open_text(&line);
 
 	for (char **word = argv; *word; word++) {
 		fputs(word == argv ? "" : " ", out);

@@ -61,6 +61,17 @@ static void on_fatal_event(int error)
 	_exit(EXIT_OWN_ERROR);
 }
 
+/* A null that jansson or libevent passed over would leave a part out of the report. */
+static void *allocate(size_t size)
+{
+	return must(malloc(size));
+}
+
+static void *reallocate(void *old, size_t size)
+{
+	return must(realloc(old, size ?: 1));
+}
+
 static int dispatch(int argc, char **argv)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
@@ -85,6 +96,8 @@ int main(int argc, char **argv)
 	}
 	reserve_standard_fds();
 	event_set_fatal_callback(on_fatal_event);
+	event_set_mem_functions(allocate, reallocate, free);
+	json_set_alloc_funcs(allocate, free);
 
 	int status = dispatch(argc - 1, argv + 1);
 

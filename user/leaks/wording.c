@@ -61,8 +61,7 @@ static void put_unix(FILE *out, const char *name, size_t length)
 char *socket_wording(const struct socket_facts *facts, const char *name, size_t length)
 {
 	char *text = NULL;
-	size_t size;
-	FILE *out = must(open_memstream(&text, &size));
+	FILE *out = open_text(&text);
 
 	if (facts->family == AF_INET || facts->family == AF_INET6)
 		put_internet(out, facts);

@@ -143,7 +143,7 @@ static void send_text(struct client *client, const char *text, size_t length)
 	if (client->closing)
 		return;
 	if (evbuffer_add(client->output, text, length))
-		abort();
+		out_of_memory();
 	client->server->backlog += length;
 	flush(client);
 	shed_backlog(client->server);
@@ -155,7 +155,7 @@ struct wire_line error_line(const char *message)
 
 	wire_add(&line, "message", message);
 	if (line.failed)
-		abort();
+		out_of_memory();
 	return line;
 }
 
