@@ -75,20 +75,6 @@ static __always_inline struct cpu *this_cpu(void)
 extern const volatile struct load_settings settings;
 extern struct shared_state shared;
 
-/*
- * Whether any of these features is loaded. The loader replaces this jump: see user/kernel/code.c.
- */
-static __always_inline bool has(const enum feature features)
-{
-	/* The empty statements keep both ways apart, or clang would branch again on the result. */
-	asm goto("if r10 == %0 goto %l[absent]" : : "i"(features) : : absent);
-	asm volatile("");
-	return true;
-absent:
-	asm volatile("");
-	return false;
-}
-
 static __always_inline __u32 *slot_of(const void *task)
 {
 	return bpf_map_lookup_elem(&members, &task);

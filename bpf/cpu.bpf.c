@@ -275,7 +275,7 @@ static int fine_timer_fired(void *map, const __u32 *index, struct fine_timer *fi
 	return 0;
 }
 
-__noinline int fine_timer_arm(__u64 now)
+__noinline int fine_timer_start(__u64 now)
 {
 	__u32 index = bpf_get_smp_processor_id();
 	struct fine_timer *fine = bpf_map_lookup_elem(&fine_timers, &index);
@@ -333,10 +333,11 @@ static __always_inline int tick(__u64 min_interval)
 	change_state(thread, STATE_RUNNING, &posting);
 	post_times(thread->booked, &posting);
 	rss_sample(thread, task);
-	if (has(FEATURE_TIME_LIMITS))
-		judge(thread, BUDGET_CPU, 0, posting.now);
+	judge(thread, BUDGET_CPU, 0, posting.now);
 	signal_if_over(thread, posting.now);
-	fine_timer_start(posting.now);
+	/* Only on_tick() has no interval, and a raw_tp program may not use timers on 6.1. */
+	if (!min_interval)
+		fine_timer_start(posting.now);
 	return 0;
 }
 

@@ -38,11 +38,5 @@ static __always_inline enum run_state sleep_state(struct task_struct *task, __u3
 	return STATE_ASLEEP;
 }
 
-int fine_timer_arm(__u64 now);
-
 /* After signal_if_over(), while the member is current. Never under a run-queue lock. */
-static __always_inline void fine_timer_start(__u64 now)
-{
-	if (has(FEATURE_TIME_LIMITS | FEATURE_LEVEL_LIMITS))
-		fine_timer_arm(now);
-}
+int fine_timer_start(__u64 now);

@@ -64,7 +64,7 @@ __noinline int begin_breach(struct account *account, enum budget budget, __u32 d
 	enum budget over = over_budget(account, budget, discount, now, &used);
 
 	/* Nobody dies of closes that the kernel did not tell of. */
-	if (has(FEATURE_LEVEL_LIMITS) && settings.skips_fd_events && over == BUDGET_FDS) {
+	if (settings.skips_fd_events && over == BUDGET_FDS) {
 		used -= fds_closed_unseen(account->lineage[0]);
 		if ((__s64)used <= account->levels[LEVEL_FDS].limit)
 			return false;

@@ -10,13 +10,6 @@
  */
 int judge(struct thread *thread, enum budget budget, __u32 discount, __u64 now);
 
-static __always_inline void judge_level(struct thread *thread, enum budget budget, __u32 discount,
-					__u64 now)
-{
-	if (has(FEATURE_LEVEL_LIMITS))
-		judge(thread, budget, discount, now);
-}
-
 /*
  * Signals the current thread if one of its accounts is being killed. If one is, or is near its CPU
  * limit, fine_timer_start() will start this CPU's timer.

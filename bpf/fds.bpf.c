@@ -47,13 +47,11 @@ static __always_inline void describe_origin(struct origin *origin, struct thread
 /* A close whose event is still on its way, or was missed, must not cost anyone their life. */
 static __always_inline int too_many_fds(struct thread *thread, struct fd_table *table)
 {
-	if (!has(FEATURE_LEVEL_LIMITS))
-		return 0;
 	table_rescan(table, 0);
 
 	__u64 now = bpf_ktime_get_ns();
 
-	judge_level(thread, BUDGET_FDS, 0, now);
+	judge(thread, BUDGET_FDS, 0, now);
 	return signal_if_over(thread, now);
 }
 
@@ -254,9 +252,8 @@ int BPF_PROG(fd_duplicated, struct files_struct *files, struct file *file, unsig
 	return 0;
 }
 
-/* The loader points it at filp_flush() where there is one. Neither is told the fd's number. */
-SEC("fentry/filp_close")
-int BPF_PROG(fd_closed)
+/* Neither of the two functions below is told the fd's number. */
+static __always_inline int file_closing(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = member(task);
@@ -273,6 +270,18 @@ int BPF_PROG(fd_closed)
 	else if (class != CALL_DUP_ONTO)
 		table_rescan(table, SCAN_DRY);
 	return 0;
+}
+
+SEC("fentry/filp_flush")
+int BPF_PROG(fd_flushed)
+{
+	return file_closing();
+}
+
+SEC("fentry/filp_close")
+int BPF_PROG(fd_closed)
+{
+	return file_closing();
 }
 
 /* Were the new table first noticed at an open or a close, that fd would pass for a copy. */

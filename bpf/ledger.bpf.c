@@ -340,7 +340,7 @@ static long forget_step(__u64 round, struct forgetting *forgetting)
 	struct bit_walk *walk = &forgetting->walk;
 	__u64 key;
 
-	if (has(FEATURE_ORIGINS) && walk->bits) {
+	if (walk->bits) {
 		key = ledger_key(table->slot, take_lowest(walk));
 
 		struct fd_note *note = bpf_map_lookup_elem(&fd_notes, &key);

@@ -51,7 +51,7 @@ static __always_inline struct fd_chunk *chunk_of(struct fd_table *table, __u32 f
 
 static __always_inline bool keeps_notes(const struct fd_table *table)
 {
-	return has(FEATURE_ORIGINS) && table->epoch;
+	return table->epoch;
 }
 
 static __always_inline struct fd_note *note_of(__u32 table, __u32 fd)

@@ -19,7 +19,7 @@ int stack_send(__u64 stack, __u64 time);
 
 static __always_inline void stack_assign(__u64 *place, __u64 stack)
 {
-	if (!has(FEATURES_WITH_STACKS) || *place == stack)
+	if (*place == stack)
 		return;
 	stack_reference(stack, 1);
 	stack_reference(atomic_swap(place, stack), -1);
@@ -38,7 +38,7 @@ static __always_inline void origin_stamp(struct origin *origin, struct thread *m
 
 static __always_inline __u64 stack_if_wanted(struct thread *thread)
 {
-	if (!has(FEATURE_ORIGINS) || !(account_flags(thread->account) & ACCOUNT_STACKS))
+	if (!(account_flags(thread->account) & ACCOUNT_STACKS))
 		return 0;
 	return stack_capture(thread);
 }

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
  * A member's life: it joins, may exec, leaves when it exits, and is finished after its last switch.
- * Some kernels run these hooks several times for one event (see user/kernel/hooks.c), so each first
+ * Some kernels run these hooks several times for one event (see backups.h), so each first
  * looks whether its work is done.
  */
+#include "backups.h"
 #include "cpu.h"
 #include "enforce.h"
 #include "holdings.h"
@@ -225,6 +226,8 @@ static __always_inline void stamp(struct thread *thread, struct proc *proc, stru
 SEC("tp_btf/task_newtask")
 int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 {
+	allow_backups(ctx, &task_created_backups);
+
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct thread *known = known_at(task), *creator = member(current);
 	__u32 account = creator ? creator->account : 0;
@@ -264,12 +267,11 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 	if (proc)
 		stamp(thread, proc, creator);
 	if (too_many_tasks && proc) {
-		judge_level(creator, BUDGET_PROCS, 0, now);
-		judge_level(creator, BUDGET_THREADS, threads_on_their_way_out(proc, thread->task),
-			    now);
+		judge(creator, BUDGET_PROCS, 0, now);
+		judge(creator, BUDGET_THREADS, threads_on_their_way_out(proc, thread->task), now);
 	}
 	if (too_many_fds)
-		judge_level(creator, BUDGET_FDS, 0, now);
+		judge(creator, BUDGET_FDS, 0, now);
 	signal_if_over(creator, now);
 	fine_timer_start(now);
 	return 0;
@@ -278,6 +280,8 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(task_execed, struct task_struct *task)
 {
+	allow_backups(ctx, &task_execed_backups);
+
 	struct thread *thread = member(task);
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
@@ -308,7 +312,7 @@ int BPF_PROG(task_execed, struct task_struct *task)
 				  : thread_open_table(thread, 0);
 
 	if (past_limit)
-		judge_level(thread, BUDGET_FDS, 0, now);
+		judge(thread, BUDGET_FDS, 0, now);
 	signal_if_over(thread, now);
 	fine_timer_start(now);
 	return 0;
@@ -326,6 +330,8 @@ static __always_inline void note_peak_rss(struct proc *proc, struct task_struct 
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(task_exiting, struct task_struct *task)
 {
+	allow_backups(ctx, &task_exiting_backups);
+
 	struct thread *thread = member(task);
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
 
@@ -342,20 +348,19 @@ int BPF_PROG(task_exiting, struct task_struct *task)
 	/* A task that is killed may be in the middle of an exec. */
 	if (by_itself && !(task->flags & PF_SIGNALED) && proc->execs != (__u32)task->self_exec_id)
 		lose(proc->account, LOST_SKIPPED);
-	if (has(FEATURE_MAPPINGS) && settings.exit_has_memory && by_itself && is_last_to_exit(ctx))
+	if (settings.exit_has_memory && by_itself && is_last_to_exit(ctx))
 		send_leaked_mappings(thread, proc);
-	if (has(FEATURE_ORIGINS) && leaks & LEAK_THREADS && task->flags & PF_SIGNALED &&
-	    thread->origin.made_in && thread->task != proc->leader &&
-	    !(thread->flags & THREAD_KERNEL_MADE))
+	if (leaks & LEAK_THREADS && task->flags & PF_SIGNALED && thread->origin.made_in &&
+	    thread->task != proc->leader && !(thread->flags & THREAD_KERNEL_MADE))
 		send_thread(thread);
 	if (table && table_leave(thread)) {
-		if (has(FEATURE_ORIGINS) && leaks & LEAK_FDS)
+		if (leaks & LEAK_FDS)
 			send_fds(thread, table, 1, false);
 		else
 			table_rescan(table, 0);
 		table_close(table);
 	}
-	if (has(FEATURE_ORIGINS) && proc->flags & PROC_COMMAND && by_itself && proc->threads == 1)
+	if (proc->flags & PROC_COMMAND && by_itself && proc->threads == 1)
 		send_zombies(proc->account, task->tgid);
 	note_peak_rss(proc, task);
 	note_place(proc, task);

@@ -39,8 +39,7 @@ static __always_inline __u32 visible_tgid(struct task_struct *task)
 /* These change with no event that we follow. */
 static __always_inline void note_place(struct proc *proc, struct task_struct *task)
 {
-	if (!has(FEATURE_PLACES) || task->exit_signal < 0 ||
-	    !(account_flags(proc->account) & ACCOUNT_PLACES))
+	if (task->exit_signal < 0 || !(account_flags(proc->account) & ACCOUNT_PLACES))
 		return;
 	proc->ppid = visible_tgid(READ(task, real_parent));
 	proc->cgroup = cgroup_id(address_of(cpu_cgroup(task)));

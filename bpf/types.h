@@ -300,15 +300,11 @@ enum transfer {
 
 #define SYSCALL_COUNT 512
 
-/* What the hooks can do beyond keeping the books. The loader cuts out what no account needs. */
-enum feature {
-	FEATURE_TIME_LIMITS = 1 << 0, /* all that is judged on a tick */
-	FEATURE_LEVEL_LIMITS = 1 << 1,
-	FEATURE_ORIGINS = 1 << 2, /* and leaks */
-	FEATURE_PLACES = 1 << 3,
-	FEATURE_MAPPINGS = 1 << 4, /* as leaks, at an exit */
-	FEATURES_ALL = (1 << 5) - 1,
-	FEATURES_WITH_STACKS = FEATURE_TIME_LIMITS | FEATURE_LEVEL_LIMITS | FEATURE_ORIGINS,
+/* The slots of a hook's program array: see backups.h. */
+enum backup_slot {
+	BACKUP_TARGET, /* the loader puts the hook here */
+	BACKUP_NOBODY,
+	BACKUP_SLOTS,
 };
 
 /* Fixed before the load. */
@@ -316,7 +312,7 @@ struct load_settings {
 	__u32 cpus;
 	__u32 ring_bytes;
 	__u32 scratches;
-	__u32 exit_has_memory, skips_fd_events;
+	__u32 exit_has_memory, skips_fd_events, has_backups;
 	__u8 syscall_classes[2][SYSCALL_COUNT]; /* 64-bit entry, then 32-bit */
 	__u8 transfers[2][SYSCALL_COUNT];
 };

@@ -52,8 +52,7 @@ $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(USER_CFLAGS) $(SANITIZE) -MD -MP -c -o $@ $<
 
-$(filter $(BUILD)/asan/user/kernel/%,$(UNIT_OBJECTS)) \
-	$(BUILD)/asan/tests/unit/programs_test.o: | $(SKELETON)
+$(filter $(BUILD)/asan/user/kernel/%,$(UNIT_OBJECTS)): | $(SKELETON)
 
 $(BUILD)/asan/bursar.a: $(UNIT_OBJECTS)
 	$(Q)rm -f $@ && $(AR) rcsT $@ $^

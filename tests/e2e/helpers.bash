@@ -252,8 +252,19 @@ fenced() {
 	exec "$@"
 }
 
-no_survivors() {
+fence_is_empty() {
 	[[ $(<"$FENCE/cgroup.events") == *"populated 0"* ]]
+}
+
+# With fentry, bursar's own bursar-detach is still exiting, which cgroup.procs does not list.
+no_survivors() {
+	local pid
+	! fence_is_empty || return 0
+	[[ $(jq -r .fd_source "$REPORT" 2>/dev/null) == fentry ]] || return
+	for pid in $(<"$FENCE/cgroup.procs"); do
+		[[ $(cat "/proc/$pid/comm" 2>/dev/null || echo bursar-detach) == bursar-detach ]] || return
+	done
+	eventually fence_is_empty
 }
 
 remove_cgroup() {

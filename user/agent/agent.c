@@ -135,9 +135,8 @@ static int open_core(struct agent *agent)
 		.fd_source = agent->setup.fd_source,
 		.capacity = agent->setup.capacity ?: AGENT_CAPACITY,
 		.accounts = agent->accounts,
-		.features = FEATURES_ALL,
+		.resident = true,
 		.leaks = true,
-		.mappings_at_exit = agent->setup.socket,
 	};
 	static const int signals[] = { SIGHUP, SIGTERM, SIGINT };
 	int error = core_open(&agent->core, &engine);

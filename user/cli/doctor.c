@@ -43,9 +43,7 @@ static void check_surroundings(void)
 
 static bool check_programs(void)
 {
-	struct engine_setup setup = { .features = FEATURES_ALL,
-				      .mappings_at_exit = true,
-				      .cgroups = true };
+	struct engine_setup setup = { .resident = true }; /* which loads every program */
 	struct options options;
 	struct engine *engine;
 

@@ -88,7 +88,6 @@ static int read_engine(const struct words *words, struct engine_setup *engine)
 		if (settings[i][1] && *settings[i][1])
 			error = options_set(&options, FOR_ATTACH, settings[i][0], settings[i][1]);
 	*engine = (struct engine_setup){
-		.features = FEATURE_PLACES,
 		.cpu_only = options.cpu_only,
 		.capacity = options.capacity,
 		.fd_source = options.fd_source,

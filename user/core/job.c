@@ -164,8 +164,7 @@ int job_start(struct core *core, const struct job_setup *setup, struct job **res
 	struct account_setup account = {
 		.parent = setup->parent ? setup->parent->tree : 0,
 		.flags = flags_for(core, setup),
-		.features = engine_features_for(setup->options) |
-			    (setup->limits_growth ? FEATURE_TIME_LIMITS : 0),
+		.takes_evidence = engine_takes_evidence(setup->options),
 		.owner = setup->signals_all ? ANY_OWNER : setup->owner,
 		.adopts = setup->parent && setup->style != JOB_LIGHT,
 		.listener = on_event,

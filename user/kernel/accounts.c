@@ -136,13 +136,6 @@ void account_set_list_floor(struct engine *engine, uint32_t slot, uint64_t cpu_n
 	update_list_floor(engine);
 }
 
-static unsigned features_for(uint32_t flags)
-{
-	return (flags & (LEAK_ALL | ACCOUNT_ORIGINS | ACCOUNT_STACKS) ? FEATURE_ORIGINS : 0) |
-	       (flags & LEAK_MAPS ? FEATURE_MAPPINGS : 0) |
-	       (flags & ACCOUNT_PLACES ? FEATURE_PLACES : 0);
-}
-
 int account_open(struct engine *engine, const struct account_setup *setup)
 {
 	const struct account *parent = &engine->accounts[setup->parent];
@@ -164,12 +157,14 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 			    engine->setup.accounts);
 
 	/* What a span is about to need is loaded before its clock starts. */
-	if (setup->parent && flags & ACCOUNT_ORIGINS)
-		programs_want(engine->programs, engine->bpf->progs.run_request);
+	if ((setup->parent && flags & ACCOUNT_ORIGINS) || setup->takes_evidence)
+		hooks_want_program(engine, engine->bpf->progs.run_request);
+	if (setup->takes_evidence)
+		hooks_want_program(engine, engine->bpf->progs.gather_evidence);
 	if (setup->adopts)
-		programs_want(engine->programs, engine->bpf->progs.adopt_tasks);
+		hooks_want_program(engine, engine->bpf->progs.adopt_tasks);
 
-	int error = engine_provide(engine, setup->features | features_for(flags));
+	int error = programs_load(engine->programs);
 
 	if (!error && flags & ACCOUNT_FDS)
 		error = hold_hooks(engine, &slot, HOOKS_FDS);

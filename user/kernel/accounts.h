@@ -14,10 +14,10 @@ typedef void account_listener_fn(void *context, const struct event_head *event);
 
 struct account_setup {
 	uint32_t parent;
-	uint32_t flags;	   /* enum account_flag and enum leak_kind */
-	unsigned features; /* enum feature, beyond those that the flags call for */
-	uid_t owner;	   /* or ANY_OWNER */
-	bool adopts;	   /* a process is about to be taken in from the parent */
+	uint32_t flags;	     /* enum account_flag and enum leak_kind */
+	uid_t owner;	     /* or ANY_OWNER */
+	bool adopts;	     /* a process is about to be taken in from the parent */
+	bool takes_evidence; /* see engine_takes_evidence() */
 	account_listener_fn *listener;
 	void *context;
 };

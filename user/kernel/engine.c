@@ -13,22 +13,12 @@
 #define SPILL_BATCH 128
 #define SPARE_SCRATCHES 8
 
-unsigned engine_features_for(const struct options *options)
+bool engine_takes_evidence(const struct options *options)
 {
 	const uint64_t *limit = options->limit;
-	unsigned features = options->leaks ? FEATURE_ORIGINS : 0;
 
-	/* Loading more later keeps a member waiting, which these would count against it. */
-	if (limit[BUDGET_BLOCKED] || limit[BUDGET_STALL] || limit[BUDGET_WALL] ||
-	    limit[BUDGET_DEADLINE])
-		return FEATURES_ALL;
-	if (options->leaks & LEAK_MAPS)
-		features |= FEATURE_MAPPINGS;
-	if (limit[BUDGET_CPU] || limit[BUDGET_RSS])
-		features |= FEATURE_TIME_LIMITS;
-	if (limit[BUDGET_FDS] || limit[BUDGET_THREADS] || limit[BUDGET_PROCS])
-		features |= FEATURE_LEVEL_LIMITS;
-	return features;
+	return limit[BUDGET_BLOCKED] || limit[BUDGET_STALL] || limit[BUDGET_WALL] ||
+	       limit[BUDGET_DEADLINE];
 }
 
 struct engine_setup engine_setup_for(const struct options *options)
@@ -37,7 +27,7 @@ struct engine_setup engine_setup_for(const struct options *options)
 		.fd_source = options->fd_source,
 		.capacity = options->capacity,
 		.cpu_only = options->cpu_only,
-		.features = engine_features_for(options),
+		.takes_evidence = engine_takes_evidence(options),
 		.leaks = options->leaks,
 		.mappings_at_exit = options->leaks & LEAK_MAPS,
 		.cgroups = options->cgroup || options->also_cgroups.list.count,
@@ -57,6 +47,7 @@ static void size_maps(struct engine *engine)
 	if (engine->setup.leaks && engine->traits.preempts_tracepoints)
 		settings->scratches += settings->cpus * SPARE_SCRATCHES;
 	settings->exit_has_memory = engine->traits.exit_has_memory;
+	settings->has_backups = engine->traits.needs_backups;
 	settings->skips_fd_events =
 		engine->setup.fd_source == FD_SOURCE_FENTRY || engine->traits.skips_tracepoints;
 	syscall_tables_fill(settings);
@@ -123,21 +114,77 @@ static int dispatch(void *context, void *data, size_t size)
 	return 0;
 }
 
-static int load(struct engine *engine, const struct kernel_types *types)
+static int load_first_programs(struct engine *engine)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, options);
+	const struct engine_setup *setup = &engine->setup;
+	const __auto_type programs = &engine->bpf->progs;
 
-	engine->programs = programs_new(&options);
-
-	struct bursar_bpf *bpf = engine->bpf = bursar_bpf__open_opts(&options);
-
-	if (!bpf)
-		return fail_errno("cannot open the BPF programs");
-	size_maps(engine);
 	hooks_choose(engine);
+	for (int set = 0; set < HOOK_SET_COUNT; set++)
+		if (setup->resident || set == HOOKS_ALWAYS || set == HOOKS_FDS ||
+		    (set == HOOKS_EXIT_MAPPINGS && setup->mappings_at_exit) ||
+		    (set == HOOKS_CGROUPS && setup->cgroups))
+			hooks_want(engine, set);
+	hooks_want_program(engine, programs->record_pid_namespace);
+	hooks_want_program(engine,
+			   setup->one_command ? programs->adopt_command : programs->adopt_tasks);
+	if (setup->takes_evidence || setup->cgroups)
+		hooks_want_program(engine, programs->run_request);
+	if (setup->takes_evidence)
+		hooks_want_program(engine, programs->gather_evidence);
+	return programs_load(engine->programs);
+}
 
-	int error = programs_prepare(engine->programs, bpf->skeleton, types) ?: hooks_load(engine);
+/* Loads it if this is its first use. Returns a negative errno for failure. */
+static int fd_of(struct engine *engine, const struct bpf_program *program)
+{
+	programs_want(engine->programs, program, 1);
+	return programs_load(engine->programs)
+		       ?: bpf_program__fd(programs_get(engine->programs, program));
+}
 
+/* Changes to the syscall tracepoint after an error, unless fentry was asked for by name. */
+static int give_up_fentry(struct engine *engine, enum fd_source wanted, int error)
+{
+	if (wanted == FD_SOURCE_FENTRY)
+		return fail(-error, "%s; use --fd-source syscall", failure());
+	engine->fentry_refusal = must(strdup(failure()));
+	engine->setup.fd_source = FD_SOURCE_SYSCALL;
+	return 0;
+}
+
+/* The kernel's BTF is freed before the load, for which libbpf reads copies of its own. */
+static int open_object(struct engine *engine, enum fd_source wanted)
+{
+	struct btf *kernel = btf__parse_raw(BTF_PATH);
+
+	if (!kernel)
+		return fail_errno("libbpf cannot read " BTF_PATH);
+
+	int error = engine->setup.fd_source == FD_SOURCE_FENTRY ? probe_fentry(kernel) : 0;
+
+	if (error)
+		error = give_up_fentry(engine, wanted, error);
+	engine->traits = probe_traits(kernel);
+	error = error ?: programs_open(&engine->programs, kernel, &engine->bpf);
+	btf__free(kernel);
+	return error;
+}
+
+static int load(struct engine *engine, enum fd_source wanted)
+{
+	struct bursar_bpf *bpf = engine->bpf;
+
+	size_maps(engine);
+
+	int error = programs_make_maps(engine->programs);
+
+	if (error)
+		return error;
+	error = load_first_programs(engine);
+	/* A kernel that allows fentry may have inlined or renamed one of the functions. */
+	if (error && engine->setup.fd_source == FD_SOURCE_FENTRY)
+		error = give_up_fentry(engine, wanted, error) ?: load_first_programs(engine);
 	if (error)
 		return error;
 	engine->shared = &bpf->bss->shared;
@@ -152,104 +199,35 @@ static int load(struct engine *engine, const struct kernel_types *types)
 
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 
-	if (bpf_prog_test_run_opts(programs_fd(engine->programs, bpf->progs.record_pid_namespace),
-				   &run))
+	if (bpf_prog_test_run_opts(fd_of(engine, bpf->progs.record_pid_namespace), &run))
 		return fail_errno("cannot run a BPF program");
 	return hooks_hold(engine, HOOKS_ALWAYS);
 }
 
-static int open_with(struct engine **result, struct engine_setup setup,
-		     const struct kernel_types *types)
+int engine_open(struct engine **result, const struct engine_setup *setup)
 {
+	int error = probe_capabilities() ?: probe_btf();
+
+	if (error)
+		return error;
+
 	struct engine *engine = must(calloc(1, sizeof(*engine)));
 
-	setup.capacity = setup.capacity ?: DEFAULT_CAPACITY;
-	setup.accounts = setup.accounts ?: DEFAULT_ACCOUNTS;
-	engine->setup = setup;
-	engine->traits = probe_traits(types);
-	engine->usher.fd = -1;
-	engine->slots = must(calloc(setup.accounts + 1, sizeof(*engine->slots)));
+	engine->setup = *setup;
+	engine->setup.capacity = setup->capacity ?: DEFAULT_CAPACITY;
+	engine->setup.accounts = setup->accounts ?: DEFAULT_ACCOUNTS;
+	engine->setup.fd_source = setup->cpu_only || setup->fd_source == FD_SOURCE_SYSCALL
+					  ? FD_SOURCE_SYSCALL
+					  : FD_SOURCE_FENTRY;
+	engine->slots = must(calloc(engine->setup.accounts + 1, sizeof(*engine->slots)));
 	engine->catalog = catalog_new(engine);
-
-	int error = load(engine, types);
-
+	probe_route_messages();
+	error = open_object(engine, setup->fd_source) ?: load(engine, setup->fd_source);
 	if (error)
 		engine_close(engine);
 	else
 		*result = engine;
 	return error;
-}
-
-static int open_best(struct engine **engine, const struct engine_setup *wanted,
-		     const struct kernel_types *types)
-{
-	struct engine_setup setup = *wanted;
-	auto_free char *refusal = NULL;
-
-	if (!setup.cpu_only && setup.fd_source != FD_SOURCE_SYSCALL) {
-		setup.fd_source = FD_SOURCE_FENTRY;
-
-		/* A kernel that allows fentry may have inlined or renamed one of the functions. */
-		int error = probe_fentry(types) ?: open_with(engine, setup, types);
-
-		if (!error)
-			return 0;
-		if (wanted->fd_source == FD_SOURCE_FENTRY)
-			return fail(-error, "%s; use --fd-source syscall", failure());
-		refusal = must(strdup(failure()));
-	}
-	setup.fd_source = FD_SOURCE_SYSCALL;
-
-	int error = open_with(engine, setup, types);
-
-	if (!error)
-		(*engine)->fentry_refusal = take(refusal);
-	return error;
-}
-
-int engine_open(struct engine **engine, const struct engine_setup *setup)
-{
-	struct kernel_types *types = NULL;
-	struct usher usher;
-	int error = probe_capabilities() ?: probe_btf();
-
-	if (error)
-		return error;
-	probe_route_messages();
-	usher_start(&usher);
-	error = kernel_types_open(&types) ?: open_best(engine, setup, types);
-	kernel_types_free(types);
-
-	struct link link = usher_finish(&usher);
-
-	if (error)
-		cleanup_fd(&link.fd);
-	else
-		(*engine)->usher = link;
-	return error;
-}
-
-int engine_provide(struct engine *engine, unsigned features)
-{
-	engine->setup.features |= features;
-	/* The evidence of a hang must not wait for the verifier. */
-	if (engine->setup.features == FEATURES_ALL) {
-		programs_want(engine->programs, engine->bpf->progs.run_request);
-		programs_want(engine->programs, engine->bpf->progs.gather_evidence);
-	}
-	return programs_load(engine->programs, engine->setup.features);
-}
-
-/* Loads it if this is its first use. Returns a negative errno for failure. */
-static int fd_of(struct engine *engine, const struct bpf_program *program)
-{
-	int error = 0;
-
-	if (programs_fd(engine->programs, program) < 0) {
-		programs_want(engine->programs, program);
-		error = engine_provide(engine, 0);
-	}
-	return error ?: programs_fd(engine->programs, program);
 }
 
 void engine_close(struct engine *engine)
@@ -266,7 +244,6 @@ void engine_close(struct engine *engine)
 		map_out(engine->tables, engine->bpf->maps.tables);
 	}
 	programs_free(engine->programs);
-	bursar_bpf__destroy(engine->bpf);
 	free(engine->fentry_refusal);
 	free(engine->slots);
 	free(engine);
@@ -337,10 +314,6 @@ uint32_t engine_request(struct engine *engine, enum operation operation, uint64_
 	uint64_t operands[] = { operation, first, second };
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = operands, .ctx_size_in = sizeof(operands));
 
-	/* These start notes, which the hooks must then keep. */
-	if ((operation == OP_BASELINE || operation == OP_HOLDINGS) &&
-	    engine_provide(engine, FEATURE_ORIGINS))
-		return 0;
 	return bpf_prog_test_run_opts(fd_of(engine, engine->bpf->progs.run_request), &run)
 		       ? 0
 		       : run.retval;

@@ -15,15 +15,17 @@ struct engine_setup {
 	uint32_t capacity; /* live threads; half as many processes. 0 for the default */
 	uint32_t accounts; /* 0 for the default */
 	bool cpu_only;	   /* load nothing for fds */
-	unsigned features; /* enum feature: those to load at once. Others are, when first needed */
-	bool one_command;  /* it will likely adopt nothing else */
-	bool leaks;	   /* make room for many leaks at once */
+	/* A program is loaded at its first use, unless one of the following asks for it at once. */
+	bool resident;	     /* it serves job after job, and none may wait for a load */
+	bool takes_evidence; /* see engine_takes_evidence() */
+	bool one_command;    /* it will likely adopt nothing else */
+	bool leaks;	     /* make room for many leaks at once */
 	bool mappings_at_exit;
 	bool cgroups;
 };
 
-/* What a job with these options needs of the hooks. */
-unsigned engine_features_for(const struct options *options);
+/* Whether such a job may be stopped from user space, which first asks for its threads' stacks. */
+bool engine_takes_evidence(const struct options *options);
 
 /* What the one job of `run` or `attach` needs. */
 struct engine_setup engine_setup_for(const struct options *options);

@@ -1,195 +1,207 @@
-/* Which programs are loaded, and when they are attached. */
+/* The table of programs: which of them this host needs, and when they are loaded and attached. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "kernel/internal.h"
 
-#define UNDERSTUDIES 7
-#define UNDERSTUDIES_FOR_LEAKS 31 /* an exit that sends them takes far longer */
+struct hook {
+	const char *programs; /* a name, or a pattern for several */
+	enum hook_set set;
+	unsigned size; /* roughly, in hundreds of instructions; BURSAR_DEBUG=1 prints them */
+	bool (*applies)(const struct engine *engine); /* NULL for always */
+	/* NULL if the section's name says all. A perf event or a uprobe adds a link per target. */
+	int (*attach)(struct engine *engine, struct bpf_program *program, struct links *links);
+};
 
-static void add(struct engine *engine, enum hook_set set, struct bpf_program *program)
+static bool uses_syscall(const struct engine *engine)
 {
-	struct bpf_program **free_place = engine->hooks[set].programs;
-
-	while (*free_place)
-		free_place++;
-	*free_place = program;
-	bpf_program__set_autoload(program, true);
+	return !engine->setup.cpu_only && engine->setup.fd_source == FD_SOURCE_SYSCALL;
 }
 
-static void choose_fd_hooks(struct engine *engine)
+static bool uses_fentry(const struct engine *engine)
 {
-	struct bursar_bpf *bpf = engine->bpf;
+	return engine->setup.fd_source == FD_SOURCE_FENTRY;
+}
 
-	if (engine->setup.fd_source == FD_SOURCE_SYSCALL) {
-		add(engine, HOOKS_FDS, bpf->progs.fds_at_syscall);
-		return;
-	}
-	add(engine, HOOKS_FDS, bpf->progs.fd_installed);
-	add(engine, HOOKS_FDS, bpf->progs.fd_duplicated);
-	add(engine, HOOKS_FDS, bpf->progs.fd_closed);
-	add(engine, HOOKS_FDS, bpf->progs.fds_unshared);
-	add(engine, HOOKS_FDS, bpf->progs.memory_mapped);
+static bool uses_filp_flush(const struct engine *engine)
+{
+	return uses_fentry(engine) && engine->traits.has_filp_flush;
+}
+
+static bool uses_filp_close(const struct engine *engine)
+{
+	return uses_fentry(engine) && !engine->traits.has_filp_flush;
+}
+
+static bool exit_lacks_memory(const struct engine *engine)
+{
+	return !engine->traits.exit_has_memory;
+}
+
+static bool has_backups(const struct engine *engine)
+{
+	return engine->traits.needs_backups;
+}
+
+static bool has_backups_for_leaks(const struct engine *engine)
+{
+	return has_backups(engine) && engine->setup.leaks;
+}
+
+/*
+ * For the hooks of bpf/backups.h. Those of the scheduler cannot be preempted, and those for fds run
+ * too often to afford backups.
+ */
+static int attach_backed_up(struct engine *engine, struct bpf_program *program, struct links *links)
+{
+	auto_free char *name = format_string("%s_backups", bpf_program__name(program));
+	int target = BACKUP_TARGET, fd = bpf_program__fd(program);
+
+	if (has_backups(engine) &&
+	    bpf_map__update_elem(bpf_object__find_map_by_name(engine->bpf->obj, name), &target,
+				 sizeof(target), &fd, sizeof(fd), BPF_ANY))
+		return -errno;
+	return engine->traits.forces_backups ? 0 : links_add(links, bpf_program__attach(program));
+}
+
+/* Attached in this order: no task may join before its exit would be seen. */
+static const struct hook table[] = {
+	{ "task_freed", HOOKS_ALWAYS, .size = 5 },
+	{ "task_exiting", HOOKS_ALWAYS, .size = 37, .attach = attach_backed_up },
+	{ "task_exiting_backup_a?", HOOKS_ALWAYS, .size = 1, .applies = has_backups },
+	{ "task_exiting_backup_[b-d]?", HOOKS_ALWAYS, .size = 1, .applies = has_backups_for_leaks },
+	{ "task_execed", HOOKS_ALWAYS, .size = 42, .attach = attach_backed_up },
+	{ "task_execed_backup_*", HOOKS_ALWAYS, .size = 1, .applies = has_backups },
+	{ "task_created", HOOKS_ALWAYS, .size = 49, .attach = attach_backed_up },
+	{ "task_created_backup_*", HOOKS_ALWAYS, .size = 1, .applies = has_backups },
+	{ "on_switch", HOOKS_ALWAYS, .size = 20 },
+	{ "on_wakeup", HOOKS_ALWAYS, .size = 3 },
+	{ "on_first_wakeup", HOOKS_ALWAYS, .size = 10 },
+	{ "on_tick", HOOKS_ALWAYS, .size = 32 },
+
+	{ "fds_at_syscall", HOOKS_FDS, .size = 47, .applies = uses_syscall },
+	{ "fd_installed", HOOKS_FDS, .size = 40, .applies = uses_fentry },
+	{ "fd_duplicated", HOOKS_FDS, .size = 40, .applies = uses_fentry },
+	{ "fd_flushed", HOOKS_FDS, .size = 18, .applies = uses_filp_flush },
+	{ "fd_closed", HOOKS_FDS, .size = 18, .applies = uses_filp_close },
+	{ "fds_unshared", HOOKS_FDS, .size = 17, .applies = uses_fentry },
+	{ "memory_mapped", HOOKS_FDS, .size = 17, .applies = uses_fentry },
+
+	{ "mappings_at_exit", HOOKS_EXIT_MAPPINGS, .size = 12, .applies = exit_lacks_memory },
+	{ "cgroup_entered", HOOKS_CGROUPS, .size = 35 },
+	{ "on_transfer", HOOKS_TRANSFERS, .size = 4 },
+
+	{ "record_pid_namespace", HOOKS_NONE, .size = 1 },
+	{ "adopt_command", HOOKS_NONE, .size = 10 },
+	{ "adopt_tasks", HOOKS_NONE, .size = 38 },
+	{ "run_request", HOOKS_NONE, .size = 28 },
+	{ "gather_evidence", HOOKS_NONE, .size = 14 },
+	{ "tick_remotely", HOOKS_NONE, .size = 32 },
+};
+
+static bool names(const struct hook *hook, const struct bpf_program *program)
+{
+	return !fnmatch(hook->programs, bpf_program__name(program), 0);
 }
 
 void hooks_choose(struct engine *engine)
 {
-	const struct engine_setup *setup = &engine->setup;
-	struct bursar_bpf *bpf = engine->bpf;
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(program, bpf->obj)
-		bpf_program__set_autoload(program, false);
-	bpf_program__set_autoload(bpf->progs.record_pid_namespace, true);
-	bpf_program__set_autoload(bpf->progs.run_request, true);
-	bpf_program__set_autoload(bpf->progs.adopt_tasks, true);
-	bpf_program__set_autoload(bpf->progs.gather_evidence, true);
-	bpf_program__set_autoload(bpf->progs.adopt_command, setup->one_command);
-
-	add(engine, HOOKS_ALWAYS, bpf->progs.task_freed);
-	add(engine, HOOKS_ALWAYS, bpf->progs.task_exiting);
-	add(engine, HOOKS_ALWAYS, bpf->progs.task_execed);
-	add(engine, HOOKS_ALWAYS, bpf->progs.task_created);
-	add(engine, HOOKS_ALWAYS, bpf->progs.on_switch);
-	add(engine, HOOKS_ALWAYS, bpf->progs.on_wakeup);
-	add(engine, HOOKS_ALWAYS, bpf->progs.on_first_wakeup);
-	add(engine, HOOKS_ALWAYS, bpf->progs.on_tick);
-	add(engine, HOOKS_TRANSFERS, bpf->progs.on_transfer);
-	if (!setup->cpu_only)
-		choose_fd_hooks(engine);
-	if (setup->mappings_at_exit && !engine->traits.exit_has_memory)
-		add(engine, HOOKS_EXIT_MAPPINGS, bpf->progs.mappings_at_exit);
-	if (setup->cgroups)
-		add(engine, HOOKS_CGROUPS, bpf->progs.cgroup_entered);
+	for (int set = 0; set < HOOK_SET_COUNT; set++)
+		engine->hooks[set].chosen.count = 0;
+	for (const struct hook *hook = table; hook < table + ARRAY_SIZE(table); hook++)
+		bpf_object__for_each_program(program, engine->bpf->obj)
+			if (names(hook, program) && (!hook->applies || hook->applies(engine)))
+				*vec_push(&engine->hooks[hook->set].chosen) =
+					(struct chosen_hook){ hook, program };
 }
 
-/*
- * While a task is preempted in one of these, such a kernel skips it for all others on that CPU. So
- * each is attached several times over, and the first that gets to run does the work. The
- * scheduler's hooks cannot be preempted, and those for fds are too busy to afford it.
- */
-static int understudies_of(const struct engine *engine, const struct bpf_program *program)
+void hooks_want(struct engine *engine, enum hook_set set)
 {
-	const struct bursar_bpf *bpf = engine->bpf;
-
-	if (!engine->traits.skips_tracepoints)
-		return 0;
-	if (program == bpf->progs.task_exiting)
-		return engine->setup.leaks ? UNDERSTUDIES_FOR_LEAKS : UNDERSTUDIES;
-	return program == bpf->progs.task_created || program == bpf->progs.task_execed
-		       ? UNDERSTUDIES
-		       : 0;
+	vec_foreach(chosen, &engine->hooks[set].chosen)
+		programs_want(engine->programs, chosen->program, chosen->hook->size);
 }
 
-/* The programs that we run ourselves can wait for their first use, unless that is urgent. */
-int hooks_load(struct engine *engine)
+void hooks_want_program(struct engine *engine, const struct bpf_program *program)
 {
-	const struct engine_setup *setup = &engine->setup;
-	struct programs *programs = engine->programs;
-	struct bursar_bpf *bpf = engine->bpf;
+	vec_foreach(chosen, &engine->hooks[HOOKS_NONE].chosen)
+		if (chosen->program == program)
+			programs_want(engine->programs, program, chosen->hook->size);
+}
 
-	for (int set = 0; set < HOOK_SET_COUNT; set++) {
-		for (int i = 0; i < HOOKS_PER_SET; i++) {
-			const struct bpf_program *program = engine->hooks[set].programs[i];
+static int attach_all(struct engine *engine, struct hooks *hooks)
+{
+	links_wait(&hooks->links);
+	vec_foreach(chosen, &hooks->chosen) {
+		struct bpf_program *program = programs_get(engine->programs, chosen->program);
+		int error = chosen->hook->attach
+				    ? chosen->hook->attach(engine, program, &hooks->links)
+				    : links_add(&hooks->links, bpf_program__attach(program));
 
-			programs_want(programs, program);
-			if (understudies_of(engine, program))
-				programs_cover(programs, program);
+		if (error) {
+			links_close(&hooks->links);
+			return fail(-error, "cannot attach to %s: %s",
+				    bpf_program__section_name(program), strerror(-error));
 		}
 	}
-	programs_want(programs, bpf->progs.record_pid_namespace);
-	programs_want(programs,
-		      setup->one_command ? bpf->progs.adopt_command : bpf->progs.adopt_tasks);
-	return engine_provide(engine, 0);
-}
-
-static void detach(struct engine *engine, struct hooks *hooks)
-{
-	links_close(hooks->links.items, hooks->links.count, &engine->crowded);
-	hooks->links.count = 0;
-}
-
-static const char *tracepoint_of(const struct bpf_program *program)
-{
-	static const char prefix[] = "tp_btf/";
-	const char *section = bpf_program__section_name(program);
-
-	return strncmp(section, prefix, strlen(prefix)) ? NULL : section + strlen(prefix);
-}
-
-static int attach(struct hooks *hooks, const struct bpf_program *program, int fd)
-{
-	int link = bpf_raw_tracepoint_open(NULL, fd);
-
-	if (link < 0)
-		return fail_errno("cannot attach to %s", bpf_program__section_name(program));
-	*vec_push(&hooks->links) = (struct link){ link, tracepoint_of(program) };
+	hooks->attached = true;
 	return 0;
-}
-
-static int attach_with_understudies(struct engine *engine, struct hooks *hooks,
-				    const struct bpf_program *program)
-{
-	int error = attach(hooks, program, programs_fd(engine->programs, program));
-
-	for (int i = 0; i < understudies_of(engine, program) && !error; i++) {
-		auto_close int understudy = programs_load_understudy(engine->programs, program);
-
-		error = understudy < 0 ? understudy : attach(hooks, program, understudy);
-	}
-	return error;
 }
 
 int hooks_hold(struct engine *engine, enum hook_set set)
 {
 	struct hooks *hooks = &engine->hooks[set];
-	int error = hooks->programs[0] ? 0 : fail(ENOTSUP, "the programs for this were not loaded");
 
-	for (int i = 0; i < HOOKS_PER_SET && hooks->programs[i] && !hooks->users && !error; i++)
-		error = attach_with_understudies(engine, hooks, hooks->programs[i]);
-	if (error)
-		detach(engine, hooks);
-	else
-		hooks->users++;
+	if (!hooks->chosen.count)
+		return fail(ENOTSUP, "the programs for this were not loaded");
+	hooks_want(engine, set);
+
+	int error = hooks->attached ? 0 : programs_load(engine->programs) ?: attach_all(engine, hooks);
+
+	hooks->users += !error;
 	return error;
+}
+
+/* Taking a program off a function takes the kernel over 100 ms, one function after another. */
+static bool detaches_slowly(const struct engine *engine, enum hook_set set)
+{
+	return set == HOOKS_FDS && uses_fentry(engine);
 }
 
 void hooks_drop(struct engine *engine, enum hook_set set)
 {
-	if (engine->hooks[set].users && !--engine->hooks[set].users)
-		detach(engine, &engine->hooks[set]);
+	struct hooks *hooks = &engine->hooks[set];
+
+	/* An engine that serves one job is about to close, and would wait for the thread. */
+	if (--hooks->users || (detaches_slowly(engine, set) && !engine->setup.resident))
+		return;
+	hooks->attached = false;
+	links_close_in_thread(&hooks->links);
 }
 
 void hooks_drop_all(struct engine *engine)
 {
-	VEC(struct link) links = { 0 };
-
-	*vec_push(&links) = engine->usher;
-	for (struct hooks *hooks = engine->hooks; hooks < engine->hooks + HOOK_SET_COUNT; hooks++) {
-		vec_foreach(link, &hooks->links)
-			*vec_push(&links) = *link;
-		vec_free(&hooks->links);
+	for (int set = HOOK_SET_COUNT - 1; set >= 0; set--) {
+		if (!detaches_slowly(engine, set))
+			links_close(&engine->hooks[set].links);
+		vec_free(&engine->hooks[set].chosen);
 	}
-	links_close(links.items, links.count, &engine->crowded);
-	vec_free(&links);
-}
-
-static uint64_t misses_of(const struct engine *engine, const struct bpf_program *program)
-{
-	struct bpf_prog_info info = { 0 };
-	uint32_t size = sizeof(info);
-
-	return program && !bpf_obj_get_info_by_fd(programs_fd(engine->programs, program), &info,
-						  &size)
-		       ? info.recursion_misses
-		       : 0;
+	links_close_in_child(&engine->hooks[HOOKS_FDS].links);
 }
 
 uint64_t engine_skipped_fd_events(const struct engine *engine)
 {
 	uint64_t misses = 0;
 
-	for (int i = 0; i < HOOKS_PER_SET; i++)
-		misses += misses_of(engine, engine->hooks[HOOKS_FDS].programs[i]);
+	vec_foreach(chosen, &engine->hooks[HOOKS_FDS].chosen) {
+		int fd = bpf_program__fd(programs_get(engine->programs, chosen->program));
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (!bpf_obj_get_info_by_fd(fd, &info, &size))
+			misses += info.recursion_misses;
+	}
 	return misses;
 }

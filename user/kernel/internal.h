@@ -11,8 +11,6 @@
 #include "kernel/probe.h"
 #include "kernel/programs.h"
 
-#include "bursar.skel.h"
-
 /* Programs that are attached together, and only while an account needs them. */
 enum hook_set {
 	HOOKS_ALWAYS,
@@ -20,15 +18,20 @@ enum hook_set {
 	HOOKS_EXIT_MAPPINGS,
 	HOOKS_CGROUPS,
 	HOOKS_TRANSFERS,
+	HOOKS_NONE, /* never attached: we run these ourselves */
 	HOOK_SET_COUNT,
 };
 
-#define HOOKS_PER_SET 8
+struct chosen_hook {
+	const struct hook *hook; /* its row in the table */
+	const struct bpf_program *program;
+};
 
 struct hooks {
-	struct bpf_program *programs[HOOKS_PER_SET];
-	VEC(struct link) links;
+	VEC(struct chosen_hook) chosen;
+	struct links links;
 	unsigned users;
+	bool attached;
 };
 
 enum slot_use {
@@ -53,12 +56,10 @@ struct catalog;
 
 struct engine {
 	struct engine_setup setup;
-	struct bursar_bpf *bpf;
+	struct bursar_bpf *bpf; /* has the maps; see programs.h for its programs */
 	struct programs *programs;
 	struct traits traits;
 	char *fentry_refusal;
-	struct link usher;
-	bool crowded; /* see links_close() */
 	struct shared_state *shared;
 	struct ring_buffer *ring;
 	struct hooks hooks[HOOK_SET_COUNT];
@@ -80,11 +81,11 @@ struct engine {
 
 uint32_t pool_used(const struct engine *engine, enum pool pool);
 
-/* Has the hooks do these things too from now on. */
-int engine_provide(struct engine *engine, unsigned features);
-
 void hooks_choose(struct engine *engine);
-int hooks_load(struct engine *engine);
+/* These two mark programs for the next programs_load(), ahead of their first use. */
+void hooks_want(struct engine *engine, enum hook_set set);
+void hooks_want_program(struct engine *engine, const struct bpf_program *program);
+/* A set is loaded and attached for its first user, and detached after its last. */
 int hooks_hold(struct engine *engine, enum hook_set set);
 void hooks_drop(struct engine *engine, enum hook_set set);
 void hooks_drop_all(struct engine *engine);

@@ -1,109 +1,88 @@
 #include "kernel/links.h"
 
-#include <bpf/bpf.h>
-#include <linux/io_uring.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
+#include <errno.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "kernel/code.h"
-
-#define GRACE_PERIOD_LEAST (4 * MILLISECOND)
-#define STAND_INS 2
-
-static int attach_nothing(const char *tracepoint)
+int links_add(struct links *links, struct bpf_link *link)
 {
-	auto_close int program =
-		bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "nothing", CODE_LICENSE, code_nothing,
-			      ARRAY_SIZE(code_nothing), NULL);
-
-	return program < 0 ? -1 : bpf_raw_tracepoint_open(tracepoint, program);
+	if (!link)
+		return -errno;
+	*vec_push(&links->list) = link;
+	return 0;
 }
 
-static void *go_ahead(void *context)
+/* The newest first: to take off the older of a tracepoint's two programs, the kernel waits. */
+static void *destroy_all(void *context)
 {
-	struct link *link = context;
+	struct links *links = context;
 
-	link->fd = attach_nothing(link->tracepoint);
+	while (links->list.count)
+		bpf_link__destroy(links->list.items[--links->list.count]);
+	vec_free(&links->list);
 	return NULL;
 }
 
-void usher_start(struct usher *usher)
+void links_wait(struct links *links)
 {
-	usher->link = (struct link){ -1, "sched_kthread_stop" };
-	usher->started = !pthread_create(&usher->thread, NULL, go_ahead, &usher->link);
+	if (links->closing)
+		pthread_join(links->closer, NULL);
+	links->closing = false;
 }
 
-struct link usher_finish(struct usher *usher)
+void links_close(struct links *links)
 {
-	if (usher->started)
-		pthread_join(usher->thread, NULL);
-	return usher->link;
+	links_wait(links);
+	destroy_all(links);
 }
 
-/* Returns whether that took a long sleep, as opposed to a wait for a CPU. */
-static bool close_waits(int fd)
+void links_close_in_thread(struct links *links)
 {
-	struct rusage before, after;
-	uint64_t began = now_ns();
-
-	getrusage(RUSAGE_THREAD, &before);
-	cleanup_fd(&fd);
-	getrusage(RUSAGE_THREAD, &after);
-	return after.ru_nvcsw > before.ru_nvcsw && now_ns() - began > GRACE_PERIOD_LEAST;
+	links_wait(links);
+	links->closing = !pthread_create(&links->closer, NULL, destroy_all, links);
+	if (!links->closing)
+		destroy_all(links);
 }
 
-/*
- * Taking off the older of exactly two probes waits each time: half a second for all our hooks, when
- * a second bursar has started meanwhile. Behind stand-ins ours are never one of two, and the
- * stand-ins, being the youngest, share one wait.
- */
-static void close_behind_stand_ins(const struct link *links, size_t count)
+/* Keeps only the links and `parent` open, and exits once the parent has closed its copies. */
+static _Noreturn void hold(const struct links *links, int parent)
 {
-	VEC(int) stand_ins = { 0 };
+	int highest = parent;
+	char nothing;
 
-	for (int round = 0; round < STAND_INS; round++)
-		for (size_t i = 0; i < count; i++)
-			if (links[i].tracepoint)
-				*vec_push(&stand_ins) = attach_nothing(links[i].tracepoint);
-	while (count)
-		cleanup_fd(&links[--count].fd);
-	while (stand_ins.count)
-		cleanup_fd(&stand_ins.items[--stand_ins.count]);
-	vec_free(&stand_ins);
-}
+	prctl(PR_SET_NAME, "bursar-detach");
+	vec_foreach(link, &links->list)
+		highest = MAX(highest, bpf_link__fd(*link));
+	for (int fd = 0; fd < highest; fd++) {
+		bool keep = fd == parent;
 
-/*
- * Taking a program off a function waits for a grace period of 130 ms, one function after another.
- * An io_uring lets go of its files in a kernel worker, so one that holds the links does the
- * waiting. Returns its fd, or -1 where there is no io_uring, and we wait ourselves.
- */
-static int hold_function_links(const struct link *links, size_t count)
-{
-	VEC(int) fds = { 0 };
-
-	for (size_t i = 0; i < count; i++)
-		if (!links[i].tracepoint && links[i].fd >= 0)
-			*vec_push(&fds) = links[i].fd;
-
-	struct io_uring_params parameters = { 0 };
-	int ring = fds.count ? (int)syscall(SYS_io_uring_setup, 1, &parameters) : -1;
-
-	if (ring >= 0)
-		syscall(SYS_io_uring_register, ring, IORING_REGISTER_FILES, fds.items, fds.count);
-	vec_free(&fds);
-	return ring;
-}
-
-void links_close(const struct link *links, size_t count, bool *crowded)
-{
-	int holder = hold_function_links(links, count);
-
-	while (count == 1 || (count && !*crowded)) {
-		count--;
-		*crowded = close_waits(links[count].fd) && links[count].tracepoint;
+		vec_foreach(link, &links->list)
+			keep |= fd == bpf_link__fd(*link);
+		if (!keep)
+			close(fd);
 	}
-	close_behind_stand_ins(links, count);
-	cleanup_fd(&holder);
+	closefrom(highest + 1);
+	shutdown(parent, SHUT_WR);
+	TEMP_FAILURE_RETRY(read(parent, &nothing, 1));
+	_exit(0);
+}
+
+void links_close_in_child(struct links *links)
+{
+	int ends[2];
+	char nothing;
+
+	links_wait(links);
+	if (!links->list.count || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
+		destroy_all(links);
+		return;
+	}
+	if (!fork())
+		hold(links, ends[1]);
+	close(ends[1]);
+	/* If the fork failed this returns at once, and ours are the last copies. */
+	TEMP_FAILURE_RETRY(read(ends[0], &nothing, 1));
+	destroy_all(links);
+	close(ends[0]);
 }

@@ -1,13 +1,13 @@
 #include "kernel/probe.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <string.h>
 #include <sys/capability.h>
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "kernel/code.h"
 
 int probe_btf(void)
 {
@@ -44,56 +44,56 @@ int probe_capabilities(void)
 		    bpf ? "" : " CAP_BPF", perfmon ? "" : " CAP_PERFMON", kill ? "" : " CAP_KILL");
 }
 
-static int try_fexit(int function)
+int probe_fentry(const struct btf *kernel)
 {
+	static const struct bpf_insn return_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+						       { .code = BPF_JMP | BPF_EXIT } };
+	int function = btf__find_by_name_kind(kernel, "fd_install", BTF_KIND_FUNC);
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FEXIT,
 		    .attach_btf_id = function);
-	auto_close int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, "probe", CODE_LICENSE,
-					       code_nothing, ARRAY_SIZE(code_nothing), &options);
+	auto_close int fd = function < 0
+				    ? function
+				    : bpf_prog_load(BPF_PROG_TYPE_TRACING, "probe", "GPL",
+						    return_zero, ARRAY_SIZE(return_zero), &options);
 
-	return program < 0 ? program : 0;
+	return fd < 0 ? fail(-fd, "this kernel refuses fentry programs (%s)", strerror(-fd)) : 0;
 }
 
-int probe_fentry(const struct kernel_types *types)
+static bool has_type(const struct btf *kernel, int kind, const char *name)
 {
-	struct wanted_type function = { .name = "fd_install", .kind = BTF_KIND_FUNC };
-
-	kernel_types_find(types, &function, 1);
-
-	int error = function.id ? try_fexit((int)function.id) : -ENOENT;
-
-	return error ? fail(-error, "this kernel refuses fentry programs (%s)", strerror(-error))
-		     : 0;
+	return btf__find_by_name_kind(kernel, name, kind) > 0;
 }
 
-struct traits probe_traits(const struct kernel_types *types)
+static bool has_member(const struct btf *kernel, const char *record, const char *member)
+{
+	int id = btf__find_by_name_kind(kernel, record, BTF_KIND_STRUCT);
+	const struct btf_type *type = id > 0 ? btf__type_by_id(kernel, id) : NULL;
+
+	for (int i = 0; type && i < btf_vlen(type); i++)
+		if (!strcmp(btf__name_by_offset(kernel, btf_members(type)[i].name_off), member))
+			return true;
+	return false;
+}
+
+struct traits probe_traits(const struct btf *kernel)
 {
 	/*
 	 * Tracepoints can be preempted since they use the fast kind of SRCU, in 7.0. That is
 	 * harmless where the kernel looks for recursion in the task, and not on the CPU.
 	 */
-	enum {
-		USES_SRCU,
-		HAS_FAST_SRCU,
-		CHECKS_THE_TASK,
-		EXIT_MOVED
-	};
-	struct wanted_type signs[] = {
-		[USES_SRCU] = { .name = "tracepoint_srcu_srcu_data", .kind = BTF_KIND_VAR },
-		[HAS_FAST_SRCU] = { .name = "srcu_ctr", .kind = BTF_KIND_STRUCT },
-		[CHECKS_THE_TASK] = { "bpf_run_ctx", BTF_KIND_STRUCT, .member = "prog" },
-		[EXIT_MOVED] = { "trace_event_raw_sched_process_exit", BTF_KIND_STRUCT,
-				 .member = "group_dead" },
-	};
-
-	kernel_types_find(types, signs, ARRAY_SIZE(signs));
-
-	bool preempts = signs[USES_SRCU].id && signs[HAS_FAST_SRCU].id;
+	bool preempts = has_type(kernel, BTF_KIND_STRUCT, "srcu_ctr") &&
+			has_type(kernel, BTF_KIND_VAR, "tracepoint_srcu_srcu_data");
+	bool skips = preempts && !has_member(kernel, "bpf_run_ctx", "prog");
+	bool forced = getenv("BURSAR_BACKUP_HOOKS");
 
 	return (struct traits){
 		.preempts_tracepoints = preempts,
-		.skips_tracepoints = preempts && !signs[CHECKS_THE_TASK].id,
-		.exit_has_memory = signs[EXIT_MOVED].id,
+		.skips_tracepoints = skips,
+		.needs_backups = skips || forced,
+		.forces_backups = forced,
+		.has_filp_flush = has_type(kernel, BTF_KIND_FUNC, "filp_flush"),
+		.exit_has_memory =
+			has_member(kernel, "trace_event_raw_sched_process_exit", "group_dead"),
 	};
 }
 

@@ -5,11 +5,13 @@
 
 #include <stdbool.h>
 
-#include "kernel/kernel_types.h"
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+
+struct btf;
 
 int probe_btf(void);
 int probe_capabilities(void);
-int probe_fentry(const struct kernel_types *types);
+int probe_fentry(const struct btf *kernel);
 
 /* How kernels differ in where and how our hooks must be attached. */
 struct traits {
@@ -17,11 +19,18 @@ struct traits {
 	bool preempts_tracepoints;
 	/* Until that task goes on, the program is skipped on its CPU. */
 	bool skips_tracepoints;
+	/* The task hooks get backups: see bpf/backups.h. */
+	bool needs_backups;
+	/* BURSAR_BACKUP_HOOKS is set: only the backups are attached, as if each hook were skipped.
+	 */
+	bool forces_backups;
+	/* From 6.6 close(2) skips filp_close(). Before that there is no filp_flush(). */
+	bool has_filp_flush;
 	/* sched_process_exit comes before the address space is given up. */
 	bool exit_has_memory;
 };
 
-struct traits probe_traits(const struct kernel_types *types);
+struct traits probe_traits(const struct btf *kernel);
 
 /* Whether BURSAR_DEBUG is set. */
 bool probe_debugging(void);

@@ -1,35 +1,29 @@
 /*
- * The programs of the BPF object. libbpf links and relocates them; we load them ourselves, so that
- * each is verified only if it is needed, only with the features needed, and beside the others.
+ * Loads programs on several threads, and at different times. libbpf loads an object only once, and
+ * its programs one after another. So one copy of the object has the maps and loads no program, and
+ * each thread loads its share of the programs from another copy, which reuses those maps.
+ *
+ * A program is named by its counterpart in the first copy, as in `bpf->progs.on_switch`.
  */
 #pragma once
 
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
-#include "kernel/kernel_types.h"
+#include "bpf/types.h"
+
+#include "bursar.skel.h"
 
 struct programs;
 
-/* Before the object is opened, with these options. */
-struct programs *programs_new(struct bpf_object_open_opts *options);
-/* Makes the maps, and relocates the programs that have autoload set. */
-int programs_prepare(struct programs *programs, struct bpf_object_skeleton *skeleton,
-		     const struct kernel_types *types);
+/* Opens the first copy, whose maps and constants can then be set up. */
+int programs_open(struct programs **programs, const struct btf *kernel, struct bursar_bpf **bpf);
+int programs_make_maps(struct programs *programs);
 void programs_free(struct programs *programs);
 
-/* Marks one for the next programs_load(). */
-void programs_want(struct programs *programs, const struct bpf_program *which);
+/* Marks one for the next programs_load(), unless it is loaded. `size` balances the threads. */
+void programs_want(struct programs *programs, const struct bpf_program *which, unsigned size);
+int programs_load(struct programs *programs);
 
-/*
- * Loads those that are wanted. Hooks get at least `features`: one that was loaded with less hands
- * over to a full copy of itself, between two events, so that none is seen twice or not at all.
- */
-int programs_load(struct programs *programs, unsigned features);
-
-/* Before a hook's first load: it is to have understudies. */
-void programs_cover(struct programs *programs, const struct bpf_program *which);
-/* Loads a program that runs such a hook, but is another to the kernel. The caller owns the fd. */
-int programs_load_understudy(struct programs *programs, const struct bpf_program *which);
-
-/* -1 unless it is loaded. */
-int programs_fd(const struct programs *programs, const struct bpf_program *which);
+/* NULL unless it is loaded. */
+struct bpf_program *programs_get(const struct programs *programs, const struct bpf_program *which);

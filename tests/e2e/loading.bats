@@ -1,0 +1,72 @@
+#!/usr/bin/env bats
+# Loading, attaching and detaching the BPF programs.
+load helpers
+
+# links_to PID TRACEPOINT: how many programs the process has attached there.
+links_to() {
+	cat /proc/"$1"/fdinfo/* 2>/dev/null | grep -cE "^tp_name:\s+$2\$"
+}
+
+# programs_of PID: how many programs the process has loaded.
+programs_of() {
+	cat /proc/"$1"/fdinfo/* 2>/dev/null | grep -c '^prog_type:'
+}
+
+# bats test_tags=vm,vm-skips
+@test "backup hooks alone book each fork, exec and exit exactly once" {
+	BURSAR_BACKUP_HOOKS=1 start_account --leaks -- "$ACT" mark ready await go \
+		repeat 10 [ fork 1 [ exec "$ACT" name leaker thread 2 [ ] wait open 3 ] wait ]
+	marked ready
+	[[ $(links_to "$STARTED" task_newtask) == 8 ]]
+	[[ $(links_to "$STARTED" sched_process_exec) == 8 ]]
+	[[ $(links_to "$STARTED" sched_process_exit) == 32 ]]
+	touch go
+	finish "$STARTED"
+	expect_status 123
+	expect '.procs.created == 10' '.threads.created == 20' '.procs.peak == 2' \
+		'[.processes[] | select(.comm == "leaker" and .exit == 0)] | length == 10' \
+		'.leaks.fds | group_by(.pid) | length == 10 and all(length == 3)'
+}
+
+# bats test_tags=vm-fds
+@test "a span's programs are loaded at their first use" {
+	local before
+	start_account --quiet -- sh -c '
+		"$1" mark ready await go
+		"$0" span late --leaks -- "$1" open 3
+		"$1" mark finished await end' "$BURSAR" "$ACT"
+	marked ready
+	before=$(programs_of "$STARTED")
+	touch go
+	marked finished
+	(($(programs_of "$STARTED") > before))
+	touch end
+	finish "$STARTED"
+	expect '.spans[0].leaks.fds | length == 3'
+}
+
+@test "the programs load on one CPU, and with no room for a subset of the kernel's types" {
+	need root taskset prlimit
+	local cpu
+	cpu=$(taskset -cp $$ | grep -oE '[0-9]+$')
+	run taskset -c "$cpu" prlimit --fsize=1000 "$BURSAR" run --leaks -- "$ACT" open 3
+	expect_status 123
+	expect_text "$output" step_open
+}
+
+@test "what a run attached is detached after it, and nothing of it stays" {
+	need "$BPFTOOL"
+	fence
+	start_account -- "$ACT" mark ready await go
+	marked ready
+	local links id
+	links=$(sed -n 's/^link_id:\s*//p' /proc/"$STARTED"/fdinfo/*)
+	(($(wc -l <<<"$links") >= 9))
+	touch go
+	finish "$STARTED"
+	expect_ok
+	no_survivors
+	for id in $links; do
+		run ! "$BPFTOOL" link show id "$id"
+	done
+}
