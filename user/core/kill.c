@@ -1,11 +1,13 @@
 /* Ending an account's members. The kernel signals those that run; sweeps find the sleepers. */
 #include <signal.h>
+#include <string.h>
 
 #include "core/internal.h"
 
 #define PAUSE_LEAST (200 * MICROSECOND)
 #define PAUSE_MOST (50 * MILLISECOND)
 #define TIMEOUT (10 * SECOND)
+#define REFUSED_TIMEOUT (250 * MILLISECOND)
 
 void kill_begin(struct job *job, uint32_t slot)
 {
@@ -26,32 +28,70 @@ void kill_begin(struct job *job, uint32_t slot)
 	job_nudge(job);
 }
 
+/* Changes whenever a process is born to the account, with or without room for it. */
+static uint64_t births(const struct books *books)
+{
+	return books->levels[LEVEL_PROCS].made + books->lost[LOST_TASKS];
+}
+
+static void report_survivors(struct job *job, const struct sweep *sweep)
+{
+	const struct proc *first = &sweep->first_refused;
+	auto_free char *name =
+		may_see(job->setup.owner, first->uid)
+			? format_string("%.*s (%u)", COMM_SIZE, first->comm, first->pid)
+			: format_string("a process");
+	auto_free char *more =
+		sweep->refused > 1 ? format_string(" and %u more", sweep->refused - 1) : NULL;
+
+	if (sweep->signalled)
+		job_unmeasured(job, true, "%u processes were still there 10 s after KILL",
+			       sweep->signalled);
+	if (sweep->refused)
+		job_unmeasured(job, true,
+			       "%s%s could not be killed and survived: %s. Look for a security "
+			       "module, such as AppArmor, that forbids bursar to send signals",
+			       name, more ?: "", strerror(sweep->error));
+	if (sweep->others)
+		job_unmeasured(
+			job, false,
+			"%u of the job's processes survived, because they are another user's",
+			sweep->others);
+	job->killing.gave_up = sweep->signalled || sweep->refused;
+}
+
 uint64_t kill_step(struct job *job)
 {
 	struct killing *killing = &job->killing;
 	struct engine *engine = job->core->engine;
 	const struct account *account = account_at(engine, killing->account);
-	uint64_t now = now_ns(), made = tally_made(account->levels[LEVEL_PROCS].tally);
-	bool in_grace = now < account->kill_at;
 
 	if (killing->over)
 		return NEVER;
 
-	unsigned left = members_signal(engine, killing->account,
-				       in_grace ? (int)account->first_signal : SIGKILL);
+	struct books before = account_books(engine, killing->account);
+	uint64_t now = before.now, kill_at = account->kill_at;
+	bool in_grace = now < kill_at;
+	struct sweep sweep = members_signal(engine, killing->account,
+					    in_grace ? (int)account->first_signal : SIGKILL);
+	struct books after = account_books(engine, killing->account);
+	unsigned left = sweep.signalled;
 
+	/* The kernel's own KILL is never refused, and comes when the process runs. */
+	if (after.state >= STATE_WAITING || now < kill_at + REFUSED_TIMEOUT)
+		left += sweep.refused;
 	/* A member that forked during the sweep may have put its child in a slot already passed. */
-	killing->over = !left && (made == tally_made(account->levels[LEVEL_PROCS].tally) ||
-				  now > account->kill_at + TIMEOUT);
+	killing->over = !left && (births(&before) == births(&after) || now > kill_at + TIMEOUT);
 	if (in_grace || left < killing->fewest) {
 		killing->fewest = in_grace ? UINT_MAX : left;
 		killing->progress_at = now;
 	} else if (left && now - killing->progress_at > TIMEOUT) {
-		job_unmeasured(job, true, "%u processes were still there 10 s after KILL", left);
-		killing->over = killing->gave_up = true;
+		killing->over = true;
 	}
-	if (killing->over)
+	if (killing->over) {
+		report_survivors(job, &sweep);
 		return NEVER;
+	}
 	killing->pause_ns = MIN(2 * killing->pause_ns, PAUSE_MOST);
-	return in_grace ? MIN(now + killing->pause_ns, account->kill_at) : now + killing->pause_ns;
+	return in_grace ? MIN(now + killing->pause_ns, kill_at) : now + killing->pause_ns;
 }

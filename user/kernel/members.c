@@ -1,8 +1,6 @@
 #include "kernel/members.h"
 
-#include <signal.h>
 #include <string.h>
-#include <sys/pidfd.h>
 
 #include "base/error.h"
 #include "base/procfs.h"
@@ -113,53 +111,6 @@ bool proc_belongs_to(const struct proc *proc, uid_t owner)
 
 	strtoul(uids, &uids, 10); /* the effective one does not count */
 	return real == owner || strtoul(uids, NULL, 10) == owner;
-}
-
-/* Returns whether it is one that may be signalled. */
-static bool signal_member(const struct account *account, volatile struct proc *proc,
-			  uint32_t serial, int signal)
-{
-	auto_close int pidfd = pidfd_open((pid_t)proc->pid, 0);
-
-	/* Its exit is in the books before its PID is free: if it is not there now, the pidfd is its
-	 * own. */
-	if (pidfd < 0 || !proc_belongs_to((struct proc *)proc, account->owner) ||
-	    proc->flags & PROC_ENDED || proc->serial != serial)
-		return false;
-	if (signal == SIGKILL)
-		return !pidfd_send_signal(pidfd, SIGKILL, NULL, 0);
-	if (proc->origin.time <= account->signalled_from &&
-	    !(__sync_fetch_and_or(&proc->flags, PROC_SIGNALLED) & PROC_SIGNALLED)) {
-		pidfd_send_signal(pidfd, signal, NULL, 0);
-		/* A stopped process would never get to handle it. */
-		pidfd_send_signal(pidfd, SIGCONT, NULL, 0);
-	}
-	return true;
-}
-
-unsigned members_signal(struct engine *engine, uint32_t account, int signal)
-{
-	struct proc *last = NULL;
-	unsigned count = 0;
-
-	for_each_proc(proc, engine) {
-		uint32_t serial = __atomic_load_n(&proc->serial, __ATOMIC_ACQUIRE);
-
-		if (proc_is_member(engine, proc, account) && !(proc->flags & PROC_SPARED))
-			count += signal_member(&engine->accounts[account], proc, serial, signal);
-	}
-	/* A span has threads of a process that is itself in an account above. */
-	for_each_thread(thread, engine) {
-		struct proc *proc = proc_of(engine, thread);
-		uint32_t serial = __atomic_load_n(&proc->serial, __ATOMIC_ACQUIRE);
-
-		if (proc != last && thread->account != proc->account && thread_is_alive(thread) &&
-		    account_within(engine, thread->account, account) &&
-		    !account_within(engine, proc->account, account) && !(proc->flags & PROC_SPARED))
-			count += signal_member(&engine->accounts[account], last = proc, serial,
-					       signal);
-	}
-	return count;
 }
 
 static uint32_t ask_about(struct engine *engine, enum operation operation,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel/accounts.h"
+#include "kernel/sweep.h"
 
 /* Each gives the record in use that follows `previous`, or for NULL the first. */
 struct thread *thread_next(struct engine *engine, struct thread *previous);
@@ -44,13 +45,6 @@ int members_adopt(struct engine *engine, uint32_t account, enum adopt_scope scop
 
 /* Whether kill(2) would let that user signal the process; ANY_OWNER may signal all. */
 bool proc_belongs_to(const struct proc *proc, uid_t owner);
-
-/*
- * Sends a signal to each live member that is not spared and that the account's owner could signal.
- * Any but KILL goes only once to a process, and only to those from before account.signalled_from.
- * Returns how many such members there are.
- */
-unsigned members_signal(struct engine *engine, uint32_t account, int signal);
 
 /*
  * Each of these asks the kernel, and gives the answers to `listener` before it returns.
