@@ -66,6 +66,7 @@ struct held_event {
 		struct socket_facts socket; /* a unix socket's address is in `names` */
 		struct {
 			__u64 start, end;
+			__u32 device; /* in the kernel's encoding */
 		} mapping;
 	};
 	struct names names;

@@ -286,6 +286,7 @@ static long survey_region(__u64 round, struct survey *survey)
 		return LOOP_ON;
 	event->mapping.start = region->first;
 	event->mapping.end = region->last + 1;
+	event->mapping.device = READ(vma, vm_file, f_inode, i_sb, s_dev);
 	send_file(scratch, (__u64)READ(vma, vm_file));
 	if (!answer_must_pause(event))
 		return LOOP_ON;

@@ -160,6 +160,17 @@ watch_fence() {
 		'[.leaks.procs[].state] | sort == ["alive", "zombie"]'
 }
 
+@test "the pieces of an old shared mapping are not growth, and a new mapping is" {
+	start fenced "$WORKLOADS/holder" split >said
+	local app=$STARTED
+	marked said
+	watch_fence 'leaks = maps' 'warm-up = 0' 'settle = 0'
+	await_event baseline
+	kill -USR1 "$app"
+	eventually grep -q '"bytes":81920' "$LOG"
+	[[ $(jq -c 'select(.event == "growth").counts' "$LOG") == '{"maps":1}' ]]
+}
+
 @test "a watch only reports a breach unless told to kill, and stopping the sidecar only detaches" {
 	start fenced "$ACT" open 20 mark in hang
 	local app=$STARTED

@@ -4,7 +4,8 @@ FUZZ_SECONDS ?= 30
 FUZZ_OUT := $(BUILD)/fuzz
 FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ_OUT)/%.o,$(wildcard user/base/*.c user/config/*.c) \
-	user/judge/rules.c user/judge/builtin.c user/leaks/gauges.c user/symbols/gopclntab.c)
+	$(filter-out %/json.c,$(wildcard user/judge/*.c)) user/symbols/stack.c \
+	user/leaks/gauges.c user/symbols/gopclntab.c)
 TEST_TARGETS += test-fuzz
 
 .PHONY: fuzz test-fuzz $(FUZZERS:%=fuzz-%) $(FUZZERS:%=test-fuzz-%)

@@ -1,31 +1,37 @@
 #include "testing.h"
 
 #include "judge/builtin.h"
-#include "config/excuse.h"
+#include "symbols/stack.h"
 
-#define LOG                                                                                      \
-	"{'fd': 7, 'kind': 'file', 'path': '/var/my app.log', 'exe': '/bin/srv', 'comm': 'w1', " \
-	"'cloexec': false, "                                                                     \
-	"'stack': [{'function': 'open', 'module': '/lib/libc.so.6'}, {'function': 'log::init'}]}"
-#define DAEMON "{'exe': '/jdk/bin/java', 'args': ['java', '-Xmx1g', 'org.gradle.GradleDaemon']}"
+static struct frame log_frames[] = { { "open", .module = "/lib/libc.so.6" },
+				     { .function = "log::init" } };
+static struct stack log_stack = { 1, .named = true, .frames = { log_frames, 2, 2 } };
+static const struct resource LOG = { RESOURCE_FD,	 .number = 7,
+				     .type = "file",	 .path = "/var/my app.log",
+				     .exe = "/bin/srv",	 .comm = "w1",
+				     .stack = &log_stack };
 
-static json_t *json_of(const char *single_quoted)
+static bool matches(const char *rule, struct resource resource)
 {
-	auto_free char *text = must(strdup(single_quoted));
-
-	for (char *at = text; (at = strchr(at, '\''));)
-		*at = '"';
-	return must(json_loads(text, 0, NULL));
-}
-
-static bool matches(const char *rule, enum leak_kind kind, const char *item_text)
-{
-	json_auto_t *item = json_of(item_text);
 	struct rules rules = { 0 };
 
 	assert_that(!rules_add(&rules, rule), "%s\n", failure());
 
-	bool found = rules_match(&rules, kind, item);
+	bool found = rules_match(&rules, &resource);
+
+	/* The second time, what the frames match is remembered. */
+	assert_int_equal(found, !!rules_match(&rules, &resource));
+	rules_free(&rules);
+	return found;
+}
+
+static bool releases(const char *rule, const char *exe, const char *args)
+{
+	struct rules rules = { 0 };
+
+	assert_that(!rules_add(&rules, rule), "%s\n", failure());
+
+	bool found = rules_match_process(&rules, NULL, exe, args);
 
 	rules_free(&rules);
 	return found;
@@ -64,7 +70,7 @@ TEST(a_rule_holds_when_all_its_conditions_do)
 				    (const char *[]){ " ", ",", ", ", "\t" }[rand_r(&seed) % 4]);
 			expected &= !wrong;
 		}
-		assert_that(matches(rule, LEAK_FDS, LOG) == expected, "%s\n", rule);
+		assert_that(matches(rule, LOG) == expected, "%s\n", rule);
 	}
 }
 
@@ -73,25 +79,39 @@ TEST(a_bare_word_is_a_kind_a_path_a_program_or_a_function)
 	static const char *const words[] = { "file", "fds", "*.log", "srv", "w1", "log::init" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		assert_that(matches(words[i], LEAK_FDS, LOG), "%s\n", words[i]);
-	assert_false(matches("log", LEAK_FDS, LOG));
-	assert_true(matches("tcp", LEAK_FDS, "{'path': 'tcp 127.0.0.1:80 (listening)'}"));
-	assert_true(matches("zombie", LEAK_PROCS, "{'state': 'zombie'}"));
+		assert_that(matches(words[i], LOG), "%s\n", words[i]);
+	assert_false(matches("log", LOG));
+	assert_true(matches("tcp", (struct resource){ .path = "tcp 127.0.0.1:80 (listening)" }));
+	assert_true(matches("zombie", (struct resource){ RESOURCE_PROC, .type = "zombie" }));
 }
 
 TEST(a_memfd_is_matched_by_its_name)
 {
-	const char *memfd = "{'path': '/memfd:cache (deleted)'}";
+	const struct resource memfd = { RESOURCE_MAP, .path = "/memfd:cache (deleted)" };
 
-	assert_true(matches("memfd:cache", LEAK_MAPS, memfd));
-	assert_true(matches("path=memfd:cache", LEAK_MAPS, memfd));
+	assert_true(matches("memfd:cache", memfd));
+	assert_true(matches("path=memfd:cache", memfd));
 }
 
 TEST(a_daemon_is_released_but_not_the_shell_that_starts_it)
 {
-	assert_true(matches("GradleDaemon", LEAK_PROCS, DAEMON));
-	assert_true(matches("exe=java args=gradle.Gradle", LEAK_PROCS, DAEMON));
-	assert_false(matches("sccache", LEAK_PROCS, "{'args': 'sh -c sccache --start-server'}"));
+	const char *daemon = "java -Xmx1g org.gradle.GradleDaemon";
+
+	assert_true(releases("GradleDaemon", "/jdk/bin/java", daemon));
+	assert_true(releases("exe=java args=gradle.Gradle", "/jdk/bin/java", daemon));
+	assert_false(releases("sccache", NULL, "sh -c sccache --start-server"));
+}
+
+TEST(no_rule_that_depends_on_frames_matches_before_they_are_named)
+{
+	struct resource unnamed = LOG, stackless = LOG;
+
+	unnamed.stack = &(struct stack){ .id = 2 };
+	stackless.stack = NULL;
+	assert_false(matches("stack=open", unnamed));
+	assert_false(matches("stack!=close", unnamed));
+	assert_true(matches("srv", unnamed));
+	assert_true(matches("stack!=*", stackless));
 }
 
 TEST(bad_rules_are_refused)
@@ -115,30 +135,13 @@ TEST(bad_rules_are_refused)
 TEST(every_built_in_rule_parses_and_spares_an_ordinary_leak)
 {
 	for (const struct builtin_rule *row = builtin_rules; row->rule; row++)
-		for (unsigned kind = 1; kind & LEAK_ALL; kind <<= 1) {
-			assert_false(matches(row->rule, kind, LOG));
-			assert_false(matches(row->rule, kind, "{'stack': []}"));
+		for_each_kind(kind) {
+			struct resource resource = LOG;
+
+			resource.kind = kind;
+			assert_false(matches(row->rule, resource));
+			assert_false(matches(row->rule, (struct resource){ .kind = kind }));
 		}
-}
-
-TEST(what_is_excused_is_counted_and_the_rest_keeps_its_order)
-{
-	json_auto_t *leaks = json_of(
-		"{'fds': [{'fd': 3, 'exe': '/t/a'}, {'fd': 4, 'exe': '/t/a'}, {'fd': 5, 'exe': "
-		"'/cc', 'parent_exe': '/t/a'},"
-		"{'fd': 6}], 'threads': null, 'gauges': [{}], 'excused': 10,"
-		"'procs': [{'exe': '/sleep', 'parent_exe': '/t/a'}, {'parent_exe': '/make'}]}");
-	json_auto_t *expected = json_of(
-		"{'fds': [{'fd': 4, 'exe': '/t/a'}, {'fd': 6}], 'threads': null, 'gauges': [{}],"
-		"'excused': 13, 'procs': [{'exe': '/sleep', 'parent_exe': '/t/a'}]}");
-	struct options options;
-
-	options_init(&options, FOR_RUN);
-	assert_int_equal(options_set(&options, FOR_RUN, "leaks-in", "t/*"), 0);
-	assert_int_equal(options_set(&options, FOR_RUN, "ignore", "fd=3"), 0);
-	assert_int_equal(leaks_excuse(leaks, &options), 4);
-	assert_true(json_equal(leaks, expected));
-	options_free(&options);
 }
 
 int main(void)
@@ -150,7 +153,7 @@ int main(void)
 		cmocka_unit_test(a_daemon_is_released_but_not_the_shell_that_starts_it),
 		cmocka_unit_test(bad_rules_are_refused),
 		cmocka_unit_test(every_built_in_rule_parses_and_spares_an_ordinary_leak),
-		cmocka_unit_test(what_is_excused_is_counted_and_the_rest_keeps_its_order),
+		cmocka_unit_test(no_rule_that_depends_on_frames_matches_before_they_are_named),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -170,6 +170,20 @@ static void scene_unmap(void)
 	say(TRY(open("/dev/null", O_RDONLY)));
 }
 
+/* An old mapping is split and partly moved. Only then is there a new one, of the same name. */
+static void scene_split(void)
+{
+	char *memory = map_memfd("pool", 8 * PAGE);
+	char *elsewhere = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	baseline_is_taken();
+	TRY(munmap(memory, PAGE));
+	TRY(mprotect(memory + 3 * PAGE, PAGE, PROT_READ));
+	TRY((long)mremap(memory + 7 * PAGE, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, elsewhere));
+	map_memfd("pool", 20 * PAGE);
+	say(0);
+}
+
 static void scene_everything(void)
 {
 	baseline_is_taken();
@@ -200,13 +214,10 @@ static const struct {
 	const char *name;
 	void (*play)(void);
 } SCENES[] = {
-	{ "swap", scene_swap },
-	{ "churn", scene_churn },
-	{ "threads", scene_threads },
-	{ "kill-child", scene_kill_child },
-	{ "sparse", scene_sparse },
-	{ "unmap", scene_unmap },
-	{ "everything", scene_everything },
+	{ "swap", scene_swap },		{ "churn", scene_churn },
+	{ "threads", scene_threads },	{ "kill-child", scene_kill_child },
+	{ "sparse", scene_sparse },	{ "unmap", scene_unmap },
+	{ "split", scene_split },	{ "everything", scene_everything },
 	{ "headless", scene_headless },
 };
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/job.h"
+#include "judge/leaks.h"
 
 struct growth_check {
 	uint64_t began_ns, warm_up_ns;
@@ -13,8 +14,9 @@ struct growth_check {
 };
 
 /*
- * Takes the baselines that are due. Returns a report's `leaks`, after the job's rules, with what
- * is newer than its baseline and older than the job's --settle.
+ * Takes the baselines that are due. Returns what is newer than its baseline and older than the
+ * job's
+ * --settle, judged by the job's rules.
  */
-json_t *growth_scan(struct growth_check *growth, struct core *core, struct job *job);
+struct leaks *growth_scan(struct growth_check *growth, struct core *core, struct job *job);
 void growth_free(struct growth_check *growth);

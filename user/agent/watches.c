@@ -17,6 +17,7 @@
 #include "agent/internal.h"
 #include "agent/scan.h"
 #include "agent/tenant.h"
+#include "judge/json.h"
 #include "spans/spans.h"
 #include "view/groups.h"
 
@@ -118,32 +119,38 @@ static json_t *largest_groups(const json_t *entries)
 	return list;
 }
 
+static void log_growth(struct target *target, const struct leaks *leaks)
+{
+	json_auto_t *lists = leaks_json(leaks);
+	json_t *groups = json_object();
+
+	for_each_kind(kind) {
+		const char *name = resource_classes[kind].plural;
+
+		json_object_set_new(groups, name, largest_groups(json_object_get(lists, name)));
+		target->logged[kind] = target->grown[kind];
+	}
+	log_about(target, "growth",
+		  json_pack("{so so}", "counts", journal_counts(lists), "leaks", groups));
+}
+
 /* A steady leak would fill the log, so each line needs a quarter more than the last. */
 static void look_for_growth(struct target *target)
 {
 	bool first = !target->growth.warm_ns, news = false;
-	json_auto_t *leaks =
+	struct leaks *leaks =
 		growth_scan(&target->growth, target->watches->agent->core, target->job);
-	json_auto_t *groups = json_object();
 
-	for (int kind = 0; kind < LEAK_KINDS; kind++) {
-		target->grown[kind] =
-			json_array_size(json_object_get(leaks, leak_kind_name(1U << kind)));
+	for_each_kind(kind) {
+		target->grown[kind] = leaks->found[kind];
 		news |= target->grown[kind] > target->logged[kind] + target->logged[kind] / 4;
 		target->logged[kind] = target->grown[kind] ? target->logged[kind] : 0;
 	}
 	if (first)
 		log_about(target, "baseline", json_object());
-	if (!news)
-		return;
-	for (int kind = 0; kind < LEAK_KINDS; kind++) {
-		const char *name = leak_kind_name(1U << kind);
-
-		json_object_set_new(groups, name, largest_groups(json_object_get(leaks, name)));
-		target->logged[kind] = target->grown[kind];
-	}
-	log_about(target, "growth",
-		  json_pack("{so sO}", "counts", journal_counts(leaks), "leaks", groups));
+	if (news)
+		log_growth(target, leaks);
+	leaks_put(leaks);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *argument)

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <search.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -9,7 +10,7 @@
 #include "base/text.h"
 
 struct interned {
-	unsigned references;
+	atomic_uint references;
 	char text[];
 };
 
@@ -56,6 +57,10 @@ void intern_put(const char *text)
 {
 	if (!text)
 		return;
+	/* Only the last reference needs the lock. */
+	for (unsigned seen = entry_of(text)->references; seen > 1;)
+		if (atomic_compare_exchange_weak(&entry_of(text)->references, &seen, seen - 1))
+			return;
 	pthread_mutex_lock(&lock);
 	if (!--entry_of(text)->references) {
 		tdelete(text, &texts, by_text);

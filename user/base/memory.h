@@ -78,3 +78,13 @@ void *vec_grow(void *items, size_t count, size_t *room, size_t item_size);
 	for (__typeof__(&*(vec)->items) item = (vec)->items; \
 	     item && item < (vec)->items + (vec)->count; item++)
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->room = 0)
+
+/* For comparison functions. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* qsort() and bsearch() must not be given the NULL of an empty VEC. */
+#define vec_sort(vec, order) \
+	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), order) : (void)0)
+#define vec_search(vec, key, order)                                                            \
+	((vec)->count ? bsearch(key, (vec)->items, (vec)->count, sizeof(*(vec)->items), order) \
+		      : NULL)

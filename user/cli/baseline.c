@@ -22,9 +22,9 @@ static void summarize(FILE *out, const json_t *baseline)
 	fprintf(out, "bursar: baseline of pid %lld (%s):",
 		json_integer_value(json_object_get(baseline, "pid")),
 		json_string_value(json_object_get(baseline, "comm")));
-	for (unsigned kind = 1; kind & LEAK_ALL; kind <<= 1)
-		fprintf(out, "%s %s %zu", kind == 1 ? "" : ",", leak_kind_name(kind),
-			json_array_size(json_object_get(baseline, leak_kind_name(kind))));
+	for_each_kind(kind)
+		fprintf(out, "%s %s %zu", kind ? "," : "", resource_classes[kind].plural,
+			json_array_size(json_object_get(baseline, resource_classes[kind].plural)));
 	fputc('\n', out);
 	json_array_foreach(json_object_get(baseline, "resident"), i, gate) {
 		json_int_t mappings = json_integer_value(json_object_get(gate, "mappings"));

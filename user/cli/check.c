@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
-#include "leaks/baseline.h"
 #include "view/load.h"
 #include "view/outputs.h"
 
@@ -17,20 +16,21 @@ static const char examples[] =
 
 static int check(const char *path, const struct options *options)
 {
-	json_auto_t *baseline = NULL, *report = NULL;
+	json_auto_t *document = NULL, *report = NULL;
+	__attribute__((cleanup(baseline_free))) struct baseline baseline = { 0 };
 	struct outputs *outputs = NULL;
-	int error = document_load(path, &baseline) ?: baseline_validate(baseline, path);
+	int error = document_load(path, &document) ?: baseline_read(&baseline, document, path);
 
 	if (!error)
 		error = outputs_open(&outputs, options);
 	if (!error && outputs_overwrite(outputs, path))
 		error = fail(EINVAL, "'%s' is the baseline itself; write to another file", path);
-	if (!error)
-		error = check_baseline(baseline, options, &report);
-	if (!error)
-		error = outputs_write(outputs, report);
+
+	int status = error ?: check_baseline(&baseline, options, &report);
+
+	error = status < 0 ? 0 : outputs_write(outputs, report);
 	outputs_free(outputs);
-	return error ?: (int)json_integer_value(json_object_get(report, "exit_status"));
+	return error ?: status;
 }
 
 int command_check(int argc, char **argv)

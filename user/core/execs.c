@@ -93,16 +93,16 @@ double job_scale(struct job *job)
 	return job->execs.scale;
 }
 
-static json_t *arguments_of(pid_t pid)
+/* With a space between two arguments. */
+static char *arguments_of(pid_t pid)
 {
 	auto_close int dir = procfs_open(pid);
 	size_t length = 0;
 	auto_free char *line = dir < 0 ? NULL : procfs_read(dir, "cmdline", &length);
-	json_t *arguments = json_array();
 
-	for (size_t at = 0; at < length; at += strlen(line + at) + 1)
-		json_array_append_new(arguments, json_text(line + at));
-	return arguments;
+	for (size_t at = 0; at + 1 < length; at++)
+		line[at] = (char)(line[at] ?: ' ');
+	return length ? text_clean(line, strlen(line)) : NULL;
 }
 
 bool execs_release(struct job *job, const struct proc *proc)
@@ -116,10 +116,13 @@ bool execs_release(struct job *job, const struct proc *proc)
 	    pid == job->command || pid == job->root || !may_see(job->setup.owner, live->uid))
 		return false;
 
-	json_auto_t *subject = json_pack("{so so so}", "comm", proc_name(live), "exe",
-					 json_text(catalog_file_path(engine, live->exe)), "args",
-					 arguments_of(pid));
-	const char *rule = rules_match(rules, LEAK_PROCS, subject);
+	auto_free char *arguments = arguments_of(pid);
+	char comm[COMM_SIZE + 1] = "";
+
+	read_comm(memcpy(comm, live->comm, COMM_SIZE), pid, 0);
+
+	const char *rule =
+		rules_match_process(rules, comm, catalog_file_path(engine, live->exe), arguments);
 
 	if (!rule)
 		return false;
@@ -127,9 +130,9 @@ bool execs_release(struct job *job, const struct proc *proc)
 		members_adopt(engine, job->tree, ADOPT_TREE, pid, ADOPT_RELEASE);
 	members_adopt(engine, job->account, ADOPT_TREE, pid, ADOPT_RELEASE);
 	if (json_array_size(job->released) < RELEASED_MAX)
-		json_array_append_new(job->released, json_pack("{si sO so}", "pid", pid, "comm",
-							       json_object_get(subject, "comm"),
-							       "rule", json_text(rule)));
+		json_array_append_new(job->released,
+				      json_pack("{si so so}", "pid", pid, "comm", json_text(comm),
+						"rule", json_text(rule)));
 	if (job->setup.released)
 		job->setup.released(job->setup.context, pid);
 	return true;

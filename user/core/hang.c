@@ -1,5 +1,6 @@
 #include "core/hang.h"
 
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -77,6 +78,12 @@ static const struct sleep sleeps[] = {
 	{ SYS_mq_timedreceive, NO_FD, "a message queue" },
 };
 
+struct open_fd {
+	uint32_t pid, number;
+	struct socket_facts socket;
+	char *path;
+};
+
 struct gathering {
 	struct hang *hang;
 	struct core *core;
@@ -86,7 +93,7 @@ struct gathering {
 
 	/* Of one process at a time: its threads come one after another. */
 	uint32_t pid;
-	struct holdings fds;
+	VEC(struct open_fd) fds;
 };
 
 static void add_thread(void *context, const struct event_head *event)
@@ -103,19 +110,38 @@ static void add_thread(void *context, const struct event_head *event)
 								  gathering->viewer, seen->stack) };
 }
 
+static void add_fd(void *context, const struct event_head *head)
+{
+	const struct held_event *event = (const void *)head;
+	struct gathering *gathering = context;
+
+	if (head->type == EVENT_FD && !held_is_link_to_us(event))
+		*vec_push(&gathering->fds) =
+			(struct open_fd){ event->pid, event->number,
+					  event->magic == SOCKFS_MAGIC ? event->socket
+								       : (struct socket_facts){ 0 },
+					  held_path(event) };
+}
+
+static void forget_fds(struct gathering *gathering)
+{
+	vec_foreach(fd, &gathering->fds)
+		free(fd->path);
+	vec_free(&gathering->fds);
+}
+
 static void list_fds(struct gathering *gathering, const struct evidence_event *seen)
 {
 	struct engine *engine = gathering->core->engine;
 
 	if (gathering->pid == seen->pid)
 		return;
-	holdings_free(&gathering->fds);
+	forget_fds(gathering);
 	gathering->pid = seen->pid;
-	ask_holdings(engine, thread_at(engine, seen->thread), 0, holdings_add_event,
-		     &gathering->fds);
+	ask_holdings(engine, thread_at(engine, seen->thread), 0, add_fd, gathering);
 }
 
-static json_t *outside_peer(const struct gathering *gathering, const struct held *held)
+static json_t *outside_peer(const struct gathering *gathering, const struct open_fd *held)
 {
 	struct engine *engine = gathering->core->engine;
 	pid_t pid = socket_peer((pid_t)held->pid, &held->socket, gathering->give_up);
@@ -137,8 +163,8 @@ static void explain_one_fd(struct gathering *gathering, struct hung_thread *thre
 {
 	uint32_t fd = thread->seen.args[0];
 
-	vec_foreach(held, &gathering->fds.list) {
-		if (held->kind == LEAK_FDS && held->number == fd) {
+	vec_foreach(held, &gathering->fds) {
+		if (held->number == fd) {
 			thread->waits_on = format_string("%s %s (fd %u)", words, held->path, fd);
 			thread->peer = outside_peer(gathering, held);
 			return;
@@ -153,9 +179,8 @@ static void explain_many_fds(struct gathering *gathering, struct hung_thread *th
 {
 	int tried = 0;
 
-	vec_foreach(held, &gathering->fds.list) {
-		if (held->kind != LEAK_FDS || held->number <= 2 || !held->socket.family ||
-		    tried++ >= SOCKETS_TRIED)
+	vec_foreach(held, &gathering->fds) {
+		if (held->number <= 2 || !held->socket.family || tried++ >= SOCKETS_TRIED)
 			continue;
 		thread->peer = outside_peer(gathering, held);
 		if (thread->peer) {
@@ -191,20 +216,15 @@ static void explain(struct gathering *gathering, struct hung_thread *thread)
 void hang_gather(struct hang *hang, struct core *core, uint32_t account, uid_t viewer,
 		 uid_t peer_viewer)
 {
-	struct gathering gathering = { hang,
-				       core,
-				       account,
-				       viewer,
-				       peer_viewer,
-				       now_ns() + SEARCH_TIMEOUT,
-				       .fds = { .core = core, .viewer = viewer } };
+	struct gathering gathering = { hang,   core,	    account,
+				       viewer, peer_viewer, .give_up = now_ns() + SEARCH_TIMEOUT };
 	int threads = ask_evidence(core->engine, account, add_thread, &gathering);
 
 	if (threads > (int)hang->threads.count)
 		hang->omitted = threads - hang->threads.count;
 	vec_foreach(thread, &hang->threads)
 		explain(&gathering, thread);
-	holdings_free(&gathering.fds);
+	forget_fds(&gathering);
 }
 
 json_t *hang_report(const struct hang *hang, struct core *core)

@@ -5,39 +5,46 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "config/excuse.h"
 #include "leaks/wording.h"
 
 #define PIDFS_MAGIC 0x50494446
 
-static char *copy_of(const char *text)
+struct holdings holdings_new(struct core *core, uid_t viewer, const struct options *options)
 {
-	return text ? must(strdup(text)) : NULL;
+	struct holdings holdings = { core, viewer, leaks_for(options) };
+
+	holdings.leaks->defers_long_rules = viewer != ANY_OWNER;
+	return holdings;
 }
 
-static struct held *add(struct holdings *holdings, struct held item, const struct origin *origin,
-			uint64_t now, uint64_t exe)
+/* What the kernel's records have in common. */
+struct holder {
+	uint32_t uid;
+	uint64_t exe, maker_exe;
+	const struct origin *origin;
+	uint64_t now;
+};
+
+static void add(struct holdings *holdings, struct resource resource, struct holder holder)
 {
 	struct engine *engine = holdings->core->engine;
+	const struct origin *origin = holder.origin;
 
-	if (holdings->list.count >= HOLDINGS_MAX) {
-		holdings->dropped++;
-		return NULL;
-	}
-	item.made_in = origin->made_in;
-	item.age_ns = origin->made_in && now > origin->time ? now - origin->time : 0;
-	item.stack =
-		item.hidden ? NULL : core_stack(holdings->core, holdings->viewer, origin->stack);
-	item.exe = copy_of(catalog_file_path(engine, exe));
-
-	struct held *held = vec_push(&holdings->list);
-
-	*held = item;
-	return held;
+	resource.hidden = !may_see(holdings->viewer, holder.uid);
+	resource.exe = catalog_file_path(engine, holder.exe);
+	if (resource_classes[resource.kind].fields & HAS_PARENT_EXE)
+		resource.parent_exe = catalog_file_path(engine, holder.maker_exe);
+	if (origin->made_in && holder.now > origin->time)
+		resource.age_ns = holder.now - origin->time;
+	/* A toolchain leaks from thousands of stacks, and those need not be named. */
+	if (!resource.hidden && leaks_cover(holdings->leaks, &resource))
+		resource.stack = core_stack(holdings->core, holdings->viewer, origin->stack);
+	leaks_add(holdings->leaks, &resource);
+	stack_put(resource.stack);
 }
 
-/* As /proc/PID/fd would show it, but for a socket. */
-static char *path_of(const struct held_event *event)
+char *held_path(const struct held_event *event)
 {
 	const struct names *names = &event->names;
 
@@ -46,7 +53,7 @@ static char *path_of(const struct held_event *event)
 	if (event->magic == PIPEFS_MAGIC)
 		return format_string("pipe:[%llu]", event->inode);
 	if (event->magic == PIDFS_MAGIC)
-		return copy_of("anon_inode:[pidfd]");
+		return format_string("anon_inode:[pidfd]");
 	if (event->magic == NSFS_MAGIC)
 		return format_string("anon_inode:[namespace]");
 	if (event->magic == ANON_INODE_FS_MAGIC)
@@ -54,145 +61,94 @@ static char *path_of(const struct held_event *event)
 	return names_join(names->bytes, names->length, names->cut);
 }
 
-static void add_record(struct holdings *holdings, const struct held_event *event,
-		       enum leak_kind kind)
-{
-	struct held item = { .kind = kind,
-			     .pid = event->pid,
-			     .number = event->number,
-			     .hidden = !may_see(holdings->viewer, event->uid) };
-	struct held *held = add(holdings, item, &event->origin, event->time, event->exe);
-
-	if (!held)
-		return;
-	memcpy(held->comm, event->comm, COMM_SIZE);
-	if (kind == LEAK_THREADS)
-		return;
-	held->path = path_of(event);
-	held->mode = event->mode;
-	held->cloexec = event->cloexec;
-	held->parent_exe = copy_of(catalog_file_path(holdings->core->engine, event->maker_exe));
-	if (kind == LEAK_MAPS)
-		held->bytes = event->mapping.end - event->mapping.start;
-	else if (event->magic == SOCKFS_MAGIC)
-		held->socket = event->socket;
-}
-
-/* The connection of a span, or of any other client. */
-static bool is_link_to_us(const struct held_event *event)
+bool held_is_link_to_us(const struct held_event *event)
 {
 	return event->magic == SOCKFS_MAGIC && event->socket.family == AF_UNIX &&
 	       event->socket.peer_pid == (uint32_t)getpid();
 }
 
+static void add_record(struct holdings *holdings, const struct held_event *event,
+		       enum resource_kind kind)
+{
+	if (!(holdings->leaks->kinds & 1U << kind))
+		return;
+
+	auto_free char *comm = must(strndup(event->comm, COMM_SIZE));
+	auto_free char *path = kind == RESOURCE_THREAD ? NULL : held_path(event);
+	auto_free char *type = kind == RESOURCE_FD ? fd_kind(event->mode, path) : NULL;
+	uint64_t number =
+		kind == RESOURCE_MAP ? event->mapping.end - event->mapping.start : event->number;
+
+	add(holdings,
+	    (struct resource){ kind, event->cloexec, .pid = event->pid, .number = number,
+			       .type = type, .comm = comm, .path = path },
+	    (struct holder){ event->uid, event->exe, event->maker_exe, &event->origin,
+			     event->time });
+}
+
 void holdings_add_event(void *holdings, const struct event_head *event)
 {
-	if (event->type == EVENT_FD && !is_link_to_us((const void *)event))
-		add_record(holdings, (const void *)event, LEAK_FDS);
+	if (event->type == EVENT_FD && !held_is_link_to_us((const void *)event))
+		add_record(holdings, (const void *)event, RESOURCE_FD);
 	else if (event->type == EVENT_MAPPING)
-		add_record(holdings, (const void *)event, LEAK_MAPS);
+		add_record(holdings, (const void *)event, RESOURCE_MAP);
 	else if (event->type == EVENT_THREAD)
-		add_record(holdings, (const void *)event, LEAK_THREADS);
+		add_record(holdings, (const void *)event, RESOURCE_THREAD);
 	else if (event->type == EVENT_ZOMBIE)
 		holdings_add_proc(holdings, &((const struct proc_event *)event)->proc, true);
 }
 
+static void add_task(struct holdings *holdings, const struct proc *proc, struct resource resource,
+		     const struct origin *origin, bool alive)
+{
+	char comm[COMM_SIZE + 1] = "";
+
+	if (!(holdings->leaks->kinds & 1U << resource.kind))
+		return;
+	memcpy(comm, proc->comm, COMM_SIZE);
+	if (alive)
+		read_comm(comm, (pid_t)proc->pid, (pid_t)resource.number);
+	resource.pid = proc->pid;
+	resource.comm = comm;
+	add(holdings, resource,
+	    (struct holder){ proc->uid, proc->exe, proc->maker_exe, origin, now_ns() });
+}
+
 void holdings_add_thread(struct holdings *holdings, const struct thread *thread)
 {
-	const struct proc *proc = proc_of(holdings->core->engine, thread);
-	struct held item = { .kind = LEAK_THREADS,
-			     .pid = proc->pid,
-			     .number = thread->tid,
-			     .hidden = !may_see(holdings->viewer, proc->uid) };
-
-	memcpy(item.comm, proc->comm, COMM_SIZE);
-	read_comm(item.comm, (pid_t)proc->pid, (pid_t)thread->tid);
-	add(holdings, item, &thread->origin, now_ns(), proc->exe);
+	add_task(holdings, proc_of(holdings->core->engine, thread),
+		 (struct resource){ RESOURCE_THREAD, .number = thread->tid }, &thread->origin,
+		 true);
 }
 
 void holdings_add_proc(struct holdings *holdings, const struct proc *proc, bool zombie)
 {
-	struct held item = { .kind = LEAK_PROCS,
-			     .pid = proc->pid,
-			     .zombie = zombie,
-			     .hidden = !may_see(holdings->viewer, proc->uid) };
-
-	memcpy(item.comm, proc->comm, COMM_SIZE);
-	if (!zombie)
-		read_comm(item.comm, (pid_t)proc->pid, 0);
-
-	struct held *held = add(holdings, item, &proc->origin, now_ns(), proc->exe);
-
-	if (held)
-		held->parent_exe =
-			copy_of(catalog_file_path(holdings->core->engine, proc->maker_exe));
+	add_task(holdings, proc,
+		 (struct resource){ RESOURCE_PROC, .type = zombie ? "zombie" : "alive" },
+		 &proc->origin, !zombie);
 }
 
-void holdings_unwind(struct holdings *holdings)
+struct leaks *holdings_finish(struct holdings *holdings)
 {
-	(void)holdings;
+	while (!leaks_judge_pending(holdings->leaks))
+		usleep(50);
+	leaks_finish(holdings->leaks);
+	return take(holdings->leaks);
 }
 
-static json_t *text_unless(bool hidden, const char *text)
+static struct mapping_id mapping_id_of(const struct held_event *event)
 {
-	return json_text(hidden ? NULL : text);
+	return (struct mapping_id){ .device = event->mapping.device, .inode = event->inode };
 }
 
-static json_t *item_of(struct core *core, const struct held *held)
+void held_note_mapping(void *baseline, const struct event_head *event)
 {
-	bool hidden = held->hidden;
-	json_t *item =
-		json_pack("{so so so}", "pid", hidden ? json_null() : json_integer(held->pid),
-			  "comm", hidden ? json_null() : json_text_sized(held->comm, COMM_SIZE),
-			  "exe", text_unless(hidden, held->exe));
-
-	if (held->kind == LEAK_FDS) {
-		auto_free char *kind = fd_kind(held->mode, held->path);
-
-		json_object_set_new(item, "fd", json_integer(held->number));
-		json_object_set_new(item, "kind", json_text(kind));
-		json_object_set_new(item, "cloexec", json_boolean(held->cloexec));
-		json_object_set_new(item, "parent_exe", text_unless(hidden, held->parent_exe));
-	} else if (held->kind == LEAK_THREADS) {
-		json_object_set_new(item, "tid", hidden ? json_null() : json_integer(held->number));
-	} else if (held->kind == LEAK_PROCS) {
-		json_object_set_new(item, "parent_exe", text_unless(hidden, held->parent_exe));
-		json_object_set_new(item, "state", json_string(held->zombie ? "zombie" : "alive"));
-	} else {
-		json_object_set_new(item, "bytes", json_integer((json_int_t)held->bytes));
-	}
-	if (held->path)
-		json_object_set_new(item, "path", text_unless(hidden, held->path));
-	json_object_set_new(item, "age_ns",
-			    held->age_ns ? json_integer((json_int_t)held->age_ns) : json_null());
-	json_object_set_new(item, "stack", core_frames(core, held->stack));
-	return item;
+	if (event->type == EVENT_MAPPING)
+		mapping_baseline_add(baseline, mapping_id_of((const void *)event));
 }
 
-json_t *holdings_leaks(struct holdings *holdings, unsigned kinds)
+bool held_is_new(const struct mapping_baseline *baseline, const struct held_event *event)
 {
-	json_t *leaks = json_object();
-
-	for (unsigned kind = 1; kind & LEAK_ALL; kind <<= 1)
-		json_object_set_new(leaks, leak_kind_name(kind),
-				    kinds & kind ? json_array() : json_null());
-	vec_foreach(held, &holdings->list)
-		if (kinds & held->kind)
-			json_array_append_new(json_object_get(leaks, leak_kind_name(held->kind)),
-					      item_of(holdings->core, held));
-	json_object_set_new(leaks, "gauges", json_null());
-	json_object_set_new(leaks, "excused", json_integer(0));
-	return leaks;
-}
-
-void holdings_free(struct holdings *holdings)
-{
-	vec_foreach(held, &holdings->list) {
-		stack_put(held->stack);
-		free(held->path);
-		free(held->exe);
-		free(held->parent_exe);
-	}
-	vec_free(&holdings->list);
-	holdings->unwound = holdings->dropped = 0;
+	return event->head.type != EVENT_MAPPING ||
+	       mapping_is_new(baseline, mapping_id_of(event), event->origin.time);
 }

@@ -98,12 +98,11 @@ struct job {
 	struct leftovers_state leftovers;
 	struct rows rows;
 	struct timeline timeline;
-	struct holdings holdings;
-	size_t excused_early;
+	struct holdings holdings; /* has no set unless leaks are being collected */
+	struct leaks *leaks;	  /* that set, once the job has stopped */
 
 	/* Parts of the report. */
-	json_t *name, *unmeasured, *spans, *released, *leftover_rows, *leaks, *processes,
-		*starvation;
+	json_t *name, *unmeasured, *spans, *released, *leftover_rows, *processes, *starvation;
 	struct scenarios soak;
 	bool incomplete, span_leaked, span_unjudged;
 	enum budget span_killed;

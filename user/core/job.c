@@ -4,42 +4,25 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "config/excuse.h"
 #include "core/internal.h"
 #include "core/starvation.h"
 
 #define UNMEASURED_MAX 32
 #define LAST_SWITCH_TIMEOUT (2 * SECOND)
 
-static void note_held(struct job *job, const struct event_head *event, enum leak_kind kind,
-		      uint64_t exe)
-{
-	const struct options *options = job->setup.options;
-	const char *path = catalog_file_path(job->core->engine, exe);
-
-	if (is_light(job) || !(options->leaks & kind))
-		return;
-	/* A toolchain leaks by the thousand; that need not be kept or unwound. */
-	if (kind != LEAK_PROCS && path && !leaks_judged_in(options, path))
-		job->excused_early++;
-	else
-		holdings_add_event(&job->holdings, event);
-}
-
 /* A toolchain opens files from ever new stacks, the dearest kind. A job above may want them. */
 static void spare_stacks(struct job *job, uint64_t exe)
 {
 	const char *path = catalog_file_path(job->core->engine, exe);
 
-	if (job->command && !job->setup.parent && path &&
-	    !leaks_judged_in(job->setup.options, path))
+	if (job->command && !job->setup.parent && job->holdings.leaks &&
+	    !leaks_cover(job->holdings.leaks, &(struct resource){ .exe = path }))
 		account_at(job->core->engine, job->tree)->unjudged[exe % UNJUDGED_SLOTS] = exe;
 }
 
 static void on_event(void *context, const struct event_head *event)
 {
 	const struct proc *proc = &((const struct proc_event *)event)->proc;
-	const struct held_event *held = (const void *)event;
 	struct job *job = context;
 
 	if (job->stopped)
@@ -55,17 +38,12 @@ static void on_event(void *context, const struct event_head *event)
 		memory_note_finished(job, proc);
 		break;
 	case EVENT_ZOMBIE:
-		if (proc->ppid == (uint32_t)job->command)
-			note_held(job, event, LEAK_PROCS, 0);
-		break;
 	case EVENT_FD:
-		note_held(job, event, LEAK_FDS, held->exe);
-		break;
 	case EVENT_THREAD:
-		note_held(job, event, LEAK_THREADS, held->exe);
-		break;
 	case EVENT_MAPPING:
-		note_held(job, event, LEAK_MAPS, held->exe);
+		if (job->holdings.leaks &&
+		    (event->type != EVENT_ZOMBIE || proc->ppid == (uint32_t)job->command))
+			holdings_add_event(&job->holdings, event);
 		break;
 	default:
 		job->entered |= event->type == EVENT_ENTERED && event->account == job->account;
@@ -126,12 +104,12 @@ static void step(evutil_socket_t fd, short what, void *context)
 		at_latest(&due, kill_step(job));
 	if (!is_light(job) && !job->budgets.clocks_stopped)
 		at_latest(&due, timeline_step(&job->timeline, &books));
-	if (!has_nothing_to_do(job, &books)) {
-		if (!job->killing.account)
-			holdings_unwind(&job->holdings);
-	} else if (awaits_last_switch(job, books.now)) {
+
+	bool over = has_nothing_to_do(job, &books);
+
+	if (over && awaits_last_switch(job, books.now)) {
 		at_latest(&due, books.now + 20 * MICROSECOND + (books.now - job->quiet_since) / 2);
-	} else {
+	} else if (over) {
 		job_stop(job);
 		if (job->setup.done)
 			job->setup.done(job->setup.context, job);
@@ -195,7 +173,8 @@ int job_start(struct core *core, const struct job_setup *setup, struct job **res
 	job->spans = json_array();
 	job->released = json_array();
 	job->leftover_rows = json_array();
-	job->holdings = (struct holdings){ .core = core, .viewer = setup->owner };
+	if (!is_light(job) && setup->options->leaks)
+		job->holdings = holdings_new(core, setup->owner, setup->options);
 	if (!is_light(job))
 		rows_begin(&job->rows, core->engine, slot);
 	core->jobs[slot] = job;
@@ -230,7 +209,7 @@ void job_free(struct job *job)
 
 	struct core *core = job->core;
 	json_t *parts[] = { job->name,		job->unmeasured, job->spans,	 job->released,
-			    job->leftover_rows, job->leaks,	 job->processes, job->starvation };
+			    job->leftover_rows, job->processes,	 job->starvation };
 
 	core->jobs[job->account] = core->jobs[job->tree] = NULL;
 	disown(job);
@@ -245,7 +224,8 @@ void job_free(struct job *job)
 	rows_free(&job->rows);
 	scenarios_free(&job->soak);
 	timeline_free(&job->timeline);
-	holdings_free(&job->holdings);
+	leaks_put(job->holdings.leaks);
+	leaks_put(job->leaks);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		json_decref(parts[i]);
 	free(job);

@@ -80,6 +80,8 @@ void job_span_unjudged(struct job *job);
 /* Moves the scenarios to the report. Their verdicts count as those of spans. */
 void job_set_soak(struct job *job, struct scenarios *scenarios);
 
+/* For judge_findings(): enum finding_kind. */
+unsigned job_findings(const struct job *job);
 /* The report so far, or the final one after job_stop() or `done`. It has `exit_status`. */
 json_t *job_report(struct job *job);
 

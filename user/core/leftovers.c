@@ -71,7 +71,7 @@ void leftovers_blame(struct job *job)
 {
 	struct engine *engine = job->core->engine;
 
-	if (is_light(job) || !(job->setup.options->leaks & LEAK_PROCS) || !any_left(job))
+	if (!job->holdings.leaks || !(job->setup.options->leaks & LEAK_PROCS) || !any_left(job))
 		return;
 	for_each_proc(proc, engine)
 		if (proc_is_member(engine, proc, job->tree) && proc->origin.made_in)

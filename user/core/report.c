@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "config/excuse.h"
 #include "core/internal.h"
 #include "core/starvation.h"
+#include "judge/json.h"
 
 static bool follows_fds(const struct job *job)
 {
@@ -19,11 +19,18 @@ static void replace(json_t **part, json_t *value)
 	*part = value;
 }
 
+static size_t unjudged_leaks(const struct job *job)
+{
+	const struct leaks *leaks = job->leaks ?: job->holdings.leaks;
+
+	return leaks ? leaks->unjudged : 0;
+}
+
 static void note_losses(struct job *job)
 {
 	const struct options *options = job->setup.options;
 	const uint64_t *lost = job->books.lost;
-	uint64_t leaks = lost[LOST_LEAKS] + job->holdings.dropped;
+	uint64_t leaks = lost[LOST_LEAKS] + unjudged_leaks(job);
 
 	if (lost[LOST_TASKS])
 		job_unmeasured(job, true, "some tasks could not be followed; raise --capacity");
@@ -58,9 +65,7 @@ static void gather_leaks(struct job *job)
 			"leaks are judged as a process exits, and some still run; for those, "
 			"use 'bursar baseline' and 'bursar check'");
 	execs_judge_patterns(job);
-	job->leaks = holdings_leaks(&job->holdings, options->leaks);
-	json_object_set_new(job->leaks, "excused", json_integer((json_int_t)job->excused_early));
-	leaks_excuse(job->leaks, options);
+	job->leaks = holdings_finish(&job->holdings);
 }
 
 static void read_books(struct job *job)
@@ -96,7 +101,7 @@ void report_gather(struct job *job)
 		job_scale(job);
 	budgets_step(job, &books);
 	read_books(job);
-	if (job->setup.options->leaks && !is_light(job) && !job->leaks)
+	if (job->holdings.leaks)
 		gather_leaks(job);
 }
 
@@ -136,18 +141,7 @@ static enum budget exceeded(const struct job *job)
 	return job->budgets.exceeded ?: job->command_exit > 0 ? job->span_killed : BUDGET_NONE;
 }
 
-static bool has_leaked(const struct job *job)
-{
-	const char *kind;
-	json_t *list;
-
-	json_object_foreach(job->leaks, kind, list)
-		if (json_array_size(list))
-			return true;
-	return job->span_leaked;
-}
-
-static unsigned findings_of(const struct job *job)
+unsigned job_findings(const struct job *job)
 {
 	const struct options *options = job->setup.options;
 	bool checks = options->leaks || json_array_size(job->spans) || options_kill(options);
@@ -156,7 +150,8 @@ static unsigned findings_of(const struct job *job)
 	       found_if(job->budgets.exceeded,
 			options->report_only ? FOUND_BREACH : FOUND_OVER_BUDGET) |
 	       found_if(job->command_exit > 0 && job->span_killed, FOUND_OVER_BUDGET) |
-	       found_if(has_leaked(job), FOUND_LEAK) |
+	       found_if(job->command_exit > 0, FOUND_FAILURE) |
+	       found_if(leaks_count(job->leaks) || job->span_leaked, FOUND_LEAK) |
 	       found_if(job->span_unjudged && options->leaks, FOUND_UNCHECKED);
 }
 
@@ -237,7 +232,7 @@ uint64_t job_skipped_fd_events(const struct job *job)
 
 static uint64_t lost_events(const struct job *job)
 {
-	uint64_t lost = job->holdings.dropped;
+	uint64_t lost = unjudged_leaks(job);
 
 	for (int kind = 0; kind < LOSS_COUNT; kind++)
 		lost += job->books.lost[kind];
@@ -249,7 +244,7 @@ json_t *job_report(struct job *job)
 	if (!job->stopped)
 		read_books(job);
 
-	struct judgement judgement = judge_findings(findings_of(job), job->command_exit);
+	struct judgement judgement = judge_findings(job_findings(job), job->command_exit);
 
 	/* clang-format off */
 	json_t *report = json_pack("{si ss sO sI so ss si so so sO so so}",
@@ -267,11 +262,11 @@ json_t *job_report(struct job *job)
 		"hang", hang_report(&job->budgets.hang, job->core));
 
 	json_object_update_new(report, usage_report(job));
-	json_object_update_new(report, json_pack("{sO? sO sO sO? sO? so sO sI}",
+	json_object_update_new(report, json_pack("{sO? sO sO so sO? so sO sI}",
 		"processes", job->processes,
 		"leftovers", job->leftover_rows,
 		"released", job->released,
-		"leaks", job->leaks,
+		"leaks", leaks_json(job->leaks),
 		"starvation", job->starvation,
 		"timeline", is_light(job) ? json_null() :
 			timeline_report(&job->timeline, &job->books, follows_fds(job)),

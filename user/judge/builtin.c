@@ -1,6 +1,6 @@
 #include "judge/builtin.h"
 
-#include <stddef.h>
+#include <pthread.h>
 
 const struct builtin_rule builtin_rules[] = {
 	{ "Go: the poller", "kind=epoll|pipe|eventfd stack=runtime.netpollinit" },
@@ -53,3 +53,20 @@ const struct builtin_rule builtin_rules[] = {
 	{ "glibc: the cache of character sets", "kind=map path=gconv-modules.cache" },
 	{ NULL, NULL },
 };
+
+static struct rules parsed;
+
+static void parse(void)
+{
+	for (const struct builtin_rule *row = builtin_rules; row->rule; row++)
+		if (rules_add_for(&parsed, row->rule, RULE_FOR_LEAKS))
+			abort();
+}
+
+const struct rules *builtin_rules_parsed(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, parse);
+	return &parsed;
+}

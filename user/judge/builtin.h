@@ -1,6 +1,8 @@
 /* What runtimes hold for life, as rules in the syntax of --ignore. */
 #pragma once
 
+#include "judge/rules.h"
+
 struct builtin_rule {
 	const char *what;
 	const char *rule;
@@ -8,3 +10,5 @@ struct builtin_rule {
 
 /* Ends with a row of NULLs. */
 extern const struct builtin_rule builtin_rules[];
+
+const struct rules *builtin_rules_parsed(void);

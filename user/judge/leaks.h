@@ -4,12 +4,10 @@
  */
 #pragma once
 
-#include "base/memory.h"
-#include "judge/resource.h"
+#include "judge/rules.h"
 
 #define LEAKS_LISTED_MAX 1000000 /* of each kind */
 
-struct options;
 struct leak_filter;
 
 struct gauge_leak {
@@ -27,24 +25,30 @@ struct leaks {
 
 	/* Not yet judged, and in none of the above: they wait for their stacks to be named. */
 	VEC(struct resource) pending;
-	size_t unjudged; /* there was no room for them in `pending` */
+	size_t pending_from; /* those before this one have been judged */
+	size_t unjudged;     /* there was no room for them in `pending` */
+	/* Set where leaks_add() must not be held up by the rules of one user among several. */
+	bool defers_long_rules;
 
 	_Atomic unsigned references;
 	struct leak_filter *filter;
 };
 
-/* Takes the kinds, --leaks-in and --ignore from `options`, and keeps no pointer to them. */
-struct leaks *leaks_new(const struct options *options);
-/* Also checks the kinds of these options, and excuses what their --ignore does. */
-void leaks_also(struct leaks *leaks, const struct options *options);
+struct leaks *leaks_new(unsigned kinds);
+/* One --leaks-in, and --ignore; both before the first resource. The built-in rules always apply. */
+void leaks_only_in(struct leaks *leaks, const char *pattern);
+void leaks_ignore(struct leaks *leaks, const struct rules *rules);
 /* A set that is shared is only read. Both take NULL too. */
 struct leaks *leaks_hold(struct leaks *leaks);
 void leaks_put(struct leaks *leaks);
 
+/* Whether --leaks-in leaves it to be judged. One whose program is unknown is judged. */
+bool leaks_cover(const struct leaks *leaks, const struct resource *resource);
 /* Counts a resource that is excused, and keeps a copy of any other of a kind that is checked. */
 void leaks_add(struct leaks *leaks, const struct resource *resource);
 /* Keeps it if it has grown by more than its tolerance. */
 void leaks_add_gauge(struct leaks *leaks, struct gauge_leak gauge);
+void leaks_clear_gauges(struct leaks *leaks);
 
 /* Judges what is pending, up to the first stack that is not named. Says whether that was all. */
 bool leaks_judge_pending(struct leaks *leaks);

@@ -43,7 +43,7 @@ extern const struct resource_class resource_classes[RESOURCE_KINDS];
 struct resource {
 	uint8_t kind; /* enum resource_kind */
 	bool cloexec;
-	bool hidden; /* another user's: it has no pid, tid, name, path or stack */
+	bool hidden; /* another user's: a copy has no pid, tid, name, path or stack */
 	bool in_go;  /* its process runs Go; set only where there are no stacks to show that */
 	uint32_t pid;
 	uint64_t number; /* the fd, the tid, or a mapping's bytes */
@@ -53,7 +53,7 @@ struct resource {
 	struct stack *stack;
 };
 
-/* The copy has interned strings and its own reference to the stack, and borrows nothing. */
+/* The copy has interned strings and its own reference to the stack, or none if it is hidden. */
 struct resource resource_copy(const struct resource *resource);
 /* Releases such a copy. */
 void resource_put(const struct resource *resource);

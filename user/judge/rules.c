@@ -1,26 +1,34 @@
 #include "judge/rules.h"
 
 #include <ctype.h>
+#include <search.h>
+#include <stddef.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/glob.h"
+#include "symbols/stack.h"
 
 #define SEPARATORS " \t,"
 #define KEY_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 #define RULE_FOR_BOTH (RULE_FOR_LEAKS | RULE_FOR_PROCESSES)
+#define BY_STACK_BYTES_MAX (1 << 20)
 
 struct subject {
-	enum leak_kind kind;
-	const json_t *item;
+	const struct resource *resource;
+	const char *args;
 };
 
+typedef bool glob_fn(const char *pattern, const char *text);
+
+/* A key looks at the subject, at each frame of its stack, or at both. */
 struct key {
 	const char *name;
 	unsigned subjects;
 	bool (*test)(const struct key *key, const char *pattern, const struct subject *subject);
-	const char *field;
-	bool (*glob)(const char *pattern, const char *text);
+	size_t member; /* of struct resource, for test_text() */
+	glob_fn *glob;
+	bool (*test_frame)(const char *pattern, const struct frame *frame);
 };
 
 struct condition {
@@ -30,73 +38,68 @@ struct condition {
 };
 
 struct rule {
+	_Atomic unsigned references;
 	char *text;
 	VEC(struct condition) conditions;
 };
 
-static const char *text_of(const json_t *object, const char *field)
-{
-	return json_string_value(json_object_get(object, field));
-}
+/* For each condition of a list of rules, whether a frame of the stack has one of its patterns. */
+struct frame_matches {
+	uint64_t stack;
+	bool found[];
+};
 
-static bool field_matches(const json_t *object, const char *field, const char *pattern,
-			  bool (*glob)(const char *pattern, const char *text))
+static bool matches(glob_fn *glob, const char *pattern, const char *text)
 {
-	const char *text = text_of(object, field);
-
 	return text && glob(pattern, text);
 }
 
-static bool test_field(const struct key *key, const char *pattern, const struct subject *subject)
+static bool test_text(const struct key *key, const char *pattern, const struct subject *subject)
 {
-	return field_matches(subject->item, key->field, pattern, key->glob);
+	return matches(key->glob, pattern,
+		       *(const char *const *)((const char *)subject->resource + key->member));
 }
 
-static bool test_frames(const struct key *key, const char *pattern, const struct subject *subject)
+static bool test_function(const char *pattern, const struct frame *frame)
 {
-	const json_t *stack = json_object_get(subject->item, "stack");
-
-	for (size_t i = 0; i < json_array_size(stack); i++)
-		if (field_matches(json_array_get(stack, i), key->field, pattern, key->glob))
-			return true;
-	return false;
+	return matches(glob_function, pattern, frame->function);
 }
 
-static bool test_number(const struct key *key, const char *pattern, const struct subject *subject)
+static bool test_module(const char *pattern, const struct frame *frame)
 {
-	const json_t *number = json_object_get(subject->item, key->field);
+	return matches(glob_file, pattern, frame->module);
+}
+
+static bool test_fd(const struct key *key, const char *pattern, const struct subject *subject)
+{
 	char text[24];
 
-	snprintf(text, sizeof(text), "%lld", (long long)json_integer_value(number));
-	return json_is_integer(number) && glob_text(pattern, text);
+	(void)key;
+	snprintf(text, sizeof(text), "%llu", (unsigned long long)subject->resource->number);
+	return subject->resource->kind == RESOURCE_FD && glob_text(pattern, text);
 }
 
-static bool test_flag(const struct key *key, const char *pattern, const struct subject *subject)
+static bool test_cloexec(const struct key *key, const char *pattern, const struct subject *subject)
 {
-	const json_t *flag = json_object_get(subject->item, key->field);
-
-	return json_is_boolean(flag) && !strcasecmp(pattern, json_is_true(flag) ? "yes" : "no");
+	(void)key;
+	return resource_classes[subject->resource->kind].fields & HAS_CLOEXEC &&
+	       !strcasecmp(pattern, subject->resource->cloexec ? "yes" : "no");
 }
 
-static bool same_word(const char *pattern, const char *text)
+static bool test_runtime(const struct key *key, const char *pattern, const struct subject *subject)
 {
-	return !strcasecmp(pattern, text) || glob_text(pattern, text);
+	(void)key;
+	return subject->resource->in_go && glob_text(pattern, "go");
 }
 
 static bool test_kind(const struct key *key, const char *pattern, const struct subject *subject)
 {
-	static const char *const names[][2] = {
-		[LEAK_FDS] = { "fd", "fds" },
-		[LEAK_THREADS] = { "thread", "threads" },
-		[LEAK_PROCS] = { "proc", "procs" },
-		[LEAK_MAPS] = { "map", "maps" },
-	};
+	const struct resource_class *class = &resource_classes[subject->resource->kind];
+	const char *type = subject->resource->type;
 
 	(void)key;
-	return !strcasecmp(pattern, names[subject->kind][0]) ||
-	       !strcasecmp(pattern, names[subject->kind][1]) ||
-	       field_matches(subject->item, subject->kind == LEAK_PROCS ? "state" : "kind", pattern,
-			     same_word);
+	return !strcasecmp(pattern, class->singular) || !strcasecmp(pattern, class->plural) ||
+	       (type && (!strcasecmp(pattern, type) || glob_text(pattern, type)));
 }
 
 /* A path may also be a socket's description, whose first word is its protocol. */
@@ -108,37 +111,19 @@ static bool glob_target(const char *pattern, const char *path)
 	       (*path != '/' && !strncmp(pattern, path, length) && path[length] == ' ');
 }
 
-static char *command_line(const json_t *item)
-{
-	const json_t *args = json_object_get(item, "args");
-	char *line = NULL;
-	size_t length;
-	FILE *out = must(open_memstream(&line, &length));
-
-	fputs(json_string_value(args) ?: "", out);
-	for (size_t i = 0; i < json_array_size(args); i++)
-		fprintf(out, "%s%s", i ? " " : "",
-			json_string_value(json_array_get(args, i)) ?: "");
-	fclose(out);
-	return line;
-}
-
 static bool test_args(const struct key *key, const char *pattern, const struct subject *subject)
 {
-	auto_free char *line = command_line(subject->item);
 	auto_free char *anywhere = format_string("*%s*", pattern);
 
 	(void)key;
-	return strstr(line, pattern) || glob_text(anywhere, line);
+	return subject->args &&
+	       (strstr(subject->args, pattern) || glob_text(anywhere, subject->args));
 }
 
 /* What follows -c is a shell's script: the shell that starts a daemon is not that daemon. */
-static bool names_an_argument(const char *pattern, const json_t *item)
+static bool names_an_argument(const char *pattern, const char *args)
 {
-	if (!json_object_get(item, "args"))
-		return false;
-
-	auto_free char *line = command_line(item);
+	auto_free char *line = must(strdup(args));
 	char *rest = line;
 
 	for (char *word; (word = strsep(&rest, " "));) {
@@ -154,29 +139,33 @@ static bool names_an_argument(const char *pattern, const json_t *item)
 
 static bool test_anything(const struct key *key, const char *pattern, const struct subject *subject)
 {
-	return test_kind(key, pattern, subject) ||
-	       field_matches(subject->item, "path", pattern, glob_target) ||
-	       field_matches(subject->item, "exe", pattern, glob_file) ||
-	       field_matches(subject->item, "comm", pattern, glob_comm) ||
-	       test_frames(key, pattern, subject) || names_an_argument(pattern, subject->item);
+	const struct resource *resource = subject->resource;
+
+	return test_kind(key, pattern, subject) || matches(glob_target, pattern, resource->path) ||
+	       matches(glob_file, pattern, resource->exe) ||
+	       matches(glob_comm, pattern, resource->comm) ||
+	       matches(names_an_argument, pattern, subject->args);
 }
 
-static const struct key bare_word = { "", RULE_FOR_BOTH, test_anything, "function", glob_function };
+#define TEXT(name, glob) test_text, offsetof(struct resource, name), glob, NULL
+
+static const struct key bare_word = { "", RULE_FOR_BOTH, test_anything,
+				      .test_frame = test_function };
 
 static const struct key keys[] = {
-	{ "kind", RULE_FOR_LEAKS, test_kind, NULL, NULL },
-	{ "path", RULE_FOR_LEAKS, test_field, "path", glob_target },
-	{ "fd", RULE_FOR_LEAKS, test_number, "fd", NULL },
-	{ "cloexec", RULE_FOR_LEAKS, test_flag, "cloexec", NULL },
-	{ "exe", RULE_FOR_BOTH, test_field, "exe", glob_file },
-	{ "name", RULE_FOR_BOTH, test_field, "comm", glob_comm },
-	{ "comm", RULE_FOR_BOTH, test_field, "comm", glob_comm },
-	{ "parent", RULE_FOR_LEAKS, test_field, "parent_exe", glob_file },
-	{ "stack", RULE_FOR_LEAKS, test_frames, "function", glob_function },
-	{ "function", RULE_FOR_LEAKS, test_frames, "function", glob_function },
-	{ "module", RULE_FOR_LEAKS, test_frames, "module", glob_file },
-	{ "runtime", RULE_FOR_LEAKS, test_field, "runtime", glob_text },
-	{ "args", RULE_FOR_PROCESSES, test_args, NULL, NULL },
+	{ "kind", RULE_FOR_LEAKS, .test = test_kind },
+	{ "path", RULE_FOR_LEAKS, TEXT(path, glob_target) },
+	{ "fd", RULE_FOR_LEAKS, .test = test_fd },
+	{ "cloexec", RULE_FOR_LEAKS, .test = test_cloexec },
+	{ "exe", RULE_FOR_BOTH, TEXT(exe, glob_file) },
+	{ "name", RULE_FOR_BOTH, TEXT(comm, glob_comm) },
+	{ "comm", RULE_FOR_BOTH, TEXT(comm, glob_comm) },
+	{ "parent", RULE_FOR_LEAKS, TEXT(parent_exe, glob_file) },
+	{ "stack", RULE_FOR_LEAKS, .test_frame = test_function },
+	{ "function", RULE_FOR_LEAKS, .test_frame = test_function },
+	{ "module", RULE_FOR_LEAKS, .test_frame = test_module },
+	{ "runtime", RULE_FOR_LEAKS, .test = test_runtime },
+	{ "args", RULE_FOR_PROCESSES, .test = test_args },
 };
 
 static const struct key *find_key(const char *name, size_t length)
@@ -256,8 +245,10 @@ static int add_condition(struct rule *rule, const char **cursor, unsigned subjec
 	return error ?: add_pattern(condition, at, end);
 }
 
-static void rule_free(struct rule *rule)
+static void rule_put(struct rule *rule)
 {
+	if (--rule->references)
+		return;
 	vec_foreach(condition, &rule->conditions) {
 		vec_foreach(pattern, &condition->patterns)
 			free(*pattern);
@@ -266,6 +257,27 @@ static void rule_free(struct rule *rule)
 	vec_free(&rule->conditions);
 	free(rule->text);
 	free(rule);
+}
+
+static void forget_stacks(struct rules *rules)
+{
+	tdestroy(take(rules->by_stack), free);
+	rules->by_stack_bytes = 0;
+}
+
+static void append(struct rules *rules, struct rule *rule)
+{
+	*vec_push(&rules->list) = rule; // NOLINT(bugprone-sizeof-expression)
+	rules->conditions += rule->conditions.count;
+	forget_stacks(rules);
+}
+
+void rules_include(struct rules *rules, const struct rules *other)
+{
+	vec_foreach(rule, &other->list) {
+		(*rule)->references++;
+		append(rules, *rule);
+	}
 }
 
 int rules_add_for(struct rules *rules, const char *text, unsigned subjects)
@@ -279,18 +291,19 @@ int rules_add_for(struct rules *rules, const char *text, unsigned subjects)
 	const char *at = text + strspn(text, SEPARATORS);
 	int error;
 
+	rule->references = 1;
 	do
 		error = add_condition(rule, &at, subjects);
 	while (!error && *at);
 	if (error) {
-		rule_free(rule);
+		rule_put(rule);
 		return fail(EINVAL, "'%.200s' is not a rule: %s; write one like '%s'", text,
 			    failure(),
 			    subjects & RULE_FOR_LEAKS ? "kind=file path=*.log"
 						      : "exe=java args=GradleDaemon");
 	}
 	rule->text = must(strdup(text));
-	*vec_push(&rules->list) = rule; // NOLINT(bugprone-sizeof-expression)
+	append(rules, rule);
 	return 0;
 }
 
@@ -302,8 +315,10 @@ int rules_add(struct rules *rules, const char *text)
 void rules_free(struct rules *rules)
 {
 	vec_foreach(rule, &rules->list)
-		rule_free(*rule);
+		rule_put(*rule);
 	vec_free(&rules->list);
+	rules->conditions = 0;
+	forget_stacks(rules);
 }
 
 const char *rule_text(const struct rule *rule)
@@ -311,28 +326,92 @@ const char *rule_text(const struct rule *rule)
 	return rule->text;
 }
 
-static bool condition_holds(const struct condition *condition, const struct subject *subject)
+static bool any_frame_matches(const struct condition *condition, const struct stack *stack)
 {
 	vec_foreach(pattern, &condition->patterns)
-		if (condition->key->test(condition->key, *pattern, subject))
-			return !condition->negated;
-	return condition->negated;
+		vec_foreach(frame, &stack->frames)
+			if (condition->key->test_frame(*pattern, frame))
+				return true;
+	return false;
 }
 
-static bool rule_holds(const struct rule *rule, const struct subject *subject)
+static int by_stack(const void *a, const void *b)
 {
-	vec_foreach(condition, &rule->conditions)
-		if (!condition_holds(condition, subject))
+	return ORDER(((const struct frame_matches *)a)->stack,
+		     ((const struct frame_matches *)b)->stack);
+}
+
+/* Many resources share a stack, and matching its frames costs more than all the rest. */
+static const bool *match_frames(struct rules *rules, const struct stack *stack)
+{
+	struct frame_matches **known = tfind(&stack->id, &rules->by_stack, by_stack);
+	size_t size = sizeof(**known) + rules->conditions;
+
+	if (known)
+		return (*known)->found;
+	if (rules->by_stack_bytes > BY_STACK_BYTES_MAX)
+		forget_stacks(rules);
+
+	struct frame_matches *entry = must(malloc(size));
+	bool *found = entry->found;
+
+	entry->stack = stack->id;
+	vec_foreach(rule, &rules->list)
+		vec_foreach(condition, &(*rule)->conditions)
+			*found++ =
+				condition->key->test_frame && any_frame_matches(condition, stack);
+	must(tsearch(entry, &rules->by_stack, by_stack));
+	rules->by_stack_bytes += size;
+	return entry->found;
+}
+
+static bool subject_matches(const struct condition *condition, const struct subject *subject)
+{
+	vec_foreach(pattern, &condition->patterns)
+		if (condition->key->test && condition->key->test(condition->key, *pattern, subject))
+			return true;
+	return false;
+}
+
+/* `in_frames` is the rule's part of a frame_matches, or NULL if there are no frames to look at. */
+static bool rule_holds(const struct rule *rule, const struct subject *subject,
+		       const bool *in_frames)
+{
+	for (size_t i = 0; i < rule->conditions.count; i++) {
+		const struct condition *condition = &rule->conditions.items[i];
+		bool found = (in_frames && in_frames[i]) || subject_matches(condition, subject);
+		bool unknown = !in_frames && subject->resource->stack && condition->key->test_frame;
+
+		if (found == condition->negated || (!found && unknown))
 			return false;
+	}
 	return true;
 }
 
-const char *rules_match(const struct rules *rules, enum leak_kind kind, const json_t *item)
+static const char *first_match(const struct rules *rules, const struct subject *subject,
+			       const bool *in_frames)
 {
-	const struct subject subject = { kind, item };
-
-	vec_foreach(rule, &rules->list)
-		if (rule_holds(*rule, &subject))
+	vec_foreach(rule, &rules->list) {
+		if (rule_holds(*rule, subject, in_frames))
 			return (*rule)->text;
+		if (in_frames)
+			in_frames += (*rule)->conditions.count;
+	}
 	return NULL;
+}
+
+const char *rules_match(struct rules *rules, const struct resource *resource)
+{
+	const struct stack *stack = resource->stack;
+
+	return first_match(rules, &(struct subject){ resource, NULL },
+			   stack && stack->named ? match_frames(rules, stack) : NULL);
+}
+
+const char *rules_match_process(const struct rules *rules, const char *comm, const char *exe,
+				const char *args)
+{
+	const struct resource process = { RESOURCE_PROC, .comm = comm, .exe = exe };
+
+	return first_match(rules, &(struct subject){ &process, args }, NULL);
 }

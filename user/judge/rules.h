@@ -1,16 +1,17 @@
 /* Rules that pick out leaks (--ignore, and the built-in ones) or processes (--release). */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
-
 #include "base/memory.h"
-#include "bpf/budget_types.h"
+#include "judge/resource.h"
 
+/* A rule never changes, so lists on several threads can share it. */
 struct rule;
 
 struct rules {
 	VEC(struct rule *) list;
+	size_t conditions; /* of all of them */
+	void *by_stack;	   /* a tree: which conditions the frames of a stack meet */
+	size_t by_stack_bytes;
 };
 
 #define RULES_MAX 1000
@@ -25,13 +26,16 @@ enum rule_subject {
 int rules_add(struct rules *rules, const char *text);
 /* The same, but refuses a condition that could never hold for these subjects. */
 int rules_add_for(struct rules *rules, const char *text, unsigned subjects);
+/* Adds references to the rules of another list. */
+void rules_include(struct rules *rules, const struct rules *other);
 void rules_free(struct rules *rules);
 
 const char *rule_text(const struct rule *rule);
 
 /*
- * The text of the first rule that matches, or NULL. `item` is an entry of the report's list of
- * that kind. For --release it is {comm, exe, args}, of the kind LEAK_PROCS; args is one
- * string with spaces between the arguments, or an array.
+ * Both give the text of the first rule that matches, or NULL. While a resource's stack is not
+ * named, no rule matches that depends on its frames. `args` has spaces between the arguments.
  */
-const char *rules_match(const struct rules *rules, enum leak_kind kind, const json_t *item);
+const char *rules_match(struct rules *rules, const struct resource *resource);
+const char *rules_match_process(const struct rules *rules, const char *comm, const char *exe,
+				const char *args);

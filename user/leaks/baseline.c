@@ -8,20 +8,17 @@
 #include "base/procfs.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "leaks/resident.h"
 
-static json_t *boot_id(void)
+static char *boot_id(void)
 {
 	auto_free char *id = procfs_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", NULL);
 
-	return json_text_sized(id ?: "", id ? strcspn(id, "\n") : 0);
+	return text_clean(id ?: "", id ? strcspn(id, "\n") : 0);
 }
 
-static json_t *pid_namespace(void)
+static char *pid_namespace(void)
 {
-	auto_free char *name = procfs_link(AT_FDCWD, "/proc/self/ns/pid");
-
-	return json_text(name ?: "");
+	return procfs_link(AT_FDCWD, "/proc/self/ns/pid") ?: must(strdup(""));
 }
 
 /* "memfd:cache" has a colon too, so what follows the last one is a size only if it reads as one. */
@@ -30,23 +27,51 @@ static int add_gate(json_t *gates, int dir, const char *option)
 	auto_free char *text = must(strdup(option));
 	auto_free char *clean = text_clean(option, strlen(option));
 	char *colon = strrchr(text, ':');
-	uint64_t tolerance = 0;
-	struct resident resident;
+	struct resident_gate gate = { .text = text };
 
 	if (strcmp(clean, option) != 0)
 		return fail(EINVAL, "--resident takes printable UTF-8; give a part of the path");
-	if (colon && !parse_size(colon + 1, &tolerance))
+	if (colon && !parse_size(colon + 1, &gate.tolerance))
 		*colon = '\0';
 
-	int error = resident_measure(dir, text, &resident);
+	int error = resident_measure(dir, &gate);
 
 	if (error)
 		return fail(-error, "--resident: %s", failure());
 	json_array_append_new(gates, json_pack("{ss sI sI sI}", "text", text, "bytes",
-					       (json_int_t)resident.bytes, "mappings",
-					       (json_int_t)resident.mappings, "tolerance",
-					       (json_int_t)tolerance));
+					       (json_int_t)gate.bytes, "mappings",
+					       (json_int_t)gate.mappings, "tolerance",
+					       (json_int_t)gate.tolerance));
 	return 0;
+}
+
+static json_t *entry_json(const struct proc_entry *entry)
+{
+	const struct resource *resource = &entry->resource;
+	const struct resource_class *class = &resource_classes[resource->kind];
+	json_t *item = json_pack("{so ss* ss*}", "id", json_text(entry->id.text), "comm",
+				 resource->comm, "path", resource->path);
+	const struct {
+		const char *key;
+		uint64_t value;
+	} numbers[] = { { class->number_key, resource->number },
+			{ resource->comm ? "age_ns" : NULL, resource->age_ns },
+			{ entry->id.device ? "device" : NULL, entry->id.device },
+			{ entry->id.target ? "target" : NULL, entry->id.target } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (numbers[i].key)
+			json_object_set_new(item, numbers[i].key,
+					    json_integer((json_int_t)numbers[i].value));
+	if (class->type_key)
+		json_object_set_new(item, class->type_key, json_text(resource->type));
+	if (class->fields & HAS_CLOEXEC)
+		json_object_set_new(item, "cloexec", json_boolean(resource->cloexec));
+	if (class->left_by_parent)
+		json_object_update_new(item, json_pack("{si ss? ss?}", "pid", resource->pid, "exe",
+						       resource->exe, "parent_exe",
+						       resource->parent_exe));
+	return item;
 }
 
 int baseline_take(pid_t pid, const struct strings *resident, json_t **baseline)
@@ -54,109 +79,170 @@ int baseline_take(pid_t pid, const struct strings *resident, json_t **baseline)
 	auto_process struct process process;
 	auto_snapshot struct snapshot snapshot = { 0 };
 	json_auto_t *gates = json_array();
+	auto_free char *boot = boot_id(), *namespace = pid_namespace();
 	int error = process_open(&process, pid) ?: snapshot_take(&snapshot, &process);
 
 	vec_foreach(option, &resident->list)
 		error = error ?: add_gate(gates, snapshot.dir, *option);
 	if (error)
 		return error;
-	*baseline = json_pack("{si ss sI so so si sI}", "schema", BASELINE_SCHEMA, "kind",
+	*baseline = json_pack("{si ss sI ss ss si sI so so}", "schema", BASELINE_SCHEMA, "kind",
 			      "baseline", "taken_unix_ns", (json_int_t)clock_ns(CLOCK_REALTIME),
-			      "boot_id", boot_id(), "pid_namespace", pid_namespace(), "pid", pid,
-			      "start_ticks", (json_int_t)process.task.start_ticks);
-	json_object_update(*baseline, snapshot.held);
+			      "boot_id", boot, "pid_namespace", namespace, "pid", pid,
+			      "start_ticks", (json_int_t)process.task.start_ticks, "comm",
+			      json_text(process.task.comm), "exe", json_text(snapshot.exe));
+
+	json_t *lists[RESOURCE_KINDS];
+
+	for_each_kind(kind)
+		json_object_set_new(*baseline, resource_classes[kind].plural,
+				    lists[kind] = json_array());
+	vec_foreach(entry, &snapshot.entries.list)
+		json_array_append_new(lists[entry->resource.kind], entry_json(entry));
 	json_object_set(*baseline, "resident", gates);
 	return 0;
 }
 
-static bool has_text(const json_t *object, const char *key)
+static const char *text_at(const json_t *object, const char *key)
 {
-	return json_is_string(json_object_get(object, key));
+	return json_string_value(json_object_get(object, key));
 }
 
-static bool has_amount(const json_t *object, const char *key, json_int_t least, json_int_t most)
+/* -1 unless it is an integer from 0 to `most`. */
+static json_int_t amount_at(const json_t *object, const char *key, json_int_t most)
 {
 	const json_t *value = json_object_get(object, key);
+	json_int_t amount = json_integer_value(value);
 
-	return json_is_integer(value) && json_integer_value(value) >= least &&
-	       json_integer_value(value) <= most;
+	return json_is_integer(value) && amount >= 0 && amount <= most ? amount : -1;
 }
 
-static bool is_entry(const json_t *entry)
+static int by_text(const void *a, const void *b)
 {
-	return has_text(entry, "id");
+	return strcmp(((const struct entry_id *)a)->text, ((const struct entry_id *)b)->text);
 }
 
-static bool is_gate(const json_t *gate)
+static bool read_entries(struct baseline *baseline, const json_t *list, enum resource_kind kind)
 {
-	return json_string_length(json_object_get(gate, "text")) &&
-	       has_amount(gate, "bytes", 0, QUANTITY_MAX) &&
-	       has_amount(gate, "tolerance", 0, QUANTITY_MAX);
-}
+	const json_t *entry;
+	size_t i;
 
-static bool has_list(const json_t *object, const char *key, bool (*is_whole)(const json_t *))
-{
-	const json_t *list = json_object_get(object, key);
+	json_array_foreach(list, i, entry) {
+		struct entry_id id = { (char *)text_at(entry, "id"),
+				       json_integer_value(json_object_get(entry, "device")),
+				       (pid_t)json_integer_value(
+					       json_object_get(entry, "target")) };
+		struct mapping_id file;
 
-	for (size_t i = 0; i < json_array_size(list); i++)
-		if (!is_whole(json_array_get(list, i)))
+		if (!id.text)
 			return false;
+		if (kind != RESOURCE_MAP)
+			*vec_push(&baseline->ids[kind]) = id;
+		else if (sscanf(id.text, "%" SCNx64 MAPPING_ID_FILE, &file.base, &file.device,
+				&file.inode) == 3)
+			mapping_baseline_add(&baseline->mappings, file);
+		else
+			return false;
+	}
+	vec_sort(&baseline->ids[kind], by_text);
 	return json_is_array(list);
 }
 
-static const char *damaged_field(const json_t *baseline)
+static bool read_gates(struct baseline *baseline, const json_t *list)
 {
-	if (!has_amount(baseline, "schema", 1, BASELINE_SCHEMA))
-		return "schema";
-	if (!has_amount(baseline, "pid", 1, INT32_MAX))
-		return "pid";
-	if (!has_amount(baseline, "start_ticks", 0, INT64_MAX))
-		return "start_ticks";
-	if (!has_text(baseline, "boot_id"))
-		return "boot_id";
-	if (!has_text(baseline, "pid_namespace"))
-		return "pid_namespace";
-	for (unsigned kind = 1; kind & LEAK_ALL; kind <<= 1)
-		if (!has_list(baseline, leak_kind_name(kind), is_entry))
-			return leak_kind_name(kind);
-	return has_list(baseline, "resident", is_gate) ? NULL : "resident";
+	const json_t *gate;
+	size_t i;
+
+	json_array_foreach(list, i, gate) {
+		const char *text = text_at(gate, "text");
+		json_int_t bytes = amount_at(gate, "bytes", QUANTITY_MAX);
+		json_int_t tolerance = amount_at(gate, "tolerance", QUANTITY_MAX);
+
+		if (!text || !*text || bytes < 0 || tolerance < 0)
+			return false;
+		*vec_push(&baseline->gates.list) =
+			(struct resident_gate){ text, bytes, .tolerance = tolerance };
+	}
+	return json_is_array(list);
 }
 
-int baseline_validate(const json_t *baseline, const char *path)
+/* Returns the first field that is damaged, or NULL. */
+static const char *read_fields(struct baseline *baseline, const json_t *document)
 {
-	const char *kind = json_string_value(json_object_get(baseline, "kind"));
-	json_int_t schema = json_integer_value(json_object_get(baseline, "schema"));
+	*baseline = (struct baseline){ (pid_t)amount_at(document, "pid", INT32_MAX),
+				       amount_at(document, "start_ticks", INT64_MAX),
+				       text_at(document, "boot_id"),
+				       .pid_namespace = text_at(document, "pid_namespace") };
+	if (amount_at(document, "schema", BASELINE_SCHEMA) < 1)
+		return "schema";
+	if (baseline->pid < 1)
+		return "pid";
+	if (baseline->start_ticks > INT64_MAX)
+		return "start_ticks";
+	if (!baseline->boot_id || !baseline->pid_namespace)
+		return baseline->boot_id ? "pid_namespace" : "boot_id";
+	for_each_kind(kind)
+		if (!read_entries(baseline,
+				  json_object_get(document, resource_classes[kind].plural), kind))
+			return resource_classes[kind].plural;
+	mapping_baseline_close(&baseline->mappings, 0);
+	return read_gates(baseline, json_object_get(document, "resident")) ? NULL : "resident";
+}
 
-	if (!kind || strcmp(kind, "baseline") != 0)
+int baseline_read(struct baseline *baseline, const json_t *document, const char *path)
+{
+	json_int_t schema = amount_at(document, "schema", INT64_MAX);
+
+	if (strcmp(text_at(document, "kind") ?: "", "baseline") != 0)
 		return fail(EINVAL, "'%s' is not a baseline; 'bursar baseline' writes one", path);
 	if (schema > BASELINE_SCHEMA)
 		return fail(EINVAL, "'%s' has schema %lld and this bursar reads %d; upgrade bursar",
 			    path, (long long)schema, BASELINE_SCHEMA);
 
-	const char *damaged = damaged_field(baseline);
+	const char *damaged = read_fields(baseline, document);
 
 	return damaged ? fail(EINVAL, "'%s' is damaged: its '%s' is missing or malformed", path,
 			      damaged)
 		       : 0;
 }
 
-int baseline_process(const json_t *baseline, struct process *process)
+void baseline_free(struct baseline *baseline)
 {
-	pid_t pid = (pid_t)json_integer_value(json_object_get(baseline, "pid"));
-	uint64_t started = json_integer_value(json_object_get(baseline, "start_ticks"));
-	json_auto_t *boot = boot_id(), *namespace = pid_namespace();
+	for_each_kind(kind)
+		vec_free(&baseline->ids[kind]);
+	mapping_baseline_free(&baseline->mappings);
+	vec_free(&baseline->gates.list);
+}
+
+/* Before Linux 6.9 all pidfds share an inode. One loses its target when that is reaped. */
+bool baseline_has(const struct baseline *baseline, const struct proc_entry *entry)
+{
+	const struct entry_id *now = &entry->id;
+	const struct entry_id *then =
+		vec_search(&baseline->ids[entry->resource.kind], now, by_text);
+
+	if (entry->resource.kind == RESOURCE_MAP)
+		return !mapping_is_new(&baseline->mappings, entry->file, 0);
+	return then && (!now->target || now->target == then->target) &&
+	       (!now->device || !then->device || now->device == then->device);
+}
+
+int baseline_process(const struct baseline *baseline, struct process *process)
+{
+	auto_free char *boot = boot_id(), *namespace = pid_namespace();
+	pid_t pid = baseline->pid;
 
 	process->dir = -1;
-	if (!json_equal(boot, json_object_get(baseline, "boot_id")))
+	if (strcmp(boot, baseline->boot_id) != 0)
 		return fail(ESRCH, "the baseline is from another boot or another machine");
-	if (!json_equal(namespace, json_object_get(baseline, "pid_namespace")))
+	if (strcmp(namespace, baseline->pid_namespace) != 0)
 		return fail(ESRCH, "the baseline is from another PID namespace; check it there");
 
 	int error = process_open(process, pid);
 
 	if (error == -ESRCH)
 		return fail(ESRCH, "process %d has ended since the baseline", pid);
-	if (!error && process->task.start_ticks != started)
+	if (!error && process->task.start_ticks != baseline->start_ticks)
 		return fail(ESRCH,
 			    "process %d has ended since the baseline, and its PID was reused", pid);
 	return error;

@@ -1,7 +1,7 @@
 /* Comparing a running process with its baseline. */
 #pragma once
 
-#include "config/options.h"
+#include "leaks/baseline.h"
 
-/* Settles, and makes the report, whose `exit_status` is the verdict. `baseline` must be valid. */
-int check_baseline(const json_t *baseline, const struct options *options, json_t **report);
+/* Settles, measures the baseline's gates, and makes the report. Returns its exit status. */
+int check_baseline(struct baseline *baseline, const struct options *options, json_t **report);

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/procfs.h"
-#include "base/text.h"
 #include "leaks/wording.h"
 
 #define ANONYMOUS "anon_inode:"
@@ -20,7 +20,7 @@ static unsigned long long info_number(const char *info, const char *key, int bas
 }
 
 /* fcntl() changes flags in place, so they count only where they may tell two opens apart. */
-static unsigned telling_flags(unsigned flags, mode_t mode)
+static unsigned identifying_flags(unsigned flags, mode_t mode)
 {
 	if (S_ISSOCK(mode) || S_ISFIFO(mode))
 		return flags & O_ACCMODE;
@@ -39,17 +39,16 @@ static void put_anonymous(FILE *id, const char *path, const char *info)
 			fprintf(id, " %s%lld", keys[i], (long long)procfs_field(info, keys[i]));
 }
 
-static json_t *identity(const char *number, const char *path, char *info,
-			const struct statx *status)
+static char *id_text(const char *number, const char *path, char *info, const struct statx *status)
 {
 	unsigned flags = info_number(info, "\nflags:", 8);
-	auto_free char *text = NULL;
+	char *text = NULL;
 	size_t length;
 	FILE *id = must(open_memstream(&text, &length));
 
 	fprintf(id, "%s mount:%llu inode:%llu flags:%#o", number,
 		info_number(info, "\nmnt_id:", 10), info_number(info, "\nino:", 10),
-		telling_flags(flags, status->stx_mode));
+		identifying_flags(flags, status->stx_mode));
 	/*
 	 * A new file often gets the inode of one just deleted. Only for writers: under a reader,
 	 * overlayfs may yet copy the file up, which renews its birth time.
@@ -60,10 +59,10 @@ static json_t *identity(const char *number, const char *path, char *info,
 		fprintf(id, " born:%lld.%09u", (long long)status->stx_btime.tv_sec,
 			status->stx_btime.tv_nsec);
 	fclose(id);
-	return json_text(text);
+	return must(text);
 }
 
-static int add_descriptor(int links, int infos, const char *number, json_t *list)
+static int add_descriptor(int links, int infos, const char *number, struct proc_entries *entries)
 {
 	auto_free char *info = procfs_read(infos, number, NULL);
 
@@ -81,19 +80,21 @@ static int add_descriptor(int links, int infos, const char *number, json_t *list
 	statx(links, number, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_BTIME, &status);
 
 	auto_free char *kind = fd_kind(status.stx_mode, path);
-	json_t *item = json_pack("{si so so so}", "fd", (int)strtol(number, NULL, 10), "kind",
-				 json_text(kind), "path", json_text(path), "id",
-				 identity(number, path, info, &status));
+	int64_t target = strcmp(kind, "pidfd") ? 0 : procfs_field(info, "Pid:");
+	struct proc_entry entry = {
+		.resource = { RESOURCE_FD, info_number(info, "\nflags:", 8) & O_CLOEXEC,
+			      .number = strtoul(number, NULL, 10), .type = kind, .path = path },
+		.id = { id_text(number, path, info, &status),
+			makedev(status.stx_dev_major, status.stx_dev_minor),
+			target > 0 ? (pid_t)target : 0 },
+		.file.inode = info_number(info, "\nino:", 10),
+	};
 
-	json_object_set_new(item, "cloexec",
-			    json_boolean(info_number(info, "\nflags:", 8) & O_CLOEXEC));
-	if (!strcmp(kind, "pidfd") && procfs_field(info, "Pid:") > 0)
-		json_object_set_new(item, "target", json_integer(procfs_field(info, "Pid:")));
-	json_array_append_new(list, item);
+	entries_add(entries, entry);
 	return 0;
 }
 
-int descriptors_read(int dir, json_t *list)
+int descriptors_read(int dir, struct proc_entries *entries)
 {
 	auto_closedir DIR *links = procfs_list(dir, "fd");
 	auto_close int infos = links ? openat(dir, "fdinfo", O_PATH | O_CLOEXEC) : -1;
@@ -102,6 +103,6 @@ int descriptors_read(int dir, json_t *list)
 	if (infos < 0)
 		return fail_errno("cannot list the fds");
 	for (const char *number; !error && (number = procfs_next_number(links));)
-		error = add_descriptor(dirfd(links), infos, number, list);
+		error = add_descriptor(dirfd(links), infos, number, entries);
 	return error;
 }

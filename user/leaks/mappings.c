@@ -10,15 +10,16 @@
 /* "7f00-7f10 rw-s 00000000 00:01 1042   /memfd:cache (deleted)" */
 static void parse_mapping(struct mapping *mapping, char *at)
 {
-	mapping->start = strtoull(at, &at, 16);
-	mapping->end = strtoull(at + 1, &at, 16);
+	uint64_t start = strtoull(at, &at, 16);
+
+	mapping->bytes = strtoull(at + 1, &at, 16) - start;
 	mapping->shared = at[4] == 's';
-	mapping->offset = strtoull(at + 5, &at, 16);
+	mapping->id.base = start - strtoull(at + 5, &at, 16);
 
 	unsigned major = strtoul(at, &at, 16), minor = strtoul(at + 1, &at, 16);
 
-	mapping->device = makedev(major, minor);
-	mapping->inode = strtoull(at, &at, 10);
+	mapping->id.device = makedev(major, minor);
+	mapping->id.inode = strtoull(at, &at, 10);
 	mapping->path = at + strspn(at, " ");
 }
 

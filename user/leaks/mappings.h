@@ -1,20 +1,18 @@
 /* The mappings of one process, from /proc. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "base/memory.h"
+#include "judge/mappings.h"
 
 struct mapping {
-	uint64_t start, end, offset, device, inode;
+	struct mapping_id id; /* first, so that mapping_id_order() sorts these */
+	uint64_t bytes;
 	uint64_t resident; /* bytes; 0 unless it was asked for */
 	bool shared;
 	const char *path; /* "" for anonymous memory */
 };
 
 struct mappings {
-	VEC(struct mapping) list; /* by address */
+	VEC(struct mapping) list;
 	char *text;
 };
 

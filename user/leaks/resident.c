@@ -5,12 +5,12 @@
 #include "base/error.h"
 #include "leaks/mappings.h"
 
-int resident_measure(int dir, const char *text, struct resident *resident)
+int resident_measure(int dir, struct resident_gate *gate)
 {
 	auto_mappings struct mappings mappings = { 0 };
 
-	*resident = (struct resident){ 0 };
-	if (!*text)
+	gate->bytes = gate->mappings = 0;
+	if (!*gate->text)
 		return fail(EINVAL, "the text to look for in the paths of mappings is empty");
 
 	int error = mappings_read(&mappings, dir, true);
@@ -18,9 +18,10 @@ int resident_measure(int dir, const char *text, struct resident *resident)
 	if (error)
 		return error;
 	vec_foreach(mapping, &mappings.list)
-		if (strstr(mapping->path, text)) {
-			resident->bytes += mapping->resident;
-			resident->mappings++;
+		if (strstr(mapping->path, gate->text)) {
+			gate->bytes += mapping->resident;
+			gate->mappings++;
 		}
-	return resident->mappings ? 0 : fail(ENODATA, "no mapping has '%.200s' in its path", text);
+	return gate->mappings ? 0
+			      : fail(ENODATA, "no mapping has '%.200s' in its path", gate->text);
 }

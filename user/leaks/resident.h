@@ -3,12 +3,22 @@
 
 #include <stdint.h>
 
-struct resident {
-	uint64_t bytes, mappings;
+#include "base/memory.h"
+
+/* One --resident: the mappings whose path contains `text`. */
+struct resident_gate {
+	const char *text;
+	uint64_t baseline, tolerance;
+	uint64_t bytes,
+		mappings; /* as last measured; `bytes` is unknown if there are no mappings */
+};
+
+struct resident_gates {
+	VEC(struct resident_gate) list;
 };
 
 /*
- * Sums the mappings whose path contains `text`; `dir` comes from procfs_open(). When none does it
- * fails with -ENODATA, since a misspelt text would otherwise pass every check.
+ * `dir` comes from procfs_open(). When no mapping matches it fails with -ENODATA, since a misspelt
+ * text would otherwise pass every check.
  */
-int resident_measure(int dir, const char *text, struct resident *resident);
+int resident_measure(int dir, struct resident_gate *gate);

@@ -1,13 +1,11 @@
 #include "leaks/snapshot.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/procfs.h"
-#include "base/text.h"
 #include "leaks/descriptors.h"
 #include "leaks/mappings.h"
 
@@ -35,48 +33,36 @@ int process_open(struct process *process, pid_t pid)
 	return 0;
 }
 
-static json_t *executable(pid_t id)
+static char *executable(pid_t id)
 {
 	auto_free char *name = format_string("/proc/%d/exe", id);
-	auto_free char *path = procfs_link(AT_FDCWD, name);
 
-	return json_text(path);
-}
-
-static json_t *task_entry(const struct task *task, const char *key, const char *state)
-{
-	pid_t id = task_own_id(task->id);
-
-	return json_pack("{si so ss* sI so}", key, id, "comm", json_text(task->comm), "state",
-			 state, "age_ns", (json_int_t)task_age_ns(task), "id",
-			 json_sprintf("%d started:%" PRIu64 "%s%s", id, task->start_ticks,
-				      state ? " " : "", state ?: ""));
-}
-
-static json_t *thread_entries(const struct tasks *threads)
-{
-	json_t *list = json_array();
-
-	vec_foreach(thread, &threads->list)
-		json_array_append_new(list, task_entry(thread, "tid", NULL));
-	return list;
+	return procfs_link(AT_FDCWD, name);
 }
 
 /* The state is part of the id: a child that has died and is not waited for is a new zombie. */
-static json_t *process_entry(const struct task *task)
+static void add_task(struct snapshot *snapshot, const struct task *task, enum resource_kind kind)
 {
-	json_t *entry = task_entry(task, "pid", task_is_zombie(task) ? "zombie" : "alive");
+	pid_t id = task_own_id(task->id);
+	bool is_proc = kind == RESOURCE_PROC;
+	const char *state = !is_proc ? NULL : task_is_zombie(task) ? "zombie" : "alive";
+	auto_free char *exe = is_proc ? executable(task->id) : NULL;
+	auto_free char *parent_exe = is_proc ? executable(task->parent) : NULL;
+	struct proc_entry entry = {
+		.resource = { kind, .pid = is_proc ? id : 0, .number = is_proc ? 0 : id,
+			      .age_ns = task_age_ns(task), .type = state, .comm = task->comm,
+			      .exe = exe, .parent_exe = parent_exe },
+		.id.text = format_string("%d started:%" PRIu64 "%s%s", id, task->start_ticks,
+					 state ? " " : "", state ?: ""),
+	};
 
-	json_object_set_new(entry, "exe", executable(task->id));
-	json_object_set_new(entry, "parent_exe", executable(task->parent));
-	return entry;
+	entries_add(&snapshot->entries, entry);
 }
 
 /* A script that checks itself has bursar among its descendants, perhaps below sudo. */
-static json_t *read_descendants(struct snapshot *snapshot, pid_t id)
+static void read_descendants(struct snapshot *snapshot, pid_t id)
 {
 	auto_tasks struct tasks descendants = tasks_descendants(id), own = tasks_down_to_self(id);
-	json_t *list = json_array();
 
 	vec_foreach(descendant, &descendants.list) {
 		if (tasks_have(&own, descendant->id))
@@ -84,41 +70,37 @@ static json_t *read_descendants(struct snapshot *snapshot, pid_t id)
 
 		auto_tasks struct tasks threads = tasks_threads(descendant->id);
 
-		json_array_append_new(list, process_entry(descendant));
+		add_task(snapshot, descendant, RESOURCE_PROC);
 		vec_foreach(thread, &threads.list)
 			*vec_push(&snapshot->threads.list) = *thread;
 	}
-	return list;
 }
 
-/* mprotect() and munmap() cut a mapping up, but every piece still puts offset 0 at one address. */
-static void add_mapping(json_t *list, json_t *by_id, const struct mapping *mapping)
-{
-	auto_free char *id =
-		format_string("%#" PRIx64 " device:%" PRIu64 " inode:%" PRIu64,
-			      mapping->start - mapping->offset, mapping->device, mapping->inode);
-	json_t *bytes = json_object_get(by_id, id);
-
-	if (!bytes) {
-		bytes = json_integer(0);
-		json_object_set(by_id, id, bytes);
-		json_array_append_new(list,
-				      json_pack("{so so ss}", "path", json_text(mapping->path),
-						"bytes", bytes, "id", id));
-	}
-	json_integer_set(bytes,
-			 json_integer_value(bytes) + (json_int_t)(mapping->end - mapping->start));
-}
-
-static int read_mappings(struct snapshot *snapshot, json_t *list)
+/* The pieces of a mapping that was split make one entry. */
+static int read_mappings(struct snapshot *snapshot)
 {
 	auto_mappings struct mappings mappings = { 0 };
-	json_auto_t *by_id = json_object();
 	int error = mappings_read(&mappings, snapshot->dir, false);
+	const struct mapping_id *last = NULL;
 
-	vec_foreach(mapping, &mappings.list)
-		if (mapping->shared)
-			add_mapping(list, by_id, mapping);
+	vec_sort(&mappings.list, mapping_id_order);
+	vec_foreach(mapping, &mappings.list) {
+		const struct mapping_id *id = &mapping->id;
+
+		if (!mapping->shared)
+			continue;
+		if (!last || mapping_id_order(last, id))
+			entries_add(
+				&snapshot->entries,
+				(struct proc_entry){
+					{ RESOURCE_MAP, .path = mapping->path },
+					{ .text = format_string("%#" PRIx64 MAPPING_ID_FILE,
+								id->base, id->device, id->inode) },
+					*id });
+		snapshot->entries.list.items[snapshot->entries.list.count - 1].resource.number +=
+			mapping->bytes;
+		last = id;
+	}
 	return error;
 }
 
@@ -136,15 +118,13 @@ static int read_through(struct snapshot *snapshot, const struct process *process
 
 	snapshot->dir = openat(process->dir, folder, O_PATH | O_CLOEXEC);
 	snapshot->is_go = runs_go(snapshot->dir);
-	snapshot->held = json_pack("{so so s[] so s[] s[]}", "comm", json_text(process->task.comm),
-				   "exe", executable(thread), "fds", "threads",
-				   thread_entries(&snapshot->threads), "procs", "maps");
-	json_object_set_new(snapshot->held, "procs", read_descendants(snapshot, process->task.id));
+	snapshot->exe = executable(thread);
+	vec_foreach(task, &snapshot->threads.list)
+		add_task(snapshot, task, RESOURCE_THREAD);
+	read_descendants(snapshot, process->task.id);
 
-	int error = read_mappings(snapshot, json_object_get(snapshot->held, "maps"));
+	int error = read_mappings(snapshot) ?: descriptors_read(snapshot->dir, &snapshot->entries);
 
-	if (!error)
-		error = descriptors_read(snapshot->dir, json_object_get(snapshot->held, "fds"));
 	if (error == -EACCES || error == -EPERM)
 		return fail(EACCES,
 			    "may not look into process %d: it is another user's or has privileges; "
@@ -174,9 +154,14 @@ int snapshot_take(struct snapshot *snapshot, const struct process *process)
 
 void snapshot_free(struct snapshot *snapshot)
 {
-	if (snapshot->held)
+	if (snapshot->entries.list.count)
 		cleanup_fd(&snapshot->dir);
-	json_decref(snapshot->held);
+	vec_foreach(entry, &snapshot->entries.list) {
+		resource_put(&entry->resource);
+		free(entry->id.text);
+	}
+	vec_free(&snapshot->entries.list);
+	free(snapshot->exe);
 	tasks_free(&snapshot->threads);
 	*snapshot = (struct snapshot){ 0 };
 }

@@ -1,6 +1,7 @@
 /* What one process holds at one moment, from /proc alone. */
 #pragma once
 
+#include "leaks/entry.h"
 #include "leaks/tasks.h"
 
 struct process {
@@ -20,11 +21,8 @@ static inline void process_close(struct process *process)
 #define auto_process __attribute__((cleanup(process_close)))
 
 struct snapshot {
-	/*
-	 * {comm, exe, fds, threads, procs, maps}. Each entry of a list has an `id`
-	 * that is the same in two snapshots if the thing is.
-	 */
-	json_t *held;
+	struct proc_entries entries;
+	char *exe;
 	int dir;	      /* of one of its live threads; the first may have exited */
 	struct tasks threads; /* its own and its descendants' */
 	bool is_go;

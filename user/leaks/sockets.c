@@ -2,14 +2,12 @@
 
 #include <netinet/tcp.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/xattr.h>
 
 #include "base/memory.h"
 #include "base/procfs.h"
-#include "base/text.h"
 #include "leaks/wording.h"
 
 static const struct protocol {
@@ -24,11 +22,22 @@ static const struct protocol {
 	{ "PACKET", AF_PACKET, 0, NULL },	    { "", AF_UNSPEC, 0, NULL },
 };
 
+struct socket_row {
+	uint64_t inode;
+	const char *line;
+};
+
+struct socket_tables {
+	struct socket_table {
+		char *text;
+		VEC(struct socket_row) rows; /* by inode */
+	} of[ARRAY_SIZE(protocols)];
+};
+
 /* Asked of the socket itself: one that is neither connected nor listening is in no table. */
-static const struct protocol *protocol_of(int dir, const json_t *fd)
+static const struct protocol *protocol_of(int dir, int fd)
 {
-	auto_free char *path = format_string("/proc/self/fd/%d/fd/%lld", dir,
-					     json_integer_value(json_object_get(fd, "fd")));
+	auto_free char *path = format_string("/proc/self/fd/%d/fd/%d", dir, fd);
 	const struct protocol *protocol = protocols;
 	char name[32] = "";
 
@@ -59,7 +68,7 @@ static __u16 read_endpoint(const char *at, __u8 address[16])
 }
 
 /* With `line` NULL, what can be said without a row. */
-static void describe(json_t *fd, const struct protocol *protocol, const char *line)
+static char *describe(const struct protocol *protocol, const char *line)
 {
 	struct socket_facts facts = { .family = protocol->family, .type = protocol->type };
 	const char *name = line && facts.family == AF_UNIX ? column(line, 7) : "";
@@ -69,49 +78,49 @@ static void describe(json_t *fd, const struct protocol *protocol, const char *li
 		facts.remote_port = read_endpoint(column(line, 2), facts.remote);
 		facts.state = strtoul(column(line, 3), NULL, 16);
 	}
-
-	auto_free char *text = socket_wording(&facts, name, strlen(name));
-
-	json_object_set_new(fd, "path", json_text(text));
+	return socket_wording(&facts, name, strlen(name));
 }
 
-static void read_table(int dir, const struct protocol *protocol, const json_t *by_inode)
+static int by_inode(const void *a, const void *b)
 {
-	auto_free char *table = procfs_read(dir, protocol->table, NULL);
-
-	for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
-		const char *inode = column(line, protocol->family == AF_UNIX ? 6 : 9);
-		json_t *fds = json_object_getn(by_inode, inode, strcspn(inode, " "));
-
-		for (size_t i = 0; i < json_array_size(fds); i++)
-			describe(json_array_get(fds, i), protocol, line);
-	}
+	return ORDER(((const struct socket_row *)a)->inode, ((const struct socket_row *)b)->inode);
 }
 
-void sockets_describe(int dir, json_t *fds)
+static void read_table(struct socket_table *table, int dir, const struct protocol *protocol)
 {
-	json_auto_t *by_inode = json_object();
-	bool used[ARRAY_SIZE(protocols)] = { 0 };
-	char inode[24];
-	json_t *fd;
-	size_t i;
+	int inode_column = protocol->family == AF_UNIX ? 6 : 9;
 
-	json_array_foreach(fds, i, fd) {
-		if (sscanf(json_string_value(json_object_get(fd, "path")), "socket:[%23[0-9]",
-			   inode) != 1)
-			continue;
+	table->text = procfs_read(dir, protocol->table, NULL) ?: must(strdup(""));
+	for (char *rest = table->text, *line; (line = strsep(&rest, "\n"));)
+		*vec_push(&table->rows) =
+			(struct socket_row){ strtoull(column(line, inode_column), NULL, 10), line };
+	vec_sort(&table->rows, by_inode);
+}
 
-		const struct protocol *protocol = protocol_of(dir, fd);
+char *socket_describe(struct socket_tables **tables, int dir, int fd, uint64_t inode)
+{
+	const struct protocol *protocol = protocol_of(dir, fd);
 
-		if (!json_object_get(by_inode, inode))
-			json_object_set_new(by_inode, inode, json_array());
-		json_array_append(json_object_get(by_inode, inode), fd);
-		describe(fd, protocol, NULL);
-		used[protocol - protocols] = true;
+	*tables = *tables ?: must(calloc(1, sizeof(**tables)));
+
+	struct socket_table *table = &(*tables)->of[protocol - protocols];
+
+	if (protocol->table && !table->text)
+		read_table(table, dir, protocol);
+
+	const struct socket_row *row =
+		vec_search(&table->rows, &(struct socket_row){ .inode = inode }, by_inode);
+
+	return describe(protocol, row ? row->line : NULL);
+}
+
+void socket_tables_free(struct socket_tables *tables)
+{
+	for (size_t i = 0; tables && i < ARRAY_SIZE(tables->of); i++) {
+		vec_free(&tables->of[i].rows);
+		free(tables->of[i].text);
 	}
-	for (i = 0; i < ARRAY_SIZE(protocols); i++)
-		if (used[i] && protocols[i].table)
-			read_table(dir, &protocols[i], by_inode);
+	free(tables);
 }
 
 /* An IPv6 socket may serve an IPv4 client, under a mapped address. */

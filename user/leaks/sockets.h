@@ -1,10 +1,16 @@
 /* Where sockets lead, from the tables in /proc/PID/net. */
 #pragma once
 
-#include <jansson.h>
+#include <stdint.h>
 
-/* In a list from descriptors_read(), replaces the path of each socket with its endpoints. */
-void sockets_describe(int dir, json_t *fds);
+struct socket_tables;
+
+/*
+ * The endpoints of a socket of the thread whose folder is `dir`. The caller frees the text. Each
+ * table is read once, into `*tables`, which starts as NULL.
+ */
+char *socket_describe(struct socket_tables **tables, int dir, int fd, uint64_t inode);
+void socket_tables_free(struct socket_tables *tables);
 
 struct socket_facts;
 

@@ -76,7 +76,7 @@ void span_free(struct span *span)
 	options_free(&span->options);
 	span_free_baseline(&span->baseline);
 	vec_free(&span->credit.by_thread);
-	json_decref(span->scan.leaks);
+	leaks_put(span->scan.leaks);
 	free(span->note);
 	free(span);
 }
@@ -280,7 +280,7 @@ static int open_for_thread(struct span *span)
 	TAILQ_FOREACH(other, &span->host->open, link)
 		if (other->reach == REACH_THREAD && span_proc(other) == span->proc &&
 		    !account_within(core->engine, span->account, other->account))
-			other->baseline.had_company = span->baseline.had_company = true;
+			other->baseline.ran_beside_others = span->baseline.ran_beside_others = true;
 	job_take_thread(span->job, thread);
 	return 0;
 }

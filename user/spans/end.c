@@ -63,14 +63,14 @@ static void stop_work(struct span *span)
 	span->settle.clean_needed = 1;
 }
 
-static bool has_open_company(const struct span *span)
+static bool overlaps_open_span(const struct span *span)
 {
 	return span->overlap && span->overlap->open > 1;
 }
 
 static void conclude(struct span *span)
 {
-	if (has_open_company(span)) {
+	if (overlaps_open_span(span)) {
 		overlap_defer(span);
 	} else if (span->overlap) {
 		overlap_conclude(span);
@@ -99,7 +99,7 @@ void span_abandon(void *state)
 	stop_work(span);
 	if (!finish_killing(span))
 		span_note(span, true, "the program did not see this span through to its verdict");
-	json_decref(span->scan.leaks);
+	leaks_put(span->scan.leaks);
 	span->scan = (struct leak_scan){ 0 };
 	span->abandoned = true;
 	conclude(span);
@@ -133,29 +133,27 @@ static const struct gauge *gauge_baseline(struct span *span, const char *name)
 	return gauges_find(&span->baseline.gauges, name);
 }
 
-/* Returns how many have grown. Sets `missing` to one that the client has not sent, or NULL. */
-static size_t judge_gauges(struct span *span, const char **missing)
+/* Returns the name of one that the client has not sent, or NULL. */
+static const char *judge_gauges(struct span *span)
 {
 	const struct gauges *declared = &span->baseline.gauges;
-	json_t *grown = declared->count ? json_array() : json_null();
+	const char *missing = NULL;
 
-	*missing = NULL;
+	leaks_clear_gauges(span->scan.leaks);
+	span->scan.leaks->checks_gauges = declared->count;
 	for (size_t i = 0; i < declared->count; i++) {
 		const char *name = declared->items[i].name;
 		const struct gauge *now = gauges_find(&span->gauges, name);
 		const struct gauge *before = gauge_baseline(span, name);
 
-		if (!now)
-			*missing = name;
-		else if (now->value - before->value > before->tolerance)
-			json_array_append_new(grown, json_pack("{so sI sI sI}", "name",
-							       json_text(name), "baseline",
-							       (json_int_t)before->value, "value",
-							       (json_int_t)now->value, "tolerance",
-							       (json_int_t)before->tolerance));
+		if (now)
+			leaks_add_gauge(span->scan.leaks,
+					(struct gauge_leak){ name, before->value, now->value,
+							     before->tolerance });
+		else
+			missing = name;
 	}
-	json_object_set_new(span->scan.leaks, "gauges", grown);
-	return json_array_size(grown);
+	return missing;
 }
 
 static void say_again(evutil_socket_t fd, short what, void *context)
@@ -192,29 +190,29 @@ static void note_uncertainty(struct span *span, const char *missing_gauge)
 			  "%s appeared without a known maker while other threads had spans open, "
 			  "and may be the leak of any of them",
 			  say_many((double)scan->ownerless, "fd or mapping").text);
-	if (span->baseline.had_company && json_array_size(json_object_get(scan->leaks, "fds")) &&
+	if (span->baseline.ran_beside_others && scan->leaks->found[RESOURCE_FD] &&
 	    job_skipped_fd_events(span->host->job))
 		span_note(span, false,
 			  "the kernel has skipped events, so another thread may have closed one of "
 			  "these fds and opened the same file again");
-	if (scan->strangers && !span->baseline.pauses.count)
+	if (scan->outside && !span->baseline.pauses.count)
 		span_note(span, false,
 			  "threads outside the span opened or mapped %zu things that are still "
 			  "there; only a process-wide span judges those",
-			  scan->strangers);
+			  scan->outside);
 }
 
 static void settle(struct span *span)
 {
 	const struct leak_scan *scan = &span->scan;
-	const char *missing;
 
 	if (span->phase == PHASE_SETTLING)
 		span_scan_leaks(span);
 
-	size_t grown = judge_gauges(span, &missing);
-	bool clean = !grown && (span->phase == PHASE_MEASURING ||
-				(!scan->count && !scan->ownerless && !scan->in_flux));
+	const char *missing = judge_gauges(span);
+	bool clean = !scan->leaks->gauges.count &&
+		     (span->phase == PHASE_MEASURING ||
+		      (!leaks_count(scan->leaks) && !scan->ownerless && !scan->in_flux));
 
 	if (!clean)
 		span->settle.clean_needed = SETTLE_CLEAN_SAMPLES;
@@ -225,7 +223,6 @@ static void settle(struct span *span)
 		span->phase = PHASE_MEASURING;
 		again_after(span, 0);
 	} else {
-		span->scan.count += grown;
 		note_uncertainty(span, missing);
 		conclude(span);
 	}
@@ -249,7 +246,7 @@ static void end_own(struct span *span)
 {
 	stop_work(span);
 	/* The last of an overlap answers for the others, even if its own work has failed. */
-	if (has_open_company(span) || (!span->overlap && (span->status || span->skipped)))
+	if (overlaps_open_span(span) || (!span->overlap && (span->status || span->skipped)))
 		conclude(span);
 	else
 		settle(span);

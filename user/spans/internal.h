@@ -4,6 +4,8 @@
 
 #include <sys/queue.h>
 
+#include "judge/leaks.h"
+#include "judge/mappings.h"
 #include "leaks/gauges.h"
 #include "leaks/settle.h"
 #include "soak/loops.h"
@@ -53,23 +55,22 @@ struct pause {
 struct span_baseline {
 	uint64_t at;
 	uint32_t epoch;
-	VEC(uint64_t) mapped;  /* the inodes of shared mappings */
+	struct mapping_baseline mappings;
 	VEC(uint32_t) serials; /* of the span's account and of those that have closed below it */
 	VEC(struct pause) pauses;
-	bool had_company; /* another thread's span was open beside it */
+	bool ran_beside_others; /* another thread's span was open beside it */
 	uint64_t lost;
 	int64_t rss_pages;
 	struct gauges gauges;
 };
 
-/* One look at what a span still holds. */
+/* One scan of what a span still holds. */
 struct leak_scan {
-	json_t *leaks;	  /* excused already; NULL before the first look */
-	size_t count;	  /* of leaks */
-	size_t ownerless; /* new, but it is unknown which of several spans made them */
-	size_t strangers; /* new, but made by a thread that is in no span */
-	bool in_flux;	  /* a child is halfway through its exit */
-	bool partial;	  /* the kernel could not tell all */
+	struct leaks *leaks; /* NULL before the first scan */
+	size_t ownerless;    /* new, but it is unknown which of several spans made them */
+	size_t outside;	     /* new, but made by a thread that is in no span */
+	bool in_flux;	     /* a child is halfway through its exit */
+	bool partial;	     /* the kernel could not tell all */
 };
 
 /* How long the most starved thread has waited for a CPU since settling began. */
@@ -158,7 +159,7 @@ struct span *span_on(const struct client *client);
 uint64_t settle_credit_update(struct span *span);
 
 /* overlap.c */
-/* Makes a new span a member of an overlap, if it has any company. */
+/* Makes a new span a member of an overlap, if others are open beside it. */
 int overlap_join(struct span *span);
 /* The span that has the account and the baseline that this one goes by. */
 struct span *overlap_head(struct span *span);

@@ -1,7 +1,6 @@
 /* What a span within a process holds now that it did not at its baseline, and whose that is. */
 #include "base/clock.h"
 #include "base/error.h"
-#include "config/excuse.h"
 #include "core/holdings.h"
 #include "spans/internal.h"
 
@@ -21,30 +20,10 @@ static uint64_t losses(const struct span *span)
 	       account_at(engine_of(span), span->account)->lost[LOST_TASKS];
 }
 
-static void note_mapping(void *context, const struct event_head *event)
-{
-	struct span_baseline *baseline = context;
-
-	if (event->type == EVENT_MAPPING)
-		*vec_push(&baseline->mapped) = ((const struct held_event *)event)->inode;
-}
-
-static int by_inode(const void *a, const void *b)
-{
-	return (*(const uint64_t *)a > *(const uint64_t *)b) -
-	       (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 static int by_serial(const void *a, const void *b)
 {
-	return (*(const uint32_t *)a > *(const uint32_t *)b) -
-	       (*(const uint32_t *)a < *(const uint32_t *)b);
+	return ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
 }
-
-#define sort(vec, order) \
-	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), order) : (void)0)
-#define contains(vec, key, order) \
-	((vec)->count && bsearch(key, (vec)->items, (vec)->count, sizeof(*(vec)->items), order))
 
 static bool is_inner(const struct span *span)
 {
@@ -69,15 +48,15 @@ int span_take_baseline(struct span *span)
 	    (span->reach == REACH_THREAD && !(span->options.leaks & (LEAK_FDS | LEAK_MAPS))))
 		return 0;
 	baseline->epoch = thread ? ask_baseline(engine_of(span), thread, is_inner(span),
-						note_mapping, baseline)
+						held_note_mapping, &baseline->mappings)
 				 : 0;
-	sort(&baseline->mapped, by_inode);
+	mapping_baseline_close(&baseline->mappings, baseline->at);
 	return baseline->epoch ? 0 : fail(ESRCH, "the fds of this process are not being followed");
 }
 
 void span_free_baseline(struct span_baseline *baseline)
 {
-	vec_free(&baseline->mapped);
+	mapping_baseline_free(&baseline->mappings);
 	vec_free(&baseline->serials);
 	vec_free(&baseline->pauses);
 }
@@ -151,8 +130,7 @@ int verb_resume(void *spans, struct client *client, const struct wire_message *r
 
 struct scan_state {
 	struct span *span; /* that has the baseline */
-	unsigned kinds;
-	struct holdings own, ownerless, strangers;
+	struct holdings own, ownerless, outside;
 };
 
 static bool made_in_pause(const struct span_baseline *baseline, const struct held_event *event)
@@ -166,13 +144,6 @@ static bool made_in_pause(const struct span_baseline *baseline, const struct hel
 			    : origin->time >= pause->from && origin->time < pause->until)
 			return true;
 	return false;
-}
-
-/* mprotect() and mremap() make pieces with no origin out of an old mapping. */
-static bool is_new_mapping(const struct span_baseline *baseline, const struct held_event *event)
-{
-	return event->origin.time >= baseline->at ||
-	       !contains(&baseline->mapped, &event->inode, by_inode);
 }
 
 static bool is_above(const struct span *span, uint32_t serial)
@@ -189,38 +160,33 @@ static bool is_open_below(const struct span *span, uint32_t serial)
 
 	TAILQ_FOREACH(other, &span->host->open, link)
 		if (other->job && account_within(engine_of(span), other->account, span->account) &&
-		    contains(&other->baseline.serials, &serial, by_serial))
+		    vec_search(&other->baseline.serials, &serial, by_serial))
 			return true;
 	return false;
 }
 
 /* NULL for what is another span's. */
-static struct holdings *pile_for(struct scan_state *state, uint32_t made_in)
+static struct holdings *holdings_for(struct scan_state *state, uint32_t made_in)
 {
 	const struct span *span = state->span;
 	const struct span_baseline *baseline = &span->baseline;
 
 	if (!made_in)
-		return baseline->had_company ? &state->ownerless : &state->own;
+		return baseline->ran_beside_others ? &state->ownerless : &state->own;
 	if (is_above(span, made_in) && (span->reach == REACH_THREAD || baseline->pauses.count))
-		return &state->strangers;
+		return &state->outside;
 	return span->reach == REACH_PROCESS || is_open_below(span, made_in) ? &state->own : NULL;
 }
 
-static void sift(void *context, const struct event_head *head)
+static void add_if_new(void *context, const struct event_head *head)
 {
 	const struct held_event *event = (const struct held_event *)head;
 	struct scan_state *state = context;
 	const struct span_baseline *baseline = &state->span->baseline;
-	bool wanted = head->type == EVENT_FD
-			      ? state->kinds & LEAK_FDS
-			      : state->kinds & LEAK_MAPS && is_new_mapping(baseline, event);
-	struct holdings *pile = wanted && !made_in_pause(baseline, event)
-					? pile_for(state, event->origin.made_in)
-					: NULL;
+	struct holdings *holdings = holdings_for(state, event->origin.made_in);
 
-	if (pile)
-		holdings_add_event(pile, head);
+	if (holdings && held_is_new(&baseline->mappings, event) && !made_in_pause(baseline, event))
+		holdings_add_event(holdings, head);
 }
 
 static bool find_held(struct scan_state *state)
@@ -230,8 +196,9 @@ static bool find_held(struct scan_state *state)
 
 	TAILQ_FOREACH(other, &span->host->open, link)
 		if (other->job && account_within(engine_of(span), other->account, span->account))
-			sort(&other->baseline.serials, by_serial);
-	return thread && ask_holdings(engine_of(span), thread, span->baseline.epoch, sift, state);
+			vec_sort(&other->baseline.serials, by_serial);
+	return thread &&
+	       ask_holdings(engine_of(span), thread, span->baseline.epoch, add_if_new, state);
 }
 
 static void find_threads(struct scan_state *state)
@@ -270,49 +237,49 @@ static bool find_children(struct scan_state *state)
 }
 
 /* What any member of an overlap excuses is excused, since it may be that one's. */
-static size_t excuse(json_t *leaks, const struct span *span)
+static struct holdings holdings_of(const struct span *span)
 {
-	size_t count = leaks_excuse(leaks, &span->options);
+	struct holdings holdings = holdings_new(span->host->core, span->owner, &span->options);
 
-	if (span->overlap)
-		vec_foreach(member, &span->overlap->members)
-			if (count && *member != span && (*member)->options.ignore.list.count)
-				count = leaks_excuse(leaks, &(*member)->options);
-	return count;
+	if (span->overlap) {
+		vec_foreach(member, &span->overlap->members) {
+			holdings.leaks->kinds |= (*member)->options.leaks;
+			if (*member != span)
+				leaks_ignore(holdings.leaks, &(*member)->options.ignore);
+		}
+	}
+	return holdings;
 }
 
-static size_t count_and_free(struct holdings *pile, const struct span *span)
+static size_t count_and_free(struct holdings *holdings)
 {
-	json_auto_t *leaks = pile->list.count ? holdings_leaks(pile, LEAK_ALL) : NULL;
+	struct leaks *leaks = holdings_finish(holdings);
+	size_t count = leaks_count(leaks);
 
-	holdings_free(pile);
-	return leaks ? excuse(leaks, span) : 0;
+	leaks_put(leaks);
+	return count;
 }
 
 void span_scan_leaks(struct span *span)
 {
-	struct holdings empty = { .core = span->host->core, .viewer = span->owner };
-	struct scan_state state = { overlap_head(span), span->options.leaks, empty, empty, empty };
+	struct scan_state state = { overlap_head(span), holdings_of(span), holdings_of(span),
+				    holdings_of(span) };
+	unsigned kinds = state.own.leaks->kinds;
 	struct leak_scan scan = { 0 };
 
-	if (span->overlap)
-		vec_foreach(member, &span->overlap->members)
-			state.kinds |= (*member)->options.leaks;
-	/* Makers first: what they make on their way out is then seen too. */
-	if (state.kinds & LEAK_THREADS)
+	/* Tasks first, so that what they open while they exit is seen too. */
+	if (kinds & LEAK_THREADS)
 		find_threads(&state);
-	if (state.kinds & LEAK_PROCS)
+	if (kinds & LEAK_PROCS)
 		scan.in_flux = find_children(&state);
-	if (state.kinds & (LEAK_FDS | LEAK_MAPS))
+	if (kinds & (LEAK_FDS | LEAK_MAPS))
 		scan.partial = !find_held(&state);
-	if (state.kinds)
-		scan.partial |=
-			state.own.dropped || losses(state.span) != state.span->baseline.lost;
-	scan.leaks = holdings_leaks(&state.own, state.kinds);
-	scan.count = excuse(scan.leaks, span);
-	scan.ownerless = count_and_free(&state.ownerless, span);
-	scan.strangers = count_and_free(&state.strangers, span);
-	holdings_free(&state.own);
-	json_decref(span->scan.leaks);
+	if (kinds)
+		scan.partial |= state.own.leaks->unjudged ||
+				losses(state.span) != state.span->baseline.lost;
+	scan.leaks = holdings_finish(&state.own);
+	scan.ownerless = count_and_free(&state.ownerless);
+	scan.outside = count_and_free(&state.outside);
+	leaks_put(span->scan.leaks);
 	span->scan = scan;
 }

@@ -17,7 +17,7 @@ struct span *overlap_head(struct span *span)
 	return span->overlap ? span->overlap->members.items[0] : span;
 }
 
-static bool is_company(const struct span *other, const struct span *span)
+static bool overlaps(const struct span *other, const struct span *span)
 {
 	if (other->reach != REACH_PROCESS || span_proc(other) != span->proc)
 		return false;
@@ -49,7 +49,7 @@ int overlap_join(struct span *span)
 	struct span *other;
 
 	TAILQ_FOREACH(other, &span->host->open, link) {
-		if (!is_company(other, span))
+		if (!overlaps(other, span))
 			continue;
 		if (other->overlap) {
 			inner = other->overlap;
@@ -109,7 +109,7 @@ static bool awaits_check(const struct span *span)
 
 void overlap_defer(struct span *span)
 {
-	json_decref(span->scan.leaks);
+	leaks_put(span->scan.leaks);
 	span->scan = (struct leak_scan){ 0 };
 
 	json_auto_t *entry = span_entry(span);
@@ -173,12 +173,12 @@ static json_t *shared_entry(struct span *last)
 static void record_member(struct span *member, const struct span *last,
 			  const struct leak_scan *scan)
 {
-	if (awaits_check(member) && scan->count)
+	if (awaits_check(member) && leaks_count(scan->leaks))
 		span_note(member, true, "it overlapped other spans, and one of them leaked");
 	else if (awaits_check(member) && (!scan->leaks || scan->partial))
 		span_note(member, true, "it overlapped other spans, which could not be checked");
 	else if (awaits_check(member))
-		member->scan.leaks = json_incref(scan->leaks);
+		member->scan.leaks = leaks_hold(scan->leaks);
 	if (awaits_check(member) && member != last)
 		note_unread_gauges(member, last);
 	span_record(member, span_entry(member));
@@ -188,20 +188,20 @@ void overlap_conclude(struct span *last)
 {
 	struct overlap *overlap = last->overlap;
 	struct leak_scan scan = last->scan;
-	json_t *entry = scan.count ? shared_entry(last) : span_entry(last);
+	json_t *entry = leaks_count(scan.leaks) ? shared_entry(last) : span_entry(last);
 
 	span_answer(last, entry);
 	last->scan = (struct leak_scan){ 0 };
 	vec_foreach(member, &overlap->members)
 		record_member(*member, last, &scan);
-	if (scan.count) {
+	if (leaks_count(scan.leaks)) {
 		json_object_set_new(entry, "name", json_string("(overlapping spans)"));
 		json_object_set_new(entry, "id", json_integer((json_int_t)++last->host->last_id));
 		json_object_set_new(entry, "window_ns", json_null());
 		span_record(last, take(entry));
 	}
 	json_decref(entry);
-	json_decref(scan.leaks);
+	leaks_put(scan.leaks);
 	for (size_t i = overlap->members.count; i--;)
 		span_free(overlap->members.items[i]);
 	overlap_free(overlap);

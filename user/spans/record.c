@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "core/starvation.h"
+#include "judge/json.h"
 #include "spans/internal.h"
 #include "view/fields.h"
 #include "view/phrases.h"
@@ -33,17 +34,17 @@ static bool is_over(const struct span *span)
 	return span->job && job_exceeded(span->job);
 }
 
-static const char *verdict_of(const struct span *span, const json_t *report)
+/* A budget that only reports counts too, since the client acts on it. */
+static enum verdict span_verdict(const struct span *span)
 {
-	if (is_over(span))
-		return "over_budget";
-	if (span->status)
-		return "failed";
-	if (span->scan.count)
-		return "leak";
-	if (span->unsure)
-		return "incomplete";
-	return span->reach == REACH_CHILD ? text_or(report, "verdict", "incomplete") : "ok";
+	unsigned findings = found_if(is_over(span), FOUND_OVER_BUDGET) |
+			    found_if(span->status, FOUND_FAILURE) |
+			    found_if(leaks_count(span->scan.leaks), FOUND_LEAK) |
+			    found_if(span->unsure, FOUND_UNCHECKED);
+
+	if (!findings && span->reach == REACH_CHILD)
+		findings = job_findings(span->job);
+	return judge_findings(findings, 0).verdict;
 }
 
 static void put(json_t *entry, const char *key, json_t *value)
@@ -76,7 +77,7 @@ static json_t *report_if_telling(const struct span *span)
 		return NULL;
 	if (span->reach == REACH_CHILD || options_have_budget(&span->options) ||
 	    span->growth_bytes || span->options.window_ns || span->status ||
-	    span->scan.count || span->books.wait_ns >= TELLING_WAIT)
+	    leaks_count(span->scan.leaks) || span->books.wait_ns >= TELLING_WAIT)
 		return job_report(span->job);
 	return NULL;
 }
@@ -92,9 +93,10 @@ json_t *span_entry(struct span *span)
 	put(entry, "parent", span->parent_id ? amount(span->parent_id) : NULL);
 	put(entry, "pid", amount(span->pid));
 	put_times(entry, span);
-	put(entry, "verdict", json_string(verdict_of(span, report)));
+	put(entry, "verdict", json_string(verdict_name(span_verdict(span))));
 	put(entry, "leaks",
-	    json_incref(span->reach == REACH_CHILD ? field(report, "leaks") : span->scan.leaks));
+	    span->reach == REACH_CHILD ? json_incref(field(report, "leaks"))
+				       : leaks_json(span->scan.leaks));
 	for (size_t i = 0; i < ARRAY_SIZE(shared) && report; i++)
 		put(entry, shared[i], json_incref(field(report, shared[i])));
 	if (span->command_ended)

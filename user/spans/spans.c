@@ -143,14 +143,14 @@ static int verb_counts(void *context, struct client *client, const struct wire_m
 static int verb_resident(void *context, struct client *client, const struct wire_message *request)
 {
 	const char *pattern = wire_get(request, "pattern");
-	struct resident resident;
+	struct resident_gate resident = { .text = pattern };
 	struct caller caller;
 
 	if (!pattern || !*pattern)
 		return fail(EINVAL, "resident needs a pattern: some text of a mapping's path");
 
 	auto_close int dir = open_caller(context, client, &caller);
-	int error = dir < 0 ? dir : resident_measure(dir, pattern, &resident);
+	int error = dir < 0 ? dir : resident_measure(dir, &resident);
 
 	if (error)
 		return error;
