@@ -198,7 +198,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 	struct thread *thread = next->tgid ? member_quickly(next) : NULL;
 
 	/* Between two members of one account, one posting does for both. */
-	if (account && (!thread || thread->booked != account)) {
+	if (!thread || thread->booked != account) {
 		post_quickly(account, &posting);
 		posting = (struct posting){ .now = posting.now };
 	}

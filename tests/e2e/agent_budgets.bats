@@ -152,3 +152,16 @@ expect_watch_killed() {
 	expect '.verdict == "incomplete"' 'any(.unmeasured[]; test("watch .server. could not adopt"))'
 	no_survivors
 }
+
+@test "what a finished job left running is not charged to the job that it shares a CPU with" {
+	local allowed pinned
+	allowed=$(taskset -cp $$)
+	pinned=(taskset -c "${allowed##*[ ,-]}")
+	start_agent
+	job "$ALICE" -- "${pinned[@]}" "$ACT" daemon [ detach repeat 10000 [ spin 1 sleep 1 ] ]
+	expect_ok '.leftovers[0].action == "kept"'
+	job "$BOB" -- "${pinned[@]}" "$ACT" fork 1 [ spin 300 ] audit
+	TRUTH=$output expect_ok '.cpu_ns == ([.processes[].cpu_ns] | add)' \
+		'.cpu_ns | within(truth[0].cpu_ns; truth[0].cpu_ns + slack / 2)' \
+		'.wall_split.running_ns / .cpu_ns | at_least(0.95)'
+}
