@@ -130,8 +130,9 @@ static void write_watches(struct page *page, const struct agent *agent)
 
 static void write_losses(struct page *page, const struct agent *agent)
 {
-	static const char *const causes[LOSS_COUNT] = { "tasks", "fds", "leaks", "details",
-							"skipped" };
+	static const char *const causes[] = { "tasks",	 "fds",	    "leaks",
+					      "details", "skipped", "answers" };
+	_Static_assert(ARRAY_SIZE(causes) == LOSS_COUNT, "each kind of loss needs a label");
 	struct engine *engine = agent->core->engine;
 
 	family(page, "bursar_lost_events_total", "Events that were dropped or skipped.");
