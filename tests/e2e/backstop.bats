@@ -3,6 +3,58 @@
 # kernel's, a signal that is refused, and a question that the kernel does not answer.
 load helpers
 
+# enter_over BUDGET LIMIT STEP...: processes that are already over the limit enter an attached cgroup.
+enter_over() {
+	local pid
+	fence
+	make_cgroup ""
+	start "$BURSAR" attach --cgroup "$CGROUP" "--max-$1" "$2" --json "$REPORT" 2>said
+	local attach=$STARTED
+	marked said
+	start fenced "$ACT" fork 3 [ "${@:3}" mark pids hang ] hang
+	marked pids 3
+	while read -r pid; do
+		echo "$pid" >"$CGROUP/cgroup.procs"
+	done <pids
+	finish "$attach"
+	expect_over "$1"
+	# shellcheck disable=SC2046 # one word a PID
+	eventually gone $(<pids)
+}
+
+# bats test_tags=vm-fds
+@test "--max-fds holds for sleepers that enter a cgroup" {
+	enter_over fds 100 open 40
+}
+
+@test "--max-procs holds for sleepers that enter a cgroup" {
+	enter_over procs 2
+}
+
+@test "--max-threads holds for sleepers that enter a cgroup" {
+	enter_over threads 2
+}
+
+# shifted SECONDS OPTION... -- COMMAND...: as `account`, in a time namespace.
+shifted() {
+	need root unshare
+	unshare --time true || cannot "needs time namespaces"
+	run --separate-stderr unshare --time --monotonic "$1" --fork "$BURSAR" run --json "$REPORT" "${@:2}" 3>&-
+}
+
+# bats test_tags=vm
+@test "in a time namespace, budgets neither fire early nor late" {
+	local offset uptime
+	IFS=. read -r uptime _ </proc/uptime
+	for offset in "-$((uptime / 2))" 100000; do
+		shifted "$offset" --wall "$((uptime / 4 + 5))s" --blocked 20s -- "$ACT" spin 50 sleep 300
+		expect_ok '.wall_split.blocked_ns | within(ms(299); ms(5000))' \
+			'.wall_split.running_ns | within(ms(45); ms(5000))'
+	done
+	shifted 100000 --cpu 100ms --grace 200ms -- "$ACT" ignore 15 loop
+	expect_over cpu '.budget.at_ns | within(ms(100); ms(30000))' '.wall_ns - .budget.at_ns >= ms(200)'
+}
+
 # refusing ERRNO ARGUMENT...: runs bursar with every signal that it sends refused, as AppArmor does.
 refusing() {
 	need root strace

@@ -2,7 +2,7 @@
 # test-e2e; `make test-vm GUESTS=6.1-syscall` picks guests. Other .mk files may add to GUESTS, and
 # set TAGS_name and GUEST_trait.
 GUESTS += 6.1-fentry 6.12-syscall-preempt 6.1-syscall 6.12-fentry 6.1-fentry-preempt \
-	7.3-syscall-preempt
+	7.3-syscall-preempt 6.12-syscall-tickless 6.1-syscall-lowres 7.3-syscall-rt
 TEST_TARGETS += test-vm
 
 # A trait is a number of CPUs, as in 64cpus, or stands for these options of tests/vm/run.
@@ -18,6 +18,9 @@ TAGS_6.1-syscall := vm-fds
 TAGS_6.12-fentry := vm-fds
 TAGS_6.1-fentry-preempt := vm-skips
 TAGS_7.3-syscall-preempt := vm-skips
+TAGS_6.12-syscall-tickless := vm-ticks
+TAGS_6.1-syscall-lowres := vm-ticks
+TAGS_7.3-syscall-rt := vm-ticks
 tags = $(or $(TAGS_$(1)),vm vm-fds)
 part = $(word $(1),$(subst -, ,$(2)))
 traits = $(wordlist 3,99,$(subst -, ,$(1)))

@@ -16,10 +16,13 @@ static inline uint64_t clock_ns(clockid_t clock)
 	return now.tv_sec * SECOND + now.tv_nsec;
 }
 
-/* The clock of bpf_ktime_get_ns(). */
+/* Found when the programs are loaded. Weak, so that libbursar needs no other file for it. */
+__attribute__((weak, visibility("hidden"))) int64_t time_namespace_offset;
+
+/* The clock of bpf_ktime_get_ns(), which ignores time namespaces. */
 static inline uint64_t now_ns(void)
 {
-	return clock_ns(CLOCK_MONOTONIC);
+	return clock_ns(CLOCK_MONOTONIC) - time_namespace_offset;
 }
 
 /* Rounds up, so that a timer never fires early. */

@@ -41,6 +41,27 @@ static void check_surroundings(void)
 		say("ok", "cgroups", cgroups.f_type == CGROUP2_SUPER_MAGIC ? "v2" : "v1 or hybrid");
 }
 
+static void check_cpu_time(struct cpu_includes includes)
+{
+	auto_free char *cpus = includes.steal ? procfs_read(AT_FDCWD, "/proc/cpuinfo", NULL) : NULL;
+
+	if (cpus && strstr(cpus, " hypervisor"))
+		say("note", "steal time",
+		    "counted as the job's CPU time, so a busy hypervisor uses up --cpu. Leaving it "
+		    "out takes "
+		    "CONFIG_PARAVIRT_TIME_ACCOUNTING and a hypervisor that reports it");
+	else
+		say("ok", "steal time",
+		    includes.steal ? "no hypervisor found" : "not counted as CPU time");
+	if (includes.interrupts)
+		say("note", "interrupts",
+		    "counted as the CPU time of the task that they interrupt, so heavy network or "
+		    "disk traffic uses up --cpu. Leaving them out takes "
+		    "CONFIG_IRQ_TIME_ACCOUNTING");
+	else
+		say("ok", "interrupts", "not counted as CPU time");
+}
+
 static bool check_programs(void)
 {
 	struct engine_setup setup = { .resident = true }; /* which loads every program */
@@ -66,6 +87,7 @@ static bool check_programs(void)
 		refusal ? "; " : "", refusal ?: "");
 
 	say("ok", "fd events", source);
+	check_cpu_time(engine_cpu_includes(engine));
 	engine_close(engine);
 	return true;
 }

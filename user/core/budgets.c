@@ -15,6 +15,8 @@
 #define LATELY_MAX (5 * SECOND)
 #define STALL_CPU_SHARE 50 /* "next to no CPU" is less than one part in this many */
 #define STALL_LOOKS 16
+#define BACKSTOP_PAUSE (10 * MILLISECOND)
+#define LEVELS_PAUSE (250 * MILLISECOND)
 #define CHECK_PAUSE_MIN (200 * MICROSECOND)
 
 static enum budget wall_budget(const struct budgets *budgets)
@@ -79,6 +81,8 @@ void budgets_arm(struct job *job)
 	account->grace_ns = options->grace_ns;
 	if (!options->report_only)
 		account->first_signal = options->grace_ns ? options->signal : SIGKILL;
+	if (options_kill(options) && (is_light(job) || strcmp(job->setup.kind, "attach") != 0))
+		account->flags |= ACCOUNT_KILL_ON_OVERFLOW;
 	for (int kind = 0; kind < LEVEL_COUNT; kind++)
 		account->levels[kind].limit = (int64_t)limit[BUDGET_FDS + kind];
 	job->execs.scale = options->scale ?: 1;
@@ -108,6 +112,8 @@ void budgets_lift(struct job *job)
 	budgets_stop_clocks(job);
 	account->first_signal = account->growth.proc = 0;
 	account->cpu_limit = account->kill_at = 0;
+	account->flags &= ~ACCOUNT_KILL_ON_OVERFLOW;
+	account_at(job->core->engine, job->tree)->flags &= ~ACCOUNT_KILL_ON_OVERFLOW;
 	account_at(job->core->engine, job->tree)->kill_at = 0;
 	for (int kind = 0; kind < LEVEL_COUNT; kind++)
 		account->levels[kind].limit = 0;
@@ -134,6 +140,7 @@ static void act_on_breach(struct job *job, enum budget budget)
 	if (budget >= BUDGET_BLOCKED && budget <= BUDGET_DEADLINE) {
 		struct books books = account_books(job->core->engine, job->account);
 
+		members_tick(job->core->engine, job->account);
 		hang_gather(&budgets->hang, job->core, job->account, job->setup.owner,
 			    outside_viewer(job));
 		budgets->hang.kind = diagnose(job, &books);
@@ -233,40 +240,88 @@ static uint64_t judge_cpu(struct job *job, const struct books *books)
 {
 	if (!job->budgets.limit[BUDGET_CPU])
 		return NEVER;
-	if (!is_light(job) && books->cpu_ns >= job->budgets.limit[BUDGET_CPU] / 4)
+	members_tick(job->core->engine, job->account);
+
+	uint64_t used = MAX(live_account(job)->cpu_ns, 0);
+
+	if (!is_light(job) && used >= job->budgets.limit[BUDGET_CPU] / 4)
 		execs_detect_scale(job);
 
 	uint64_t limit = job->budgets.limit[BUDGET_CPU];
 
-	if (books->cpu_ns > limit) {
-		budgets_exceed(job, BUDGET_CPU, books->cpu_ns);
+	if (used > limit) {
+		budgets_exceed(job, BUDGET_CPU, used);
 		return NEVER;
 	}
-	return books->now +
-	       MAX((limit - books->cpu_ns) / (2UL * job->core->cpus), 10 * MILLISECOND);
+	return books->now + MAX((limit - used) / (2UL * job->core->cpus), BACKSTOP_PAUSE);
 }
 
-static void judge_levels(struct job *job, const struct books *books)
+static bool is_over_level(struct job *job, const struct books *books, int kind, uint64_t *used)
 {
-	for (int kind = 0; kind < LEVEL_COUNT && job->budgets.judge_levels; kind++) {
-		uint64_t limit = job->budgets.limit[BUDGET_FDS + kind];
+	uint64_t limit = job->budgets.limit[BUDGET_FDS + kind];
 
-		if (limit && books->levels[kind].live > limit)
-			budgets_exceed(job, BUDGET_FDS + kind, books->levels[kind].live);
+	/* The peak leaves out threads that have been joined but have yet to finish exiting. */
+	*used = MIN(books->levels[kind].live, books->levels[kind].peak);
+	if (limit && *used > limit && kind == LEVEL_FDS) {
+		int open = ask_open_fds(job->core->engine, job->account);
+
+		*used = MAX(open, 0);
 	}
+	return limit && *used > limit;
+}
+
+/*
+ * No hook judges what is adopted or found by a scan. Otherwise a hook may be about to, and it has
+ * the stack, so we act only when we find the job over its limit a second time.
+ */
+static uint64_t judge_levels(struct job *job, const struct books *books)
+{
+	bool act = job->budgets.judge_levels;
+	uint64_t used, due = NEVER;
+
 	job->budgets.judge_levels = false;
+	for (int kind = 0; kind < LEVEL_COUNT; kind++) {
+		if (job->budgets.limit[BUDGET_FDS + kind])
+			due = books->now + LEVELS_PAUSE;
+		if (!is_over_level(job, books, kind, &used))
+			continue;
+		if (act)
+			budgets_exceed(job, BUDGET_FDS + kind, used);
+		job->budgets.judge_levels = true;
+	}
+	return job->budgets.judge_levels ? books->now + BACKSTOP_PAUSE : due;
+}
+
+/* An attach signals only for a breach, so it ends by detaching. */
+static void end_if_out_of_room(struct job *job, const struct books *books)
+{
+	bool kills = options_kill(job->setup.options);
+	bool by_kill = live_account(job)->flags & ACCOUNT_KILL_ON_OVERFLOW;
+
+	if (!(books->lost[LOST_TASKS] && (kills || by_kill)) &&
+	    !(books->lost[LOST_FDS] && kills && job->budgets.limit[BUDGET_FDS]))
+		return;
+	job_unmeasured(job, true,
+		       "the %s was ended, because its budgets cannot hold for what bursar has no "
+		       "room to follow; raise --capacity",
+		       by_kill ? "job" : "attach");
+	if (by_kill)
+		kill_begin(job, job->account);
+	else if (!live_account(job)->exceeded)
+		job->killing.over = true;
 }
 
 uint64_t budgets_step(struct job *job, const struct books *books)
 {
 	uint64_t due = NEVER;
 
+	end_if_out_of_room(job, books);
 	if (!live_account(job)->exceeded) {
 		uint64_t cpu = judge_cpu(job, books), memory = memory_step(job, books);
 		uint64_t clocks = job->killing.account ? NEVER : judge_clocks(job, books);
+		uint64_t levels = judge_levels(job, books);
 
-		judge_levels(job, books);
-		due = MIN(cpu, MIN(clocks, memory));
+		due = MIN(MIN(cpu, levels), MIN(clocks, memory));
 	}
 	if (job->budgets.exceeded)
 		return NEVER;

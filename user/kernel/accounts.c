@@ -182,9 +182,11 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 		.serial = ++engine->last_serial,
 		.flags = flags,
 		.owner = setup->owner,
+		.quota = parent->quota,
 		.lineage = { index },
 	};
 	memcpy(&account->lineage[1], parent->lineage, sizeof(parent->lineage[0]) * (MAX_DEPTH - 1));
+	engine->quota_users[account->quota].accounts++;
 	slot.opened_at = now_ns();
 	engine->slots[index] = slot;
 	engine->slots[setup->parent].children++;
@@ -201,6 +203,8 @@ void account_close(struct engine *engine, uint32_t index)
 	account->cpu_limit = account->stop_at = account->kill_at = account->sample_from = 0;
 	account->first_signal = account->growth.proc = 0;
 	account->rss_alarm = 0;
+	account->flags &= ~ACCOUNT_KILL_ON_OVERFLOW;
+	engine->quota_users[account->quota].accounts--;
 	for (int kind = 0; kind < LEVEL_COUNT; kind++)
 		account->levels[kind].limit = 0;
 	for (int kind = 0; kind < LOSS_COUNT && account->parent; kind++)
@@ -219,6 +223,46 @@ void account_close(struct engine *engine, uint32_t index)
 	if (slot->list_floor_ns != UINT64_MAX)
 		update_list_floor(engine);
 	vacate(engine, slot->retired_at);
+}
+
+/* A quota stays its user's for as long as anything is charged to it. */
+static uint32_t find_quota(const struct engine *engine, uid_t user)
+{
+	static const struct quota empty;
+	uint32_t unused = 0;
+
+	for (uint32_t i = 1; i < QUOTAS; i++) {
+		if (engine->quota_users[i].accounts ||
+		    memcmp(&engine->shared->quotas[i], &empty, sizeof(empty)) != 0) {
+			if (engine->quota_users[i].uid == user)
+				return i;
+		} else if (!unused) {
+			unused = i;
+		}
+	}
+	return unused;
+}
+
+int account_charge_user(struct engine *engine, uint32_t slot, uid_t user)
+{
+	const __auto_type maps = &engine->bpf->maps;
+	const struct bpf_map *pools[POOL_COUNT] = {
+		[POOL_THREADS] = maps->free_threads, [POOL_PROCS] = maps->free_procs,
+		[POOL_TABLES] = maps->free_tables,   [POOL_FD_NOTES] = maps->fd_notes,
+		[POOL_FD_CHUNKS] = maps->fd_chunks,
+	};
+	struct account *account = &engine->accounts[slot];
+	uint32_t quota = find_quota(engine, user);
+
+	if (!quota)
+		return fail(ENOSPC, "at most %d users can have jobs at once", QUOTAS - 1);
+	for (int pool = 0; pool < POOL_COUNT; pool++)
+		engine->shared->room[pool] = bpf_map__max_entries(pools[pool]);
+	engine->quota_users[account->quota].accounts--;
+	engine->quota_users[quota].accounts++;
+	engine->quota_users[quota].uid = user;
+	account->quota = quota;
+	return 0;
 }
 
 int account_follow_cgroup(struct engine *engine, uint32_t index, const char *path)

@@ -31,6 +31,12 @@ void account_close(struct engine *engine, uint32_t slot);
 struct account *account_at(struct engine *engine, uint32_t slot);
 bool account_within(const struct engine *engine, uint32_t slot, uint32_t ancestor);
 
+/*
+ * Charges what the account and those later opened below it take of the kernel's tables to that
+ * user, who may take more only while holding less than is free. Call it before anything joins.
+ */
+int account_charge_user(struct engine *engine, uint32_t slot, uid_t user);
+
 /* Processes that used less CPU than this need not be announced when they finish. */
 void account_set_list_floor(struct engine *engine, uint32_t slot, uint64_t cpu_ns);
 

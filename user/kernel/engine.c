@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -103,9 +102,9 @@ static int dispatch(void *context, void *data, size_t size)
 		return 0;
 	if (event->requested) {
 		if (event->type == EVENT_ANSWERED)
-			engine->answered = true;
-		else if (engine->asker)
-			engine->asker(engine->asker_context, event);
+			engine->queries.last_seen = event->account;
+		else if (engine->queries.listener)
+			engine->queries.listener(engine->queries.context, event);
 		return 0;
 	}
 	for (uint32_t at = event->account; at; at = engine->accounts[at].parent)
@@ -128,6 +127,8 @@ static int load_first_programs(struct engine *engine)
 	hooks_want_program(engine, programs->record_pid_namespace);
 	hooks_want_program(engine,
 			   setup->one_command ? programs->adopt_command : programs->adopt_tasks);
+	if (setup->resident)
+		hooks_want_program(engine, programs->tick_remotely);
 	if (setup->takes_evidence || setup->cgroups)
 		hooks_want_program(engine, programs->run_request);
 	if (setup->takes_evidence)
@@ -135,8 +136,7 @@ static int load_first_programs(struct engine *engine)
 	return programs_load(engine->programs);
 }
 
-/* Loads it if this is its first use. Returns a negative errno for failure. */
-static int fd_of(struct engine *engine, const struct bpf_program *program)
+int engine_program(struct engine *engine, const struct bpf_program *program)
 {
 	programs_want(engine->programs, program, 1);
 	return programs_load(engine->programs)
@@ -196,12 +196,7 @@ static int load(struct engine *engine, enum fd_source wanted)
 	if (!engine->accounts || !engine->threads || !engine->procs || !engine->tables ||
 	    !engine->ring)
 		return fail_errno("cannot map the books into memory");
-
-	LIBBPF_OPTS(bpf_test_run_opts, run);
-
-	if (bpf_prog_test_run_opts(fd_of(engine, bpf->progs.record_pid_namespace), &run))
-		return fail_errno("cannot run a BPF program");
-	return hooks_hold(engine, HOOKS_ALWAYS);
+	return host_probe(engine) ?: hooks_hold(engine, HOOKS_ALWAYS);
 }
 
 int engine_open(struct engine **result, const struct engine_setup *setup)
@@ -276,7 +271,9 @@ static void drain_spill(struct engine *engine)
 
 void engine_drain(struct engine *engine)
 {
-	if (engine->draining)
+	uint64_t held_until = engine->queries.ring_held_until;
+
+	if (engine->draining || (held_until && now_ns() < held_until))
 		return;
 	engine->draining = true;
 	ring_buffer__consume(engine->ring);
@@ -286,35 +283,13 @@ void engine_drain(struct engine *engine)
 	catalog_trim(engine->catalog);
 }
 
-void engine_answers_begin(struct engine *engine, account_listener_fn *listener, void *context)
-{
-	engine_drain(engine);
-	engine->asker = listener;
-	engine->asker_context = context;
-}
-
-void engine_answers_end(struct engine *engine)
-{
-	/* A record that another CPU is still writing holds back all that come after it. */
-	uint64_t give_up = now_ns() + SECOND;
-
-	engine->answered = false;
-	if (engine_request(engine, OP_END_ANSWERS, 0, 0))
-		for (engine_drain(engine); !engine->answered && now_ns() < give_up;
-		     engine_drain(engine))
-			sched_yield();
-	else
-		engine_drain(engine);
-	engine->asker = NULL;
-}
-
 uint32_t engine_request(struct engine *engine, enum operation operation, uint64_t first,
 			uint64_t second)
 {
 	uint64_t operands[] = { operation, first, second };
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = operands, .ctx_size_in = sizeof(operands));
 
-	return bpf_prog_test_run_opts(fd_of(engine, engine->bpf->progs.run_request), &run)
+	return bpf_prog_test_run_opts(engine_program(engine, engine->bpf->progs.run_request), &run)
 		       ? 0
 		       : run.retval;
 }
@@ -322,7 +297,7 @@ uint32_t engine_request(struct engine *engine, enum operation operation, uint64_
 int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid,
 		   struct request request)
 {
-	int fd = fd_of(engine, program);
+	int fd = engine_program(engine, program);
 
 	if (fd < 0)
 		return fd;

@@ -42,6 +42,13 @@ void engine_drain(struct engine *engine);
 /* Whether our PIDs are the host's. */
 bool engine_sees_host(const struct engine *engine);
 
+/* What this kernel leaves in a task's CPU time, though the task did not run. */
+struct cpu_includes {
+	bool steal, interrupts;
+};
+
+struct cpu_includes engine_cpu_includes(const struct engine *engine);
+
 /* "fentry" or "syscall"; NULL if fds are not followed. */
 const char *engine_fd_source(const struct engine *engine);
 /* Why fentry is not the source, if it was tried; else NULL. */

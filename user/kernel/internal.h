@@ -52,6 +52,20 @@ struct slot {
 	VEC(int) cgroup_fds;
 };
 
+/* See queries.c. */
+struct queries {
+	account_listener_fn *listener; /* of the question under way */
+	void *context;
+	uint32_t last_sent, last_seen; /* markers */
+	unsigned long count;
+	uint64_t ring_held_until;
+};
+
+struct quota_user {
+	uid_t uid;
+	unsigned accounts; /* that are open */
+};
+
 struct catalog;
 
 struct engine {
@@ -71,12 +85,9 @@ struct engine {
 	uint32_t next_slot, slots_used, last_serial;
 	struct catalog *catalog;
 	bool draining;
-	uint32_t spilled; /* shared->spilled, as of the last look */
-
-	/* Gets the answers to the request under way. */
-	account_listener_fn *asker;
-	void *asker_context;
-	bool answered;
+	uint32_t spilled; /* shared->spilled, as of the last drain */
+	struct queries queries;
+	struct quota_user quota_users[QUOTAS];
 };
 
 uint32_t pool_used(const struct engine *engine, enum pool pool);
@@ -98,12 +109,14 @@ void catalog_free(struct catalog *catalog);
 bool catalog_learn(struct catalog *catalog, const struct event_head *event);
 void catalog_trim(struct catalog *catalog);
 
+/* Aligns now_ns() with the kernel's clock, and tells the programs about this host. */
+int host_probe(struct engine *engine);
+
+/* Its fd, or a negative errno. Loads it if this is its first use. */
+int engine_program(struct engine *engine, const struct bpf_program *program);
 /* Runs the `run_request` program. Returns its result, which is 0 for failure. */
 uint32_t engine_request(struct engine *engine, enum operation operation, uint64_t first,
 			uint64_t second);
 /* Runs an iterator over the threads of one process, or for 0 over all. Returns request.done. */
 int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid,
 		   struct request request);
-/* From here to engine_answers_end(), answers go to `listener`. */
-void engine_answers_begin(struct engine *engine, account_listener_fn *listener, void *context);
-void engine_answers_end(struct engine *engine);

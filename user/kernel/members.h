@@ -46,8 +46,12 @@ int members_adopt(struct engine *engine, uint32_t account, enum adopt_scope scop
 /* Whether kill(2) would let that user signal the process; ANY_OWNER may signal all. */
 bool proc_belongs_to(const struct proc *proc, uid_t owner);
 
+/* Has the kernel book and judge each running member that has lately had no tick. */
+void members_tick(struct engine *engine, uint32_t account);
+
 /*
- * Each of these asks the kernel, and gives the answers to `listener` before it returns.
+ * Each of these asks the kernel, and gives the answers to `listener` before it returns. If they
+ * do not all come in time it fails; the first three then also add to the account's LOST_ANSWERS.
  *
  * A baseline sends the shared mappings of the thread's process, and returns the epoch that its fds
  * get from now on; 0 if the thread is gone or its fds are not followed. Holdings sends the shared
@@ -58,8 +62,10 @@ uint32_t ask_baseline(struct engine *engine, const struct thread *thread, bool i
 		      account_listener_fn *listener, void *context);
 bool ask_holdings(struct engine *engine, const struct thread *thread, uint32_t epoch,
 		  account_listener_fn *listener, void *context);
-void ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener,
+bool ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener,
 		 void *context);
 /* Returns how many threads the account has; only the first EVIDENCE_THREADS are sent. */
 int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *listener,
 		 void *context);
+/* The account's count of fds, less those whose close the kernel skipped. May fail with EAGAIN. */
+int ask_open_fds(struct engine *engine, uint32_t account);

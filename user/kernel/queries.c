@@ -1,0 +1,141 @@
+/*
+ * Questions to the kernel. The answers come through the ring, and a numbered marker follows them. A
+ * record that another CPU is still writing holds back all that come after it, so a question can
+ * time out. It then counts as lost, and no other is asked until its answers have been dropped.
+ */
+#include <sched.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "kernel/internal.h"
+#include "kernel/members.h"
+
+#define ANSWER_TIMEOUT SECOND
+
+/* Returns whether all that is in the ring has been read. */
+static bool flush(struct engine *engine)
+{
+	struct queries *queries = &engine->queries;
+	uint64_t give_up = now_ns() + ANSWER_TIMEOUT;
+	bool sent = false;
+
+	queries->last_sent++;
+	for (;; sched_yield()) {
+		/* Read first: we may be kept from running at any point. */
+		bool late = now_ns() >= give_up;
+
+		sent = sent || engine_request(engine, OP_END_ANSWERS, queries->last_sent, 0);
+		engine_drain(engine);
+		if (queries->last_seen == queries->last_sent || late)
+			return queries->last_seen == queries->last_sent;
+	}
+}
+
+/* For tests, BURSAR_FORCE_TIMEOUT=N holds the ring back from the Nth question until after its end.
+ */
+static void hold_ring_if_forced(struct queries *queries)
+{
+	const char *forced = getenv("BURSAR_FORCE_TIMEOUT");
+
+	if (forced && ++queries->count == strtoul(forced, NULL, 10))
+		queries->ring_held_until = now_ns() + ANSWER_TIMEOUT * 3 / 2;
+}
+
+static bool begin(struct engine *engine, account_listener_fn *listener, void *context)
+{
+	struct queries *queries = &engine->queries;
+
+	engine_drain(engine);
+	if (queries->last_seen != queries->last_sent && !flush(engine))
+		return false;
+	hold_ring_if_forced(queries);
+	queries->listener = listener;
+	queries->context = context;
+	return true;
+}
+
+static bool end(struct engine *engine)
+{
+	bool answered = flush(engine);
+
+	engine->queries.listener = NULL;
+	return answered;
+}
+
+static int timed_out(void)
+{
+	return fail(ETIMEDOUT, "the kernel did not answer in time");
+}
+
+/* Returns the operation's result, or 0. */
+static uint32_t ask(struct engine *engine, uint32_t account, enum operation operation,
+		    uint64_t first, uint64_t second, account_listener_fn *listener, void *context)
+{
+	if (begin(engine, listener, context)) {
+		uint32_t result = engine_request(engine, operation, first, second);
+
+		if (end(engine))
+			return result;
+	}
+	__sync_fetch_and_add(&engine->accounts[account].lost[LOST_ANSWERS], 1);
+	engine->shared->resume = (struct resume){ 0 };
+	return 0;
+}
+
+static uint32_t ask_about(struct engine *engine, enum operation operation,
+			  const struct thread *thread, uint32_t operand,
+			  account_listener_fn *listener, void *context)
+{
+	struct resume *resume = &engine->shared->resume, before;
+	uint32_t epoch;
+
+	*resume = (struct resume){ 0 };
+	do {
+		before = *resume;
+		epoch = ask(engine, proc_of(engine, thread)->account, operation,
+			    thread - engine->threads, operand, listener, context);
+	} while (resume->address > before.address || resume->fd > before.fd);
+	return epoch;
+}
+
+uint32_t ask_baseline(struct engine *engine, const struct thread *thread, bool inner,
+		      account_listener_fn *listener, void *context)
+{
+	return ask_about(engine, OP_BASELINE, thread, inner, listener, context);
+}
+
+bool ask_holdings(struct engine *engine, const struct thread *thread, uint32_t epoch,
+		  account_listener_fn *listener, void *context)
+{
+	return ask_about(engine, OP_HOLDINGS, thread, epoch, listener, context);
+}
+
+bool ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener,
+		 void *context)
+{
+	return ask(engine, account, OP_ZOMBIES, account, 0, listener, context);
+}
+
+int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *listener,
+		 void *context)
+{
+	if (!begin(engine, listener, context))
+		return timed_out();
+
+	int threads = engine_iterate(engine, engine->bpf->progs.gather_evidence, 0,
+				     (struct request){ .account = account });
+
+	return end(engine) ? threads : timed_out();
+}
+
+int ask_open_fds(struct engine *engine, uint32_t account)
+{
+	uint64_t tally = engine->accounts[account].levels[LEVEL_FDS].tally;
+	uint32_t closed = engine_request(engine, OP_CLOSED_UNSEEN, account, 0);
+
+	/* A close that was booked meanwhile is in neither figure. */
+	if (!closed ||
+	    tally != *(volatile __u64 *)&engine->accounts[account].levels[LEVEL_FDS].tally)
+		return -EAGAIN;
+	return (int)(tally_live(tally) - (closed - 1));
+}
