@@ -12,7 +12,9 @@ WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 USER_CPPFLAGS = -D_GNU_SOURCE -DBURSAR_VERSION='"$(VERSION)"' -Iuser -I. -isystem $(BUILD)/gen
 USER_CFLAGS = -std=gnu11 $(WARNINGS) $(USER_CPPFLAGS) $(CPPFLAGS) $(CFLAGS)
 USER_LIBS = $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
-BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 $(WARNINGS) -Wno-unused-parameter -Ivmlinux
+BPF_ARCH = $(shell $(CC) -dumpmachine 2>/dev/null | sed 's/-.*//; s/x86_64/x86/; s/aarch64/arm64/')
+BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 $(WARNINGS) -Wno-unused-parameter -Ivmlinux \
+	-D__TARGET_ARCH_$(BPF_ARCH)
 
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-7s %s\n' '$(1)' '$(2)')

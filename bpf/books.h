@@ -39,7 +39,7 @@ MAP(members, HASH, __u64, __u32, 1, BPF_F_NO_PREALLOC);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, PAGE_SIZE);
+	__uint(max_entries, SMALLEST_PAGE);
 } events __weak SEC(".maps");
 
 #define HISTORY 128

@@ -106,8 +106,7 @@ __noinline int record_breach(struct account *account, struct thread *thread, __u
 	account->signalled_from = now;
 	if (account->first_signal)
 		account->kill_at = now + account->grace_ns;
-	barrier();
-	account->breach.at = now;
+	store_release(&account->breach.at, now);
 	wake_loader(EVENT_BREACH, account->lineage[0]);
 	return 0;
 }
@@ -133,6 +132,17 @@ __noinline int judge(struct thread *thread, enum budget budget, __u32 discount, 
 	if (thread)
 		walk_up(thread->account, judge_step, thread, budget, discount, now);
 	return 0;
+}
+
+__noinline __u32 judge_exec_step(__u32 slot, struct thread *thread, __u64 now)
+{
+	struct account *account = account_at(slot);
+
+	if (!account)
+		return 0;
+	if (begin_breach(account, BUDGET_FDS, 0, now))
+		record_breach(account, thread, 0, now);
+	return account->parent;
 }
 
 /* One more member than now runs may be about to. */

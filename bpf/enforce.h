@@ -11,6 +11,12 @@
 int judge(struct thread *thread, enum budget budget, __u32 discount, __u64 now);
 
 /*
+ * The same for fds at an exec, in one account; returns its parent. The new program has no stack to
+ * record yet, and leaving that code out of the hook saves the verifier 2,000 instructions.
+ */
+__u32 judge_exec_step(__u32 slot, struct thread *thread, __u64 now);
+
+/*
  * Signals the current thread if one of its accounts is being killed. If one is, or is near its CPU
  * limit, fine_timer_start() will start this CPU's timer.
  */

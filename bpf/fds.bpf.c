@@ -16,7 +16,7 @@
 
 static __always_inline enum syscall_class class_of(struct task_struct *task, struct pt_regs *regs)
 {
-	__u64 number = regs->orig_ax;
+	__u64 number = syscall_number(regs);
 
 	/* sigreturn leaves -1. */
 	if (number >= SYSCALL_COUNT)
@@ -142,24 +142,29 @@ static __always_inline bool find_delivery(struct delivery *delivery, enum syscal
 	switch (class) {
 	case CALL_PIPE:
 	case CALL_SOCKETPAIR:
-		delivery->at = regs->di;
-		barrier();
+		delivery->at = syscall_argument(regs, 0);
+		barrier(); /* or clang picks the address, which the verifier refuses */
 		if (class == CALL_SOCKETPAIR)
-			delivery->at = regs->r10;
+			delivery->at = syscall_argument(regs, 3);
 		delivery->count++;
 		return true;
 	case CALL_CLONE:
-		delivery->at = regs->dx;
-		return regs->di & CLONE_PIDFD;
+		delivery->at = syscall_argument(regs, 2);
+		return syscall_argument(regs, 0) & CLONE_PIDFD;
 	case CALL_CLONE3:
-		delivery->at = user_word(regs->di, 1);
-		return user_word(regs->di, 0) & CLONE_PIDFD;
+		delivery->at = user_word(syscall_argument(regs, 0), 1);
+		return user_word(syscall_argument(regs, 0), 0) & CLONE_PIDFD;
 	default: /* struct msghdr */
 		delivery->count = zero;
-		delivery->control = user_word(regs->si, 4);
-		delivery->control_end = delivery->control + user_word(regs->si, 5);
+		delivery->control = user_word(syscall_argument(regs, 1), 4);
+		delivery->control_end = delivery->control + user_word(syscall_argument(regs, 1), 5);
 		return delivery->control_end > delivery->control;
 	}
+}
+
+static __always_inline bool duplicates(__u32 fcntl_command)
+{
+	return fcntl_command == F_DUPFD || fcntl_command == F_DUPFD_CLOEXEC;
 }
 
 static __always_inline bool is_of_no_concern(enum syscall_class class, struct pt_regs *regs,
@@ -174,8 +179,7 @@ static __always_inline bool is_of_no_concern(enum syscall_class class, struct pt
 	case CALL_CLONE3:
 		return result <= 0;
 	case CALL_FCNTL:
-		return result < 0 ||
-		       ((__u32)regs->si != F_DUPFD && (__u32)regs->si != F_DUPFD_CLOEXEC);
+		return result < 0 || !duplicates(syscall_argument(regs, 1));
 	case CALL_RESCAN:
 		return false;
 	default:
@@ -195,14 +199,14 @@ int BPF_PROG(fds_at_syscall, struct pt_regs *regs, long result)
 	if (!table)
 		return 0;
 	if (class == CALL_CLOSE) {
-		fd_left(table, regs->di);
+		fd_left(table, syscall_argument(regs, 0));
 	} else if (class == CALL_RETURNS_FD || class == CALL_FCNTL) {
 		past_limit = fd_opened(thread, table, result, false);
 	} else if (class == CALL_DUP_ONTO) {
 		if (result != (int)first_argument(task, regs))
 			past_limit = fd_opened(thread, table, result, true);
 	} else if (class == CALL_MMAP) {
-		mapping_made(thread, result, regs->dx, regs->r10);
+		mapping_made(thread, result, syscall_argument(regs, 2), syscall_argument(regs, 3));
 	} else if (class == CALL_UNKNOWN || class == CALL_RESCAN) {
 		if (class == CALL_UNKNOWN && result > 2 && !ledger_has(table, result) &&
 		    own_file_at(result))
@@ -265,8 +269,8 @@ static __always_inline int file_closing(void)
 	struct pt_regs *regs = user_registers(task);
 	enum syscall_class class = class_of(task, regs);
 
-	if (class == CALL_CLOSE && !own_file_at(regs->di))
-		fd_left(table, regs->di);
+	if (class == CALL_CLOSE && !own_file_at(syscall_argument(regs, 0)))
+		fd_left(table, syscall_argument(regs, 0));
 	else if (class != CALL_DUP_ONTO)
 		table_rescan(table, SCAN_DRY);
 	return 0;

@@ -11,7 +11,6 @@
 #define AF_INET6 10
 #define PROT_EXEC 4
 #define MAP_SHARED 1
-#define SYS_EXIT_GROUP 231
 #define MAPPING_NOTES 4096
 
 /* Direct-mapped by process and address: a collision costs a stack. */

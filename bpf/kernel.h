@@ -2,7 +2,7 @@
 /* The kernel's constants, and every difference between kernels, behind accessors. */
 #pragma once
 
-#include "vmlinux.h"
+#include "arch.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
@@ -25,15 +25,12 @@
 #define PF_SIGNALED 0x400
 #define PF_KTHREAD 0x200000
 #define SIGNAL_GROUP_EXIT 0x4
-#define TS_COMPAT 0x2
-#define USER_CS_64 0x33
 #define SIGKILL 9
 #define EEXIST 17
 
 #define CLONE_PIDFD 0x1000
 #define CLONE_INTO_CGROUP 0x200000000ULL
 
-#define PAGE_SIZE 4096
 #define VM_EXEC 0x4
 #define VM_MAYSHARE 0x80
 #define MNT_NS_INTERNAL (-22ULL)
@@ -107,19 +104,6 @@ static __always_inline __u64 mix(__u64 hash, __u64 value)
 static __always_inline struct pt_regs *user_registers(struct task_struct *task)
 {
 	return (struct pt_regs *)bpf_task_pt_regs(task);
-}
-
-static __always_inline bool in_32_bit_syscall(struct task_struct *task)
-{
-	return task->thread_info.status & TS_COMPAT;
-}
-
-static __always_inline __u64 first_argument(struct task_struct *task, struct pt_regs *regs)
-{
-	__u64 di = regs->di, bx = regs->bx;
-
-	barrier_var(di);
-	return in_32_bit_syscall(task) ? bx : di;
 }
 
 /* The number that a `struct pid` has in the PID namespace at that depth. */

@@ -109,8 +109,7 @@ static __always_inline void write_note(struct fd_note *note, __u64 identity,
 	note->origin.made_in = origin->made_in;
 	note->origin.epoch = epoch;
 	stack_assign(&note->origin.stack, origin->stack);
-	barrier();
-	note->scan_sequence = (note->scan_sequence | 0xffffffff) + 1;
+	store_release(&note->scan_sequence, (note->scan_sequence | 0xffffffff) + 1);
 }
 
 /* For an fd that dup2() may have put back: it is then as old as it was. */
@@ -192,10 +191,7 @@ __noinline int scan_fd(struct fd_table *table, const struct scan *scan, __u32 fd
 
 	__u32 flags = scan->flags;
 	struct fd_note *note = keeps_notes(table) ? note_of(table->slot, fd) : NULL;
-	__u64 scan_sequence = note ? *(volatile __u64 *)&note->scan_sequence : 0;
-
-	barrier();
-
+	__u64 scan_sequence = note ? load_acquire(&note->scan_sequence) : 0;
 	bool is_new = find(table, chunk, fd, flags & SCAN_COPIES);
 
 	if (!note)

@@ -81,7 +81,7 @@ SEC("tp_btf/sys_exit")
 int BPF_PROG(on_transfer, struct pt_regs *regs, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 number = regs->orig_ax;
+	__u64 number = syscall_number(regs);
 
 	if (result <= 0 || number >= SYSCALL_COUNT)
 		return 0;

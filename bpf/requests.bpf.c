@@ -125,8 +125,9 @@ int gather_evidence(struct bpf_iter__task *context)
 		.tid = thread->tid,
 		.state = thread->state,
 		.stack = thread->sample,
-		.syscall = in_32_bit_syscall(task) ? -1 : (__s64)regs->orig_ax,
-		.args = { regs->di, regs->si, regs->dx, regs->r10 },
+		.syscall = in_32_bit_syscall(task) ? -1 : syscall_number(regs),
+		.args = { syscall_argument(regs, 0), syscall_argument(regs, 1),
+			  syscall_argument(regs, 2), syscall_argument(regs, 3) },
 	};
 	__u64 fresh = 0, runtime = task->se.sum_exec_runtime;
 

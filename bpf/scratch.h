@@ -43,7 +43,7 @@ struct scratch {
 		struct file_event file;
 		struct cgroup_event cgroup;
 		struct {
-			__u64 words[(STACK_BYTES + PAGE_SIZE) / 8]; /* copied in whole pages */
+			__u64 words[(STACK_BYTES + SMALLEST_PAGE) / 8]; /* copied in whole pages */
 			struct stored_stack stored;
 			__u64 mm, bytes, hash;
 			struct seen_region seen[REGIONS_SEEN];
@@ -76,6 +76,5 @@ static __always_inline struct scratch *scratch_take_quickly(void)
 
 static __always_inline void scratch_give_back(struct scratch *scratch)
 {
-	barrier();
-	scratch->busy = 0;
+	store_release(&scratch->busy, 0);
 }

@@ -7,6 +7,7 @@
 #endif
 
 #define STACK_BYTES 16384 /* how far above the stack pointer a record reaches */
+#define STACK_PAGE_BYTES 4096ULL
 #define STACK_WORDS 144
 #define STACK_MODULES 12
 #define VDSO_FILE (~0ULL) /* the vDSO's id: it has no file, and is never announced */
@@ -16,7 +17,7 @@ struct stack_module {
 	__u64 file; /* the id that the file's EVENT_FILE announced */
 	__u64 start;
 	__u32 length;
-	__u32 page_offset; /* of start in the file, in 4 KiB pages */
+	__u32 page_offset; /* of start in the file, in units of STACK_PAGE_BYTES */
 };
 
 /*

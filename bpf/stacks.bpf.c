@@ -9,7 +9,6 @@
 #include "stacks.h"
 
 #define LOWEST_ADDRESS 0x10000
-#define HIGHEST_ADDRESS (1ULL << 47)
 #define WORD_MASK (STACK_BYTES / 8 - 1)
 #define WORDS_AT_ONCE 16
 #define WORDS_SKIPPED 12
@@ -51,12 +50,12 @@ static __always_inline __u64 if_on_stack(__u64 value, __u64 sp, __u64 bytes)
 	return value - sp < bytes ? value : 0;
 }
 
-/* Go keeps the running goroutine in r14, and it begins with the bounds of its stack. */
-static __always_inline __u64 goroutine_stack_end(__u64 r14, __u64 sp)
+/* A goroutine's struct begins with the bounds of its stack. */
+static __always_inline __u64 goroutine_stack_end(__u64 goroutine, __u64 sp)
 {
 	__u64 bounds[2], size;
 
-	bpf_probe_read_user(bounds, sizeof(bounds), (void *)r14);
+	bpf_probe_read_user(bounds, sizeof(bounds), (void *)goroutine);
 	size = bounds[1] - bounds[0];
 	return sp - bounds[0] < size && size >= 2048 && !(size & (size - 1)) ? bounds[1] : ~0ULL;
 }
@@ -71,21 +70,24 @@ __noinline int stack_measure(struct scratch *scratch, __u64 mm, __u64 registers)
 	__u64 start = READ(AS(mm_struct, mm), start_stack);
 
 	bpf_probe_read_kernel(regs, sizeof(*regs), (void *)registers);
-	if (!mm || regs->cs != USER_CS_64 || !region_find(&scratch->region, mm, regs->sp))
+
+	__u64 sp = frame_registers(regs).sp;
+
+	if (!mm || !runs_64_bit_code(regs) || !region_find(&scratch->region, mm, sp))
 		return false;
 
 	/* A copy that crosses the end of the mapping would fail whole. */
-	__u64 sp = regs->sp, bytes = min(scratch->region.last + 1 - sp, STACK_BYTES);
+	__u64 bytes = min(scratch->region.last + 1 - sp, STACK_BYTES);
 
 	bytes = min(bytes, start - sp);
 	if (mm == (__u64)READ(AS(task_struct, bpf_get_current_task()), mm))
-		bytes = min(bytes, goroutine_stack_end(regs->r14, sp) - sp);
+		bytes = min(bytes, goroutine_stack_end(goroutine_register(regs), sp) - sp);
 	scratch->stack.mm = mm;
 	scratch->stack.bytes = bytes;
-	raw->ip = regs->ip;
+	raw->ip = frame_registers(regs).ip;
 	raw->sp = sp;
-	raw->bp = if_on_stack(regs->bp, sp, STACK_BYTES);
-	raw->bx = if_on_stack(regs->bx, sp, STACK_BYTES);
+	raw->bp = if_on_stack(frame_registers(regs).bp, sp, STACK_BYTES);
+	raw->bx = if_on_stack(frame_registers(regs).bx, sp, STACK_BYTES);
 	return true;
 }
 
@@ -112,7 +114,7 @@ __noinline int module_add(struct scratch *scratch)
 		.file = file,
 		.start = scratch->region.first,
 		.length = scratch->region.last + 1 - scratch->region.first,
-		.page_offset = READ(vma, vm_pgoff),
+		.page_offset = READ(vma, vm_pgoff) * (PAGE_SIZE / STACK_PAGE_BYTES),
 	};
 	/* Checked after the last call: 6.1 forgets the bounds of a register that was spilled. */
 	__u64 count = raw->module_count;
@@ -150,7 +152,7 @@ __noinline int is_code(struct scratch *scratch, __u64 address)
 
 static __always_inline bool may_be_address(__u64 word)
 {
-	return word - LOWEST_ADDRESS < HIGHEST_ADDRESS;
+	return word - LOWEST_ADDRESS < HIGHEST_USER_ADDRESS;
 }
 
 /* Most words are no address, and a round for each would cost more than all the rest. */
@@ -299,8 +301,9 @@ __noinline int stack_matches(struct scratch *scratch, __u64 stack)
 static long copy_page(__u64 index, struct scratch **context)
 {
 	struct scratch *scratch = *context;
-	__u64 sp = scratch->stack.stored.event.raw.sp, lead = sp % PAGE_SIZE;
-	__u64 from = index ? index * PAGE_SIZE - lead : 0, size = PAGE_SIZE - (index ? 0 : lead);
+	__u64 sp = scratch->stack.stored.event.raw.sp, lead = sp % SMALLEST_PAGE;
+	__u64 from = index ? index * SMALLEST_PAGE - lead : 0,
+	      size = SMALLEST_PAGE - (index ? 0 : lead);
 
 	barrier_var(from);
 	if (from >= scratch->stack.bytes || from >= STACK_BYTES)
@@ -318,7 +321,7 @@ static __always_inline __u64 stack_read(struct scratch *scratch, __u32 pid)
 
 	struct scratch *context = scratch;
 
-	bpf_loop(STACK_BYTES / PAGE_SIZE + 1, copy_page, &context, 0);
+	bpf_loop(STACK_BYTES / SMALLEST_PAGE + 1, copy_page, &context, 0);
 	return digest(scratch, pid);
 }
 
@@ -327,16 +330,16 @@ __noinline __u64 stack_capture(struct thread *thread)
 	if (!thread || thread->flags & THREAD_KERNEL_MADE)
 		return 0;
 
-	struct pt_regs *regs = user_registers(bpf_get_current_task_btf());
 	struct proc *proc = proc_at(thread->proc);
 
 	if (!proc)
 		return 0;
 
-	__u64 sp = regs->sp, stack = 0;
-	__u64 key = mix(mix(mix(regs->ip ^ (__u64)proc->image << 32, sp),
-			    if_on_stack(regs->bp, sp, STACK_BYTES)),
-			if_on_stack(regs->bx, sp, STACK_BYTES));
+	struct frame_registers frame = frame_registers(user_registers(bpf_get_current_task_btf()));
+	__u64 sp = frame.sp, stack = 0;
+	__u64 key = mix(mix(mix(frame.ip ^ (__u64)proc->image << 32, sp),
+			    if_on_stack(frame.bp, sp, STACK_BYTES)),
+			if_on_stack(frame.bx, sp, STACK_BYTES));
 	__u32 index = key % CACHE_SETS;
 	struct cache_set *set = bpf_map_lookup_elem(&stack_cache, &index);
 	struct scratch *scratch = set ? scratch_take_quickly() : NULL;

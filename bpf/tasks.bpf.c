@@ -312,7 +312,7 @@ int BPF_PROG(task_execed, struct task_struct *task)
 				  : thread_open_table(thread, 0);
 
 	if (past_limit)
-		judge(thread, BUDGET_FDS, 0, now);
+		walk_up(thread->account, judge_exec_step, thread, now);
 	signal_if_over(thread, now);
 	fine_timer_start(now);
 	return 0;

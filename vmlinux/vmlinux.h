@@ -46,12 +46,6 @@ struct bpf_timer {
 	__u64 opaque[2];
 };
 
-/* x86-64; part of the ptrace ABI, so it needs no relocation. */
-struct pt_regs {
-	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-	__u64 orig_ax, ip, cs, flags, sp, ss;
-};
-
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 typedef struct {

@@ -1,7 +1,6 @@
 #include "core/syscall_waits.h"
 
-#include <sys/syscall.h>
-
+#include "base/arch.h"
 #include "base/memory.h"
 
 static const struct syscall_wait waits[] = {
@@ -27,11 +26,8 @@ static const struct syscall_wait waits[] = {
 	{ SYS_fsync, AWAITS_FIRST_ARGUMENT, "syncing" },
 	{ SYS_fdatasync, AWAITS_FIRST_ARGUMENT, "syncing" },
 	{ SYS_ioctl, AWAITS_FIRST_ARGUMENT, "an ioctl on" },
-	{ SYS_poll, AWAITS_MANY_FDS, "poll" },
 	{ SYS_ppoll, AWAITS_MANY_FDS, "poll" },
-	{ SYS_select, AWAITS_MANY_FDS, "select" },
 	{ SYS_pselect6, AWAITS_MANY_FDS, "select" },
-	{ SYS_epoll_wait, AWAITS_MANY_FDS, "epoll" },
 	{ SYS_epoll_pwait, AWAITS_MANY_FDS, "epoll" },
 	{ SYS_epoll_pwait2, AWAITS_MANY_FDS, "epoll" },
 	{ SYS_io_uring_enter, AWAITS_MANY_FDS, "io_uring" },
@@ -39,21 +35,26 @@ static const struct syscall_wait waits[] = {
 	{ SYS_futex_waitv, AWAITS_NO_FD, "a futex (a lock, a condition or a join)" },
 	{ SYS_wait4, AWAITS_NO_FD, "a child" },
 	{ SYS_waitid, AWAITS_NO_FD, "a child" },
-	{ SYS_vfork, AWAITS_NO_FD, "a child's exec" },
 	{ SYS_clone, AWAITS_NO_FD, "a child's exec" },
 	{ SYS_clone3, AWAITS_NO_FD, "a child's exec" },
 	{ SYS_nanosleep, AWAITS_NO_FD, "a timer" },
 	{ SYS_clock_nanosleep, AWAITS_NO_FD, "a timer" },
 	{ SYS_restart_syscall, AWAITS_NO_FD, "a timer or poll, resumed after a signal" },
-	{ SYS_pause, AWAITS_NO_FD, "a signal" },
 	{ SYS_rt_sigsuspend, AWAITS_NO_FD, "a signal" },
 	{ SYS_rt_sigtimedwait, AWAITS_NO_FD, "a signal" },
-	{ SYS_open, AWAITS_NO_FD, "opening a file, perhaps a FIFO" },
 	{ SYS_openat, AWAITS_NO_FD, "opening a file, perhaps a FIFO" },
 	{ SYS_semop, AWAITS_NO_FD, "a semaphore" },
 	{ SYS_semtimedop, AWAITS_NO_FD, "a semaphore" },
 	{ SYS_msgrcv, AWAITS_NO_FD, "a message queue" },
 	{ SYS_mq_timedreceive, AWAITS_NO_FD, "a message queue" },
+#if HAS_LEGACY_SYSCALLS
+	{ SYS_poll, AWAITS_MANY_FDS, "poll" },
+	{ SYS_select, AWAITS_MANY_FDS, "select" },
+	{ SYS_epoll_wait, AWAITS_MANY_FDS, "epoll" },
+	{ SYS_vfork, AWAITS_NO_FD, "a child's exec" },
+	{ SYS_pause, AWAITS_NO_FD, "a signal" },
+	{ SYS_open, AWAITS_NO_FD, "opening a file, perhaps a FIFO" },
+#endif
 };
 
 const struct syscall_wait *syscall_wait_of(int64_t syscall)

@@ -12,8 +12,8 @@
 #include "kernel/btf_subset.h"
 #include "kernel/probe.h"
 
-/* libbpf reads the kernel's BTF again for each, and the largest program is a fifth of the work. */
-#define THREADS_MAX 4
+/* For each, libbpf reads the kernel's BTF into 12 MiB. More would set a small run's peak memory. */
+#define THREADS_MAX 2
 
 struct program {
 	const struct bpf_program *which;

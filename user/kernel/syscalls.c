@@ -1,30 +1,25 @@
 /*
- * How each syscall may change an fd table, on x86-64. The list only says where to look first and
- * whose stack an fd gets: after one that is newer than it, the whole table is compared.
+ * How each syscall may change an fd table. The list only says where to look first and whose stack
+ * an fd gets: after a syscall that is newer than the list, the whole table is compared.
  */
 #include <string.h>
-#include <sys/syscall.h>
 
+#include "base/arch.h"
 #include "kernel/internal.h"
 
 #define LAST_KNOWN SYS_set_mempolicy_home_node
 
 static const uint8_t native[] = {
-	[SYS_open] = CALL_RETURNS_FD,
 	[SYS_openat] = CALL_RETURNS_FD,
 	[SYS_openat2] = CALL_RETURNS_FD,
-	[SYS_creat] = CALL_RETURNS_FD,
 	[SYS_open_by_handle_at] = CALL_RETURNS_FD,
 	[SYS_dup] = CALL_RETURNS_FD,
 	[SYS_socket] = CALL_RETURNS_FD,
 	[SYS_accept] = CALL_RETURNS_FD,
 	[SYS_accept4] = CALL_RETURNS_FD,
-	[SYS_epoll_create] = CALL_RETURNS_FD,
 	[SYS_epoll_create1] = CALL_RETURNS_FD,
-	[SYS_eventfd] = CALL_RETURNS_FD,
 	[SYS_eventfd2] = CALL_RETURNS_FD,
 	[SYS_timerfd_create] = CALL_RETURNS_FD,
-	[SYS_inotify_init] = CALL_RETURNS_FD,
 	[SYS_inotify_init1] = CALL_RETURNS_FD,
 	[SYS_fanotify_init] = CALL_RETURNS_FD,
 	[SYS_memfd_create] = CALL_RETURNS_FD,
@@ -38,35 +33,42 @@ static const uint8_t native[] = {
 	[SYS_fsopen] = CALL_RETURNS_FD,
 	[SYS_fsmount] = CALL_RETURNS_FD,
 	[SYS_fspick] = CALL_RETURNS_FD,
-	[SYS_dup2] = CALL_DUP_ONTO,
 	[SYS_dup3] = CALL_DUP_ONTO,
 	[SYS_close] = CALL_CLOSE,
 	[SYS_close_range] = CALL_RESCAN,
 	[SYS_unshare] = CALL_RESCAN,
 	[SYS_io_uring_enter] = CALL_RESCAN,
 	[SYS_fcntl] = CALL_FCNTL,
-	[SYS_pipe] = CALL_PIPE,
 	[SYS_pipe2] = CALL_PIPE,
 	[SYS_socketpair] = CALL_SOCKETPAIR,
 	[SYS_recvmsg] = CALL_RECVMSG,
 	[SYS_clone] = CALL_CLONE,
 	[SYS_clone3] = CALL_CLONE3,
 	[SYS_mmap] = CALL_MMAP,
+#if HAS_LEGACY_SYSCALLS
+	[SYS_open] = CALL_RETURNS_FD,
+	[SYS_creat] = CALL_RETURNS_FD,
+	[SYS_epoll_create] = CALL_RETURNS_FD,
+	[SYS_eventfd] = CALL_RETURNS_FD,
+	[SYS_inotify_init] = CALL_RETURNS_FD,
+	[SYS_dup2] = CALL_DUP_ONTO,
+	[SYS_pipe] = CALL_PIPE,
+#endif
 };
 
 /* These give an fd for some arguments only. */
 static const short sometimes[] = {
-	SYS_ioctl,    SYS_bpf,	     SYS_seccomp,  SYS_getsockopt,     SYS_landlock_create_ruleset,
-	SYS_signalfd, SYS_signalfd4, SYS_recvmmsg, SYS_io_uring_setup,
-};
-
-enum {
-	I386_READ = 3,
-	I386_WRITE = 4,
-	I386_DUP2 = 63,
-	I386_SOCKETCALL = 102,
-	I386_WRITEV = 146,
-	I386_DUP3 = 330
+	SYS_ioctl,
+	SYS_bpf,
+	SYS_seccomp,
+	SYS_getsockopt,
+	SYS_landlock_create_ruleset,
+	SYS_signalfd4,
+	SYS_recvmmsg,
+	SYS_io_uring_setup,
+#if HAS_LEGACY_SYSCALLS
+	SYS_signalfd,
+#endif
 };
 
 static const uint8_t transfers[2][SYSCALL_COUNT] = {
@@ -95,10 +97,10 @@ static const uint8_t transfers[2][SYSCALL_COUNT] = {
 		[SYS_mq_timedreceive] = TRANSFER_UNKNOWN,
 	},
 	{
-		[I386_READ] = TRANSFER_IN,
-		[I386_WRITE] = TRANSFER_OUT,
-		[I386_WRITEV] = TRANSFER_OUT,
-		[I386_SOCKETCALL] = TRANSFER_UNKNOWN,
+		[COMPAT_READ] = TRANSFER_IN,
+		[COMPAT_WRITE] = TRANSFER_OUT,
+		[COMPAT_WRITEV] = TRANSFER_OUT,
+		[COMPAT_SOCKETCALL] = TRANSFER_UNKNOWN,
 	},
 };
 
@@ -113,5 +115,5 @@ void syscall_tables_fill(struct load_settings *settings)
 	for (size_t i = 0; i < ARRAY_SIZE(sometimes); i++)
 		classes[0][sometimes[i]] = CALL_UNKNOWN;
 	/* A replaced fd is the one change that a comparison cannot see. */
-	classes[1][I386_DUP2] = classes[1][I386_DUP3] = CALL_DUP_ONTO;
+	classes[1][COMPAT_DUP2] = classes[1][COMPAT_DUP3] = CALL_DUP_ONTO;
 }

@@ -6,14 +6,9 @@
 
 #include <dwarf.h>
 
-#define MAX_OPERANDS 8
+#include "base/arch.h"
 
-enum {
-	DWARF_BX = 3,
-	DWARF_BP = 6,
-	DWARF_SP = 7,
-	DWARF_IP = 16
-};
+#define MAX_OPERANDS 8
 
 struct machine {
 	const struct raw_stack *stack;

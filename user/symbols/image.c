@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <search.h>
 
+#include "base/arch.h"
 #include "symbols/elf_file.h"
 #include "symbols/go_elf.h"
 #include "symbols/protocol.h"
@@ -38,7 +39,7 @@ struct image *image_open(int fd, debug_file_fn *open_debug_file, void *context)
 	image->open_debug_file = open_debug_file;
 	image->context = context;
 	image->elf = elf_file_open(fd);
-	if (gelf_getehdr(image->elf, &header) && header.e_machine == EM_X86_64) {
+	if (gelf_getehdr(image->elf, &header) && header.e_machine == ELF_MACHINE) {
 		image->eh_frame = dwarf_getcfi_elf(image->elf);
 		go_table_find(&image->go, image->elf);
 	}

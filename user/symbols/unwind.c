@@ -1,10 +1,7 @@
 #include "symbols/unwind.h"
 
+#include "base/arch.h"
 #include "symbols/cfi.h"
-
-#define PAGE_BYTES 4096ULL
-#define SYSCALL_OPCODE 0x050f
-#define SYSCALL_LENGTH 2
 
 struct walk {
 	const struct raw_stack *stack;
@@ -27,39 +24,30 @@ static struct code code_at(const struct walk *walk, uint64_t address)
 		uint64_t inside = address - module->start;
 
 		if (inside < module->length)
-			return (struct code){ i, inside + module->page_offset * PAGE_BYTES,
+			return (struct code){ i, inside + module->page_offset * STACK_PAGE_BYTES,
 					      walk->find_image(walk->context, i) };
 	}
 	return (struct code){ .module = NO_MODULE };
 }
 
-/* The length of the `call *operand` at `at`, or 0. Prefixes come before it and do not matter. */
-static size_t indirect_call_length(struct bytes file, uint64_t at)
+/* Whether the instruction before `code` may be of that kind. */
+static bool follows(struct code code, bool (*is_kind)(const uint8_t *code, size_t length))
 {
-	uint8_t modrm = bytes_u8(file, at + 1), mode = modrm >> 6, base = modrm & 7;
-	bool indexed = mode != 3 && base == 4;
+	uint8_t before[CALL_LENGTH_MAX];
 
-	if (bytes_u8(file, at) != 0xff || (modrm >> 3 & 7) != 2)
-		return 0;
-	if (indexed)
-		base = bytes_u8(file, at + 2) & 7;
-	if (mode == 2 || (mode == 0 && base == 5))
-		return 6 + indexed;
-	return 2 + indexed + (mode == 1);
-}
+	for (size_t length = 1; code.image && length <= CALL_LENGTH_MAX; length++) {
+		uint8_t *start = &before[CALL_LENGTH_MAX - length];
 
-static bool follows_indirect_call(struct code code)
-{
-	for (size_t length = 2; code.image && length <= 7; length++)
-		if (indirect_call_length(image_bytes(code.image), code.offset - length) == length)
+		*start = bytes_u8(image_bytes(code.image), code.offset - length);
+		if (is_kind(start, length))
 			return true;
+	}
 	return false;
 }
 
 static bool follows_call(struct code code)
 {
-	return code.image && (bytes_u8(image_bytes(code.image), code.offset - 5) == 0xe8 ||
-			      follows_indirect_call(code));
+	return follows(code, is_direct_call) || follows(code, is_indirect_call);
 }
 
 static bool may_hold_return_address(const struct walk *walk, uint64_t from, uint64_t to)
@@ -104,7 +92,7 @@ static bool cross_anonymous_code(struct walk *walk)
 			return false;
 		code = code_at(walk, next.ip);
 	} while (code.module == NO_MODULE);
-	if (!follows_indirect_call(code) ||
+	if (!follows(code, is_indirect_call) ||
 	    may_hold_return_address(walk, walk->registers.sp, next.sp - 8))
 		return false;
 	walk->registers = next;
