@@ -3,9 +3,22 @@
 # the machine: the truth is what the scheduler says that each of them got.
 load helpers
 
+# The report works out one part of each sum as the rest, so the sums alone prove little. The other
+# conditions compare the parts with what the job's threads read from the scheduler in act's `timed`.
+# That leaves out the job's start and exit, which took at most $untimed.
+TIMED='(truth | map(objects | select(.wall_ns))) as $timed | ($timed | map(.cpu_ns) | add) as $cpu |
+	($timed | map(.wait_ns) | add) as $wait | ($timed | map(.wall_ns) | max) as $wall |
+	(.wall_ns - $wall) as $untimed | (slack / 5 + $wall / 20) as $error'
 ADDS_UP=('(.wall_split | add) == .wall_ns'
 	'.wait_ns as $wait | .starvation |
 		([.culprits[].ns] | add) + .self_ns + .throttled_ns + .idle_ns + .other_ns == $wait')
+# Of a job with one thread. Time that the hypervisor steals counts as running, but not as CPU time.
+PARTS_AGREE=("${ADDS_UP[@]}"
+	"$TIMED"' | .wall_split.running_ns | within($cpu - $error; $wall - $wait + $untimed + $error)'
+	"$TIMED"' | .wall_split.waiting_ns | within($wait - $error; $wait + $untimed + $error)'
+	"$TIMED"' | .wall_split | .io_ns + .blocked_ns | within(0; $wall - $cpu - $wait + $untimed + $error)'
+	"$TIMED"' | .starvation | ([.culprits[].ns] | add) + .throttled_ns + .idle_ns + .other_ns |
+		within($wait - $error; $wait + $untimed + $error)')
 
 setup() {
 	set_up
@@ -27,10 +40,10 @@ start_hog() {
 	local heavy=$STARTED
 	start_hog light -4
 	local ask=(cpu-of "$heavy" cpu-of "$STARTED")
-	account --cpu 1s --blocked 1s --stall 1s -- "${PINNED[@]}" "$ACT" "${ask[@]}" spin 250 "${ask[@]}"
+	account --cpu 1s --blocked 1s --stall 1s -- "${PINNED[@]}" "$ACT" timed [ "${ask[@]}" spin 250 "${ask[@]}" ]
 	# The job could always run, so it waited for all the time that a hog had the CPU.
 	local taken='(.starvation.culprits | INDEX(.comm)) as $named'
-	TRUTH=$output expect_ok "${ADDS_UP[@]}" '.wall_split.waiting_ns > ms(1000)' \
+	TRUTH=$output expect_ok "${PARTS_AGREE[@]}" '.wall_split.waiting_ns > ms(1000)' \
 		"$taken | \$named.heavy.pid == $heavy and \$named.light.pid == $STARTED" \
 		"$taken | (truth[2] - truth[0]) as \$heavy | (truth[3] - truth[1]) as \$light |
 			(\$named.heavy.ns + \$named.light.ns) as \$both | \$both >= 0.95 * (\$heavy + \$light)
@@ -50,8 +63,12 @@ start_hog() {
 
 @test "a starved span that passes has its own split and culprits" {
 	start_hog hog 0
-	account -- "${PINNED[@]}" "$WORKLOADS/spanner" timed
-	expect_ok "${ADDS_UP[@]/#/.spans[0] | }" '.spans[0].wall_split.waiting_ns | at_least(ms(50))' \
+	account -- "${PINNED[@]}" "$BURSAR" span child -- "$ACT" timed [ spin 100 sleep 100 ]
+	TRUTH=$output expect_ok "${PARTS_AGREE[@]/#/.spans[0] | }"
+	account --quiet -- "${PINNED[@]}" "$WORKLOADS/spanner" timed
+	TRUTH=$stderr expect_ok "${ADDS_UP[@]/#/.spans[0] | }" \
+		'.spans[0].wall_split | .running_ns >= truth[0] * 0.95 and .blocked_ns >= ms(95)' \
+		'.spans[0].wall_split.waiting_ns | at_least(ms(50))' \
 		".spans[0].starvation.culprits[] | select(.pid == $STARTED) | .ns | at_least(ms(50))"
 }
 
@@ -67,16 +84,18 @@ start_hog() {
 	fence
 	start fenced "${PINNED[@]}" "$ACT" name mayfly adopt fork 2 [ relay 2 ] mark ready wait
 	marked ready
-	FENCE='' account -- "${PINNED[@]}" "$ACT" spin 300
-	expect_ok "${ADDS_UP[@]}" \
+	FENCE='' account -- "${PINNED[@]}" "$ACT" timed [ spin 300 ]
+	TRUTH=$output expect_ok "${PARTS_AGREE[@]}" \
 		'[.starvation.culprits[] | select(.comm == "mayfly") | .ns] | add | at_least(ms(150))'
 }
 
 # bats test_tags=vm
 @test "threads that contend with each other blame no neighbour" {
-	account -- "${PINNED[@]}" "$ACT" thread 32 [ spin 30 ] wait
+	account -- "${PINNED[@]}" "$ACT" thread 32 [ timed [ spin 30 ] ] wait
 	# Outsiders had the CPU for no longer than the job did not, and kept at most 33 threads waiting.
-	expect_ok "${ADDS_UP[@]}" '.starvation.self_ns | at_least(ms(30) * 32 * 4)' \
+	TRUTH=$output expect_ok "${ADDS_UP[@]}" '.starvation.self_ns | at_least(ms(30) * 32 * 4)' \
+		"$TIMED"' | .wait_ns | at_least($wait * 0.95)' \
+		"$TIMED"' | .wall_split.running_ns | at_least($cpu * 0.95)' \
 		'.wait_ns - .starvation.self_ns <= 33 * (.wall_ns - .wall_split.running_ns) + .wait_ns * 0.02' \
 		'.processes[0].pid as $job | all(.starvation.culprits[]; .pid != $job)'
 }
@@ -93,16 +112,17 @@ start_hog() {
 		echo 10000 >"$CGROUP/cpu.cfs_quota_us"
 	fi
 	account --blocked 500ms -- "${PINNED[@]}" \
-		sh -c 'echo 0 >"$1/cgroup.procs" && exec "$2" spin 150' sh "$CGROUP/job" "$ACT"
-	TRUTH=$(awk '/^throttled_time/ { print $2 } /^throttled_usec/ { print $2 "000" }' "$CGROUP/cpu.stat") \
-		expect_ok "${ADDS_UP[@]}" '.starvation.throttled_ns | near(truth[0]; truth[0] * 0.25)' \
+		sh -c 'echo 0 >"$1/cgroup.procs" && exec "$2" timed [ spin 150 ]' sh "$CGROUP/job" "$ACT"
+	TRUTH=$(awk '/^throttled_time/ { print $2 } /^throttled_usec/ { print $2 "000" }' "$CGROUP/cpu.stat")$'\n'$output \
+		expect_ok "${ADDS_UP[@]}" "$TIMED"' | .wall_split.running_ns | near($cpu; $untimed + $error)' \
+		'.starvation.throttled_ns | near(truth[0]; truth[0] * 0.25)' \
 		".starvation.throttled_by | endswith(\"${CGROUP##*/}\")"
 }
 
 # bats test_tags=vm
 @test "the idle task is no culprit, and no time underflows" {
-	account -- "$ACT" repeat 100 [ sleep 3 ]
-	expect_ok "${ADDS_UP[@]}" '.wall_split.blocked_ns | at_least(ms(200))' \
+	account -- "$ACT" timed [ repeat 100 [ sleep 3 ] ]
+	TRUTH=$output expect_ok "${PARTS_AGREE[@]}" '.wall_split.blocked_ns | at_least(ms(200))' \
 		'all(.starvation.culprits[]; .pid != 0 and (.comm | startswith("swapper") | not))' \
 		'.wall_ns as $wall | .cpu_ns, .wait_ns, .wall_split[], .starvation.self_ns, .starvation.idle_ns,
 			.starvation.other_ns, .starvation.worst_ns | within(0; $wall)' \

@@ -382,6 +382,19 @@ static void read_schedstat(long pid, long long *cpu_ns, long long *wait_ns)
 	*wait_ns = strtoll(rest, NULL, 10);
 }
 
+static void step_timed(struct actor *actor)
+{
+	long long began = clock_ns(CLOCK_MONOTONIC), cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	long long unused, waited_before, waited;
+
+	read_schedstat(gettid(), &unused, &waited_before);
+	perform(block(actor));
+	read_schedstat(gettid(), &unused, &waited);
+	cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu;
+	dprintf(STDOUT_FILENO, "{\"cpu_ns\": %lld, \"wait_ns\": %lld, \"wall_ns\": %lld}\n", cpu,
+		waited - waited_before, clock_ns(CLOCK_MONOTONIC) - began);
+}
+
 static void step_cpu_of(struct actor *actor)
 {
 	long long cpu_ns, wait_ns;
@@ -446,6 +459,7 @@ static const struct step {
 	{ "await", step_await },	   /* FILE: sleep until it exists */
 	{ "spin-until", step_spin_until }, /* FILE */
 	{ "cpu-of", step_cpu_of },	   /* PID: print its CPU time */
+	{ "timed", step_timed },	   /* [ STEPS ]: print this thread's times for them */
 	{ "audit", step_audit },	   /* wait for a child and print the kernel's figures */
 };
 
