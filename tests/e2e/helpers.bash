@@ -79,6 +79,15 @@ need() {
 	done
 }
 
+# Whether this kernel may skip fd events: see docs/limits.md. bursar's own word is not asked for.
+may_skip_events() {
+	local mode
+	mode=$({ dmesg || true; cat /proc/cmdline; } 2>/dev/null |
+		sed -nE 's/.*(Dynamic Preempt: |\bpreempt=)([a-z]+).*/\2/p' | tail -n 1)
+	[[ $(uname -v) == *PREEMPT* && $mode != @(none|voluntary) ]] || return
+	[[ ${BURSAR_FD_SOURCE:-} != syscall || $(uname -r) != [0-6].* ]]
+}
+
 ## Running bursar and judging its report
 
 # account OPTION... -- COMMAND...: `bursar run`; sets status, output and stderr, and fills $REPORT.

@@ -87,6 +87,7 @@ pipes_by_line() {
 	expect_leak '.leaks.maps | length == 1' \
 		'.leaks.maps[0] | (.path | contains("forgotten")) and .bytes == 2097152' \
 		'(.leaks.maps[0] | calls("map_buffer")) or (.leaks.maps[0].stack == [] and .lost_events > 0)'
+	may_skip_events || expect '.leaks.maps[0] | calls("map_buffer")' '.lost_events == 0'
 }
 
 # bats test_tags=vm

@@ -239,8 +239,13 @@ span() {
 
 # bats test_tags=vm-fds,vm-skips
 @test "random spans on parallel threads each list exactly their own fds" {
-	account --quiet -- "$WORKLOADS/span_random" 1 "$((IN_GUEST ? 100 : 1000))"
+	local kernel=exact
+	if may_skip_events; then
+		kernel=skips
+	fi
+	account --quiet -- "$WORKLOADS/span_random" 1 "$((IN_GUEST ? 100 : 1000))" "$kernel"
 	expect '.command_exit == 0' '.spans | length > 30' ".lost_events >= $output"
+	[[ $kernel == skips ]] || expect '.lost_events == 0'
 }
 
 @test "requests in any order get an answer, and every span that began is recorded once" {

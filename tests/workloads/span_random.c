@@ -1,9 +1,12 @@
 /*
- * span_random SEED STEPS: threads nest spans and open and close fds at random, side by side. Each
- * span's leaks must be just those fds that its own thread has opened since it began and still has.
- * Prints how many events the kernel must have skipped, at least, to explain the fds with no maker.
+ * span_random SEED STEPS exact|skips: threads nest spans and open and close fds at random, side by
+ * side. Each span's leaks must be just those fds that its own thread has opened since it began and
+ * still has. `skips` allows for a kernel that skips events. Prints how many it must have skipped,
+ * at least, to explain the fds with no maker.
  */
 #include <bursar.h>
+#include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 #include "workload.h"
@@ -25,6 +28,8 @@ struct walk {
 };
 
 static long steps;
+static bool skips;
+static atomic_long opens_begun, opens_done;
 
 static void begin(struct walk *walk)
 {
@@ -40,6 +45,7 @@ static void end(struct walk *walk)
 {
 	struct bursar_result result = BURSAR_INIT(result);
 	uint64_t expected = 0;
+	long done_before = opens_done;
 
 	if (bursar_span_end(walk->spans[--walk->depth], &result))
 		errx(WORKLOAD_BROKEN, "%s", bursar_error());
@@ -47,10 +53,11 @@ static void end(struct walk *walk)
 		expected += walk->opened[i] > walk->began[walk->depth];
 	/* With no time to settle, another thread's open may be seen before its event. */
 	bool in_doubt = strstr(result.text, "without a known maker");
+	bool may_doubt = skips || opens_begun != done_before;
 	enum bursar_verdict clean = in_doubt ? BURSAR_INCOMPLETE : BURSAR_OK;
 
-	if (result.leaks > expected || (result.leaks < expected && !in_doubt) ||
-	    result.verdict != (result.leaks ? BURSAR_LEAK : clean))
+	if (result.leaks > expected || (result.leaks < expected && !(skips && in_doubt)) ||
+	    (in_doubt && !may_doubt) || result.verdict != (result.leaks ? BURSAR_LEAK : clean))
 		errx(1, "step %ld: expected %ju leaks, got %ju\n%s", walk->step,
 		     (uintmax_t)expected, (uintmax_t)result.leaks, result.text);
 	if (expected - result.leaks > walk->missing)
@@ -61,13 +68,23 @@ static void end(struct walk *walk)
 	}
 }
 
-/* Each is a new file: one that is closed and opened again unseen would keep its maker. */
+/* The same file is the harder case, but one that is closed and opened unseen keeps its maker. */
+static int open_one(void)
+{
+	opens_begun++;
+
+	int fd = (int)TRY(skips ? memfd_create("random", 0) : open("/dev/null", O_RDONLY));
+
+	opens_done++;
+	return fd;
+}
+
 static void toggle(struct walk *walk, int index)
 {
 	if (walk->opened[index])
 		close(walk->fds[index]);
 	else
-		walk->fds[index] = (int)TRY(memfd_create("random", 0));
+		walk->fds[index] = open_one();
 	walk->opened[index] = walk->opened[index] ? 0 : walk->step;
 }
 
@@ -79,9 +96,9 @@ static void *wander(void *argument)
 		int choice = rand_r(&walk->seed) % 4;
 
 		/* A span that is alone would get the blame for an fd whose event was skipped. */
-		if (!walk->depth || (choice == 0 && walk->depth < DEPTH))
+		if ((skips && !walk->depth) || (choice == 0 && walk->depth < DEPTH))
 			begin(walk);
-		else if (choice == 1)
+		else if (choice == 1 && walk->depth)
 			end(walk);
 		else
 			toggle(walk, rand_r(&walk->seed) % FDS);
@@ -97,8 +114,9 @@ int main(int argc, char **argv)
 	pthread_t threads[THREADS];
 	uint64_t skipped = 0;
 
-	if (argc != 3)
-		errx(WORKLOAD_BROKEN, "usage: span_random SEED STEPS");
+	if (argc != 4)
+		errx(WORKLOAD_BROKEN, "usage: span_random SEED STEPS exact|skips");
+	skips = !strcmp(argv[3], "skips");
 	steps = strtol(argv[2], NULL, 10);
 	for (int i = 0; i < THREADS; i++) {
 		walks[i].seed = THREADS * strtoul(argv[1], NULL, 10) + i;
