@@ -21,6 +21,7 @@ lint-format:
 
 lint-shell:
 	$(Q)$(if $(LINT_SHELL),shellcheck --external-sources --source-path=SCRIPTDIR $(LINT_SHELL))
+	$(Q)tests/scripts/lint_assertions.py $(filter tests/e2e/%,$(LINT_SHELL))
 
 lint-go:
 	$(Q)$(if $(LINT_GO),! gofmt -d $(LINT_GO) 2>&1 | grep .)

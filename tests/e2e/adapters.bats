@@ -86,7 +86,8 @@ go_fails_only_the_leaks() {
 	END
 	PYTHONPATH+=:. account -- "${PYTEST[@]}" -p conftest -k starved
 	expect_ok '.spans[0].verdict == "ok"'
-	[[ $output =~ \ in\ ([0-9]+)\.([0-9]+)s ]] && ((10#${BASH_REMATCH[1]}${BASH_REMATCH[2]} > 70))
+	[[ $output =~ \ in\ ([0-9]+)\.([0-9]+)s ]]
+	((10#${BASH_REMATCH[1]}${BASH_REMATCH[2]} > 70))
 }
 
 @test "pytest: outside a run the checks are skipped aloud, or fail" {

@@ -260,7 +260,9 @@ with_sudo() {
 		"$BURSAR" "$ACT"
 	spans+=("$STARTED")
 	start as "$BOB" "$BURSAR" span lenient --cpu 1h -- "$ACT" mark b await go mark b
-	marked a 3 && marked b && marked elder
+	marked a 3
+	marked b
+	marked elder
 	kill -KILL "$AGENT"
 	for span in "${spans[@]}"; do
 		finish "$span"
@@ -284,7 +286,9 @@ with_sudo() {
 	lenient=$STARTED
 	REPORT=$PLACE/free start_job "$ALICE" -- "$ACT" mark c await go exit 3
 	free=$STARTED
-	marked a 2 && marked b && marked c
+	marked a 2
+	marked b
+	marked c
 	kill -KILL "$AGENT"
 	finish "$budgeted"
 	expect_status 125
@@ -334,7 +338,8 @@ with_sudo() {
 	start_agent
 	start as "$ALICE" "${pinned[@]}" "$ACT" name hers mark hers loop
 	start as "$BOB" "${pinned[@]}" "$ACT" name his mark his loop
-	marked hers && marked his
+	marked hers
+	marked his
 	job "$ALICE" -- "${pinned[@]}" "$ACT" spin 100
 	expect_ok '[.starvation.culprits[].comm] | index("hers") != null and index("his") == null' \
 		'.starvation.other_ns | at_least(ms(20))'

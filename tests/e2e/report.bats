@@ -42,7 +42,7 @@ with_names() {
 }
 
 @test "a report saved with a byte order mark and CRLF reads the same" {
-	{ printf '\xef\xbb\xbf\r\n' && sed 's/$/\r/' "$SAVED"; } >windows.json
+	{ printf '\xef\xbb\xbf\r\n'; sed 's/$/\r/' "$SAVED"; } >windows.json
 	diff <("$BURSAR" report "$SAVED") <("$BURSAR" report windows.json)
 }
 
@@ -135,7 +135,7 @@ with_names() {
 	finish "$STARTED"
 	[[ -p pipe ]]
 	cmp copy "$SAVED"
-	{ echo before && "$BURSAR" report "$SAVED" --json /dev/stdout && echo after; } >log
+	{ echo before; "$BURSAR" report "$SAVED" --json /dev/stdout; echo after; } >log
 	cmp log <(echo before && cat "$SAVED" && echo after)
 	refused 'No space left' "$SAVED" --json /dev/full
 }

@@ -204,7 +204,7 @@ hash_entries() {
 	need root
 	{
 		"$BURSAR" run --json "$REPORT" --cpu 100ms -- "$ACT" await gone loop 2>&1 || echo $? >status
-	} | { exec <&- && touch gone; }
+	} | { exec <&-; touch gone; }
 	[[ $(<status) == 124 ]]
 	expect '.verdict == "over_budget"'
 }
