@@ -30,16 +30,22 @@ static __always_inline __u32 new_epoch(struct fd_table *table, bool inner)
 	return atomic_add(&table->epoch, 1) + 1;
 }
 
+/* Marks the end of an answer. Not part of run_request, which a budget's evidence does not need. */
+SEC("raw_tp")
+int end_answers(const __u64 *marker)
+{
+	struct event_head end = { EVENT_ANSWERED, true, *marker };
+
+	return send(&end, sizeof(end), false);
+}
+
 /* Returns 0 for failure. */
 SEC("raw_tp")
 int run_request(struct operands *operands)
 {
 	__u64 operation = operands->operation, first = operands->first, second = operands->second;
 	struct thread *thread = thread_at(first);
-	struct event_head end = { EVENT_ANSWERED, true, first };
 
-	if (operation == OP_END_ANSWERS)
-		return send(&end, sizeof(end), false);
 	if (operation == OP_FOLLOW_CGROUP)
 		return cgroup_follow(first, second);
 	if (operation == OP_ZOMBIES)

@@ -397,5 +397,4 @@ enum operation {
 	OP_HOLDINGS,	  /* (thread, epoch): send its shared mappings, and fds made from then on */
 	OP_ZOMBIES,	  /* (account) */
 	OP_CLOSED_UNSEEN, /* (account): returns fds_closed_unseen() + 1 */
-	OP_END_ANSWERS,	  /* (number): send an EVENT_ANSWERED with it as the account */
 };

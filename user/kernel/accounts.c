@@ -157,7 +157,7 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 			    engine->setup.accounts);
 
 	/* What a span is about to need is loaded before its clock starts. */
-	if ((setup->parent && flags & ACCOUNT_ORIGINS) || setup->takes_evidence)
+	if (setup->parent && flags & ACCOUNT_ORIGINS)
 		hooks_want_program(engine, engine->bpf->progs.run_request);
 	if (setup->takes_evidence)
 		hooks_want_program(engine, engine->bpf->progs.gather_evidence);

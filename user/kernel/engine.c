@@ -113,29 +113,6 @@ static int dispatch(void *context, void *data, size_t size)
 	return 0;
 }
 
-static int load_first_programs(struct engine *engine)
-{
-	const struct engine_setup *setup = &engine->setup;
-	const __auto_type programs = &engine->bpf->progs;
-
-	hooks_choose(engine);
-	for (int set = 0; set < HOOK_SET_COUNT; set++)
-		if (setup->resident || set == HOOKS_ALWAYS || set == HOOKS_FDS ||
-		    (set == HOOKS_EXIT_MAPPINGS && setup->mappings_at_exit) ||
-		    (set == HOOKS_CGROUPS && setup->cgroups))
-			hooks_want(engine, set);
-	hooks_want_program(engine, programs->record_pid_namespace);
-	hooks_want_program(engine,
-			   setup->one_command ? programs->adopt_command : programs->adopt_tasks);
-	if (setup->resident)
-		hooks_want_program(engine, programs->tick_remotely);
-	if (setup->takes_evidence || setup->cgroups)
-		hooks_want_program(engine, programs->run_request);
-	if (setup->takes_evidence)
-		hooks_want_program(engine, programs->gather_evidence);
-	return programs_load(engine->programs);
-}
-
 int engine_program(struct engine *engine, const struct bpf_program *program)
 {
 	programs_want(engine->programs, program, 1);
@@ -181,10 +158,10 @@ static int load(struct engine *engine, enum fd_source wanted)
 
 	if (error)
 		return error;
-	error = load_first_programs(engine);
+	error = hooks_load(engine);
 	/* A kernel that allows fentry may have inlined or renamed one of the functions. */
 	if (error && engine->setup.fd_source == FD_SOURCE_FENTRY)
-		error = give_up_fentry(engine, wanted, error) ?: load_first_programs(engine);
+		error = give_up_fentry(engine, wanted, error) ?: hooks_load(engine);
 	if (error)
 		return error;
 	engine->shared = &bpf->bss->shared;
@@ -195,7 +172,7 @@ static int load(struct engine *engine, enum fd_source wanted)
 	engine->ring = ring_buffer__new(bpf_map__fd(bpf->maps.events), dispatch, engine, NULL);
 	if (!engine->accounts || !engine->threads || !engine->procs || !engine->tables ||
 	    !engine->ring)
-		return fail_errno("cannot map the books into memory");
+		return fail_errno("cannot map the BPF arrays into memory");
 	return host_probe(engine) ?: hooks_hold(engine, HOOKS_ALWAYS);
 }
 
@@ -283,15 +260,21 @@ void engine_drain(struct engine *engine)
 	catalog_trim(engine->catalog);
 }
 
+uint32_t engine_run(struct engine *engine, const struct bpf_program *program,
+		    const uint64_t *arguments, size_t count)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments,
+		    .ctx_size_in = count * sizeof(*arguments));
+
+	return bpf_prog_test_run_opts(engine_program(engine, program), &run) ? 0 : run.retval;
+}
+
 uint32_t engine_request(struct engine *engine, enum operation operation, uint64_t first,
 			uint64_t second)
 {
 	uint64_t operands[] = { operation, first, second };
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = operands, .ctx_size_in = sizeof(operands));
 
-	return bpf_prog_test_run_opts(engine_program(engine, engine->bpf->progs.run_request), &run)
-		       ? 0
-		       : run.retval;
+	return engine_run(engine, engine->bpf->progs.run_request, operands, ARRAY_SIZE(operands));
 }
 
 int engine_iterate(struct engine *engine, struct bpf_program *program, pid_t pid,

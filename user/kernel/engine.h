@@ -35,7 +35,7 @@ struct engine;
 int engine_open(struct engine **engine, const struct engine_setup *setup);
 void engine_close(struct engine *engine);
 
-/* Readable when there is urgent news. engine_drain() hands all news to the accounts' listeners. */
+/* Readable when an urgent event waits. engine_drain() hands all to the accounts' listeners. */
 int engine_fd(const struct engine *engine);
 void engine_drain(struct engine *engine);
 

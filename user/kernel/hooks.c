@@ -68,36 +68,37 @@ static int attach_backed_up(struct engine *engine, struct bpf_program *program, 
 /* Attached in this order: no task may join before its exit would be seen. */
 static const struct hook table[] = {
 	{ "task_freed", HOOKS_ALWAYS, .size = 5 },
-	{ "task_exiting", HOOKS_ALWAYS, .size = 37, .attach = attach_backed_up },
+	{ "task_exiting", HOOKS_ALWAYS, .size = 39, .attach = attach_backed_up },
 	{ "task_exiting_backup_a?", HOOKS_ALWAYS, .size = 1, .applies = has_backups },
 	{ "task_exiting_backup_[b-d]?", HOOKS_ALWAYS, .size = 1, .applies = has_backups_for_leaks },
-	{ "task_execed", HOOKS_ALWAYS, .size = 42, .attach = attach_backed_up },
+	{ "task_execed", HOOKS_ALWAYS, .size = 30, .attach = attach_backed_up },
 	{ "task_execed_backup_*", HOOKS_ALWAYS, .size = 1, .applies = has_backups },
-	{ "task_created", HOOKS_ALWAYS, .size = 49, .attach = attach_backed_up },
+	{ "task_created", HOOKS_ALWAYS, .size = 53, .attach = attach_backed_up },
 	{ "task_created_backup_*", HOOKS_ALWAYS, .size = 1, .applies = has_backups },
-	{ "on_switch", HOOKS_ALWAYS, .size = 20 },
+	{ "on_switch", HOOKS_ALWAYS, .size = 21 },
 	{ "on_wakeup", HOOKS_ALWAYS, .size = 3 },
-	{ "on_first_wakeup", HOOKS_ALWAYS, .size = 10 },
-	{ "on_tick", HOOKS_ALWAYS, .size = 32 },
+	{ "on_first_wakeup", HOOKS_ALWAYS, .size = 12 },
+	{ "on_tick", HOOKS_ALWAYS, .size = 30 },
 
-	{ "fds_at_syscall", HOOKS_FDS, .size = 47, .applies = uses_syscall },
-	{ "fd_installed", HOOKS_FDS, .size = 40, .applies = uses_fentry },
-	{ "fd_duplicated", HOOKS_FDS, .size = 40, .applies = uses_fentry },
-	{ "fd_flushed", HOOKS_FDS, .size = 18, .applies = uses_filp_flush },
-	{ "fd_closed", HOOKS_FDS, .size = 18, .applies = uses_filp_close },
+	{ "fds_at_syscall", HOOKS_FDS, .size = 48, .applies = uses_syscall },
+	{ "fd_installed", HOOKS_FDS, .size = 43, .applies = uses_fentry },
+	{ "fd_duplicated", HOOKS_FDS, .size = 42, .applies = uses_fentry },
+	{ "fd_flushed", HOOKS_FDS, .size = 17, .applies = uses_filp_flush },
+	{ "fd_closed", HOOKS_FDS, .size = 17, .applies = uses_filp_close },
 	{ "fds_unshared", HOOKS_FDS, .size = 17, .applies = uses_fentry },
-	{ "memory_mapped", HOOKS_FDS, .size = 17, .applies = uses_fentry },
+	{ "memory_mapped", HOOKS_FDS, .size = 18, .applies = uses_fentry },
 
 	{ "mappings_at_exit", HOOKS_EXIT_MAPPINGS, .size = 12, .applies = exit_lacks_memory },
-	{ "cgroup_entered", HOOKS_CGROUPS, .size = 35 },
-	{ "on_transfer", HOOKS_TRANSFERS, .size = 4 },
+	{ "cgroup_entered", HOOKS_CGROUPS, .size = 36 },
+	{ "on_transfer", HOOKS_TRANSFERS, .size = 5 },
 
 	{ "record_pid_namespace", HOOKS_NONE, .size = 1 },
-	{ "adopt_command", HOOKS_NONE, .size = 10 },
-	{ "adopt_tasks", HOOKS_NONE, .size = 38 },
-	{ "run_request", HOOKS_NONE, .size = 28 },
-	{ "gather_evidence", HOOKS_NONE, .size = 14 },
-	{ "tick_remotely", HOOKS_NONE, .size = 32 },
+	{ "end_answers", HOOKS_NONE, .size = 1 },
+	{ "adopt_command", HOOKS_NONE, .size = 12 },
+	{ "adopt_tasks", HOOKS_NONE, .size = 42 },
+	{ "run_request", HOOKS_NONE, .size = 31 },
+	{ "gather_evidence", HOOKS_NONE, .size = 15 },
+	{ "tick_remotely", HOOKS_NONE, .size = 29 },
 };
 
 static bool names(const struct hook *hook, const struct bpf_program *program)
@@ -105,7 +106,7 @@ static bool names(const struct hook *hook, const struct bpf_program *program)
 	return !fnmatch(hook->programs, bpf_program__name(program), 0);
 }
 
-void hooks_choose(struct engine *engine)
+static void choose(struct engine *engine)
 {
 	struct bpf_program *program;
 
@@ -118,7 +119,7 @@ void hooks_choose(struct engine *engine)
 					(struct chosen_hook){ hook, program };
 }
 
-void hooks_want(struct engine *engine, enum hook_set set)
+static void want_set(struct engine *engine, enum hook_set set)
 {
 	vec_foreach(chosen, &engine->hooks[set].chosen)
 		programs_want(engine->programs, chosen->program, chosen->hook->size);
@@ -129,6 +130,28 @@ void hooks_want_program(struct engine *engine, const struct bpf_program *program
 	vec_foreach(chosen, &engine->hooks[HOOKS_NONE].chosen)
 		if (chosen->program == program)
 			programs_want(engine->programs, program, chosen->hook->size);
+}
+
+int hooks_load(struct engine *engine)
+{
+	const struct engine_setup *setup = &engine->setup;
+	const __auto_type programs = &engine->bpf->progs;
+
+	choose(engine);
+	for (int set = 0; set < HOOK_SET_COUNT; set++)
+		if (setup->resident || set == HOOKS_ALWAYS || set == HOOKS_FDS ||
+		    (set == HOOKS_EXIT_MAPPINGS && setup->mappings_at_exit) ||
+		    (set == HOOKS_CGROUPS && setup->cgroups))
+			want_set(engine, set);
+	hooks_want_program(engine, programs->record_pid_namespace);
+	hooks_want_program(engine, programs->end_answers);
+	hooks_want_program(engine,
+			   setup->one_command ? programs->adopt_command : programs->adopt_tasks);
+	if (setup->cgroups)
+		hooks_want_program(engine, programs->run_request);
+	if (setup->takes_evidence)
+		hooks_want_program(engine, programs->gather_evidence);
+	return programs_load(engine->programs);
 }
 
 static int attach_all(struct engine *engine, struct hooks *hooks)
@@ -156,7 +179,7 @@ int hooks_hold(struct engine *engine, enum hook_set set)
 
 	if (!hooks->chosen.count)
 		return fail(ENOTSUP, "the programs for this were not loaded");
-	hooks_want(engine, set);
+	want_set(engine, set);
 
 	int error = hooks->attached ? 0 : programs_load(engine->programs) ?: attach_all(engine, hooks);
 

@@ -92,9 +92,9 @@ struct engine {
 
 uint32_t pool_used(const struct engine *engine, enum pool pool);
 
-void hooks_choose(struct engine *engine);
-/* These two mark programs for the next programs_load(), ahead of their first use. */
-void hooks_want(struct engine *engine, enum hook_set set);
+/* Chooses the programs for this host, and loads those that engine->setup needs at once. */
+int hooks_load(struct engine *engine);
+/* Marks a program that we run ourselves for the next programs_load(), ahead of its first use. */
 void hooks_want_program(struct engine *engine, const struct bpf_program *program);
 /* A set is loaded and attached for its first user, and detached after its last. */
 int hooks_hold(struct engine *engine, enum hook_set set);
@@ -114,7 +114,10 @@ int host_probe(struct engine *engine);
 
 /* Its fd, or a negative errno. Loads it if this is its first use. */
 int engine_program(struct engine *engine, const struct bpf_program *program);
-/* Runs the `run_request` program. Returns its result, which is 0 for failure. */
+/* Runs a raw_tp program. Returns its result, which is 0 for failure. */
+uint32_t engine_run(struct engine *engine, const struct bpf_program *program,
+		    const uint64_t *arguments, size_t count);
+/* The same for `run_request`. */
 uint32_t engine_request(struct engine *engine, enum operation operation, uint64_t first,
 			uint64_t second);
 /* Runs an iterator over the threads of one process, or for 0 over all. Returns request.done. */

@@ -17,14 +17,14 @@ static bool flush(struct engine *engine)
 {
 	struct queries *queries = &engine->queries;
 	uint64_t give_up = now_ns() + ANSWER_TIMEOUT;
+	uint64_t marker = ++queries->last_sent;
 	bool sent = false;
 
-	queries->last_sent++;
 	for (;; sched_yield()) {
 		/* Read first: we may be kept from running at any point. */
 		bool late = now_ns() >= give_up;
 
-		sent = sent || engine_request(engine, OP_END_ANSWERS, queries->last_sent, 0);
+		sent = sent || engine_run(engine, engine->bpf->progs.end_answers, &marker, 1);
 		engine_drain(engine);
 		if (queries->last_seen == queries->last_sent || late)
 			return queries->last_seen == queries->last_sent;
