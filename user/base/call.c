@@ -7,25 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-const char *agent_address(void)
-{
-	const char *address = getenv(AGENT_VARIABLE);
-
-	return address && *address ? address : AGENT_SOCKET;
-}
-
-const char *agent_found(void)
-{
-	return access(agent_address(), F_OK) ? NULL : agent_address();
-}
-
-const char *socket_found(void)
-{
-	const char *address = getenv(SOCKET_VARIABLE);
-
-	return address && *address ? address : agent_found();
-}
-
 int call_problem(struct reply *reply, int error, const char *format, ...)
 {
 	va_list args;
@@ -62,8 +43,7 @@ static int unreachable(const char *address, int error, struct reply *reply)
 	if (error == ECONNREFUSED && *address == '@')
 		return call_problem(reply, error,
 				    "cannot reach bursar at %s: the run has ended, or this process "
-				    "is in another network namespace, which an abstract socket "
-				    "does not cross",
+				    "is in another network namespace and cannot see " RUNS_FOLDER,
 				    address);
 	errno = error;
 	return call_problem(reply, error, "cannot reach bursar at %s: %m", address);

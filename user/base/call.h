@@ -6,15 +6,8 @@
 
 #include "base/wire.h"
 
-#define SOCKET_VARIABLE "BURSAR_SOCKET"
-#define AGENT_VARIABLE "BURSAR_AGENT"
-#define AGENT_SOCKET "/run/bursar/agent.sock"
-
-/* Where the agent listens, or would; and the same if there is a socket there, or else NULL. */
-const char *agent_address(void);
-const char *agent_found(void);
-/* Where spans are begun: the socket of the run above, or else the agent's, or else NULL. */
-const char *socket_found(void);
+/* The run at `@NAME` also listens at NAME in this folder, in which only root can write. */
+#define RUNS_FOLDER "/run/bursar-runs"
 
 /* The last reply on a connection. A zeroed one is empty, and it can be used again. */
 struct reply {

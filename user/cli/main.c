@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "cli/commands.h"
+#include "launch/relay.h"
 #include "symbols/server.h"
 
 static const struct command {
@@ -36,8 +37,8 @@ static void usage(FILE *out)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
 	fputs("\nExamples:\n"
-	      "  sudo bursar run --cpu 30s --blocked 10s -- make -j2\n"
-	      "  sudo bursar run --leaks --json report.json -- ./tests\n\n"
+	      "  bursar run --sudo --cpu 30s --blocked 10s -- make -j2\n"
+	      "  bursar run --sudo --leaks --json report.json -- ./tests\n\n"
 	      "'bursar COMMAND --help' lists a command's options; 'bursar --version' the "
 	      "version.\n",
 	      out);
@@ -77,6 +78,8 @@ static int dispatch(int argc, char **argv)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(argv[0], commands[i].name))
 			return commands[i].run(argc, argv);
+	if (!strcmp(argv[0], "sudo-helper"))
+		return command_sudo_helper(argc, argv);
 	if (!strcmp(argv[0], "--version") || !strcmp(argv[0], "-V"))
 		puts("bursar " BURSAR_VERSION);
 	else if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help"))
@@ -105,5 +108,6 @@ int main(int argc, char **argv)
 		status = fail_errno("cannot write to standard output");
 	if (status < 0)
 		warn_user("%s", failure());
+	relay_end_as_command(status);
 	return status < 0 ? EXIT_OWN_ERROR : status;
 }

@@ -2,16 +2,21 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/pidfd.h>
+#include <sys/wait.h>
 
-#include "base/call.h"
+#include "base/locate.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/message.h"
 #include "base/procfs.h"
 #include "base/text.h"
 #include "cli/accounting.h"
+#include "cli/sudo.h"
 #include "kernel/probe.h"
+#include "launch/launch.h"
+#include "socket/server.h"
 
 #define LINE_SENT_MAX 4096
 #define TIMEOUT_SECONDS 60
@@ -22,10 +27,14 @@ struct remote {
 	struct event_base *base;
 	struct event *news;
 	int fd;
-	char *socket; /* for the command */
+	const char *keeper; /* of the books, as messages name it */
+	pid_t helper;	    /* under --sudo, or 0 */
+	int report_file;    /* which the helper fills, or -1 */
+	char *socket;	    /* for the command */
 	bool stop_on_loss, lost;
 	int status; /* -1 until the command has ended */
-	json_t *report;
+	unsigned survivors;
+	struct saved_report *report;
 };
 
 /* Capabilities that come from a user namespace load no BPF program. */
@@ -39,11 +48,17 @@ static bool is_in_user_namespace(void)
 /* Inside a job that is its own agent, which may be draining. A local run's name is abstract. */
 const char *remote_agent(void)
 {
-	const char *above = getenv(SOCKET_VARIABLE);
-	const char *address =
-		above && *above == '/' && !access(above, F_OK) ? above : agent_found();
+	if (!probe_capabilities() && !is_in_user_namespace())
+		return NULL;
 
-	return address && (probe_capabilities() || is_in_user_namespace()) ? address : NULL;
+	const char *above = run_found();
+
+	return above && *above == '/' && !access(above, F_OK) ? above : agent_found();
+}
+
+bool remote_is_needed(const struct options *options)
+{
+	return remote_agent() || (options->sudo && probe_capabilities());
 }
 
 /* A failure shows as the connection's end. */
@@ -98,9 +113,9 @@ static void on_loss(struct remote *remote)
 	remote->lost = true;
 	event_del(remote->news);
 	if (remote->stop_on_loss)
-		launch_kill(remote->launch);
+		remote->survivors = launch_kill(remote->launch);
 	else
-		warn_user("the agent has gone; the command runs on, unaccounted");
+		warn_user("%s has gone; the command runs on, unaccounted", remote->keeper);
 	if (remote->stop_on_loss || remote->status >= 0)
 		event_base_loopbreak(remote->base);
 }
@@ -119,8 +134,15 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 		await_news(remote);
 		return;
 	}
-	remote->report = json_loads(wire_get(&reply.message, "report") ?: "", 0, NULL);
-	if (!remote->report) {
+	if (wire_get(&reply.message, "report-written")) {
+		auto_free char *path = format_string("/proc/self/fd/%d", remote->report_file);
+
+		report_load(path, remote->report);
+	} else {
+		remote->report->json =
+			json_loads(wire_get(&reply.message, "report") ?: "", 0, NULL);
+	}
+	if (!remote->report->json) {
 		on_loss(remote);
 		return;
 	}
@@ -129,42 +151,21 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 	event_base_loopbreak(remote->base);
 }
 
-static int check_options(const struct options *options)
+static void add_settings(struct wire_line *request, struct settings settings)
 {
-	const char *name = options->also_cgroups.list.count ? "also-cgroup"
-			   : options->capacity		    ? "capacity"
-			   : options->fd_source		    ? "fd-source"
-							    : NULL;
-
-	return name ? fail(EPERM, "--%s needs privileges, which the agent does not lend", name) : 0;
-}
-
-static struct wire_line run_request(const struct options *options, char **command, const char *name)
-{
-	struct settings settings = options_export(options, FOR_RUN);
-	struct wire_line request = wire_start("run");
-	auto_free char *line = must(strndup(name, LINE_SENT_MAX));
-	auto_free char *program = must(strndup(command[0], LINE_SENT_MAX));
-
-	wire_add(&request, "line", line);
-	wire_add(&request, "program", program);
 	vec_foreach(setting, &settings.list)
-		wire_add(&request, setting->name, setting->value);
+		wire_add(request, setting->name, setting->value);
 	settings_free(&settings);
-	return request;
 }
 
 /* The agent's own name is in the same folder, wherever that is mounted here. */
-static char *path_beside(const char *agent, const char *name)
+static char *path_beside(const char *path, const char *name)
 {
-	auto_free char *path = realpath(agent, NULL) ?: must(strdup(agent));
-
 	return format_string("%.*s%s", (int)(basename(path) - path), path, name ?: "");
 }
 
-static void read_terms(struct remote *remote, const char *agent, const struct wire_message *terms)
+static void read_terms(struct remote *remote, const struct wire_message *terms)
 {
-	remote->socket = path_beside(agent, wire_get(terms, "socket"));
 	remote->stop_on_loss = wire_get(terms, "stop-on-loss");
 	if (remote->stop_on_loss)
 		launch_guard(remote->launch, true);
@@ -174,28 +175,86 @@ static void read_terms(struct remote *remote, const char *agent, const struct wi
 				  field->value);
 }
 
-static int open_job(struct remote *remote, const char *agent, const struct wire_line *request)
+static int connect_to_agent(const char *agent, const struct options *options)
 {
-	const struct timeval timeout = { .tv_sec = TIMEOUT_SECONDS };
-	auto_close int pidfd = pidfd_open(launch_command(remote->launch), 0);
+	struct settings privileged = options_export_privileged(options);
+	const char *name = privileged.list.count ? privileged.list.items->name : NULL;
 	auto_reply struct reply reply = { 0 };
 
-	if (request->length > WIRE_REQUEST_MAX)
-		return fail(E2BIG, "the options are longer than the agent's %u bytes",
-			    WIRE_REQUEST_MAX);
-	remote->fd = call_connect(agent, &reply);
-	if (remote->fd < 0)
-		return fail(-remote->fd, "%s. Is the agent running?", reply.problem);
+	settings_free(&privileged);
+	if (name)
+		return fail(EPERM,
+			    "--%s needs privileges, which the agent does not lend; add --sudo",
+			    name);
+
+	int fd = call_connect(agent, &reply);
+
+	return fd < 0 ? fail(-fd, "%s. Is the agent running?", reply.problem) : fd;
+}
+
+/* An agent that can take the job comes before sudo, so that the operator's budgets hold. */
+static int connect_to_keeper(struct remote *remote)
+{
+	const char *agent = remote_agent();
+
+	remote->fd = agent ? connect_to_agent(agent, remote->options) : -ENOENT;
+	if (remote->fd >= 0) {
+		remote->keeper = "the agent";
+		remote->socket = realpath(agent, NULL) ?: must(strdup(agent));
+	} else if (remote->options->sudo) {
+		remote->keeper = "bursar's root helper";
+		remote->socket = server_fresh_address();
+		remote->report_file = memfd_create("report", MFD_CLOEXEC);
+		remote->fd = remote->report_file < 0
+				     ? fail_errno("cannot make a file for the report")
+				     : sudo_connect(remote->socket);
+	}
+	return remote->fd < 0 ? remote->fd : 0;
+}
+
+static int open_job(struct remote *remote, char **command, const char *name)
+{
+	const struct timeval timeout = { .tv_sec = TIMEOUT_SECONDS };
+	bool is_agent = remote->report_file < 0;
+	auto_close int pidfd = pidfd_open(launch_command(remote->launch), 0);
+	auto_wire struct wire_line request = wire_start("run");
+	auto_free char *line = must(strndup(name, LINE_SENT_MAX));
+	auto_free char *program = must(strndup(command[0], LINE_SENT_MAX));
+	auto_reply struct reply reply = { 0 };
+	int64_t helper;
+
+	wire_add(&request, "line", line);
+	if (is_agent)
+		wire_add(&request, "program", program);
+	else
+		wire_add_integer(&request, "command", launch_command(remote->launch));
+	add_settings(&request, options_export(remote->options, FOR_RUN));
+	add_settings(&request, options_export_privileged(remote->options));
+	if (request.length > WIRE_REQUEST_MAX)
+		return fail(E2BIG, "the options are longer than the %u bytes that %s takes",
+			    WIRE_REQUEST_MAX, remote->keeper);
 	setsockopt(remote->fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 	/* An agent that turned us away has left its reason to be read. */
-	message_send(remote->fd, request->text, request->length, pidfd);
-	if (call_receive(remote->fd, &reply))
-		return fail(EREMOTEIO, "the agent did not take the job: %s", reply.problem);
-	read_terms(remote, agent, &reply.message);
+	message_send(remote->fd, request.text, request.length,
+		     is_agent ? pidfd : remote->report_file);
+
+	int error = call_receive(remote->fd, &reply);
+
+	if (!is_agent && !wire_integer(wire_get(&reply.message, "helper"), &helper))
+		remote->helper = (pid_t)helper;
+	if (error)
+		return fail(EREMOTEIO, "%s did not take the job: %s", remote->keeper,
+			    reply.problem);
+	if (is_agent) {
+		auto_free char *agent = remote->socket;
+
+		remote->socket = path_beside(agent, wire_get(&reply.message, "socket"));
+	}
+	read_terms(remote, &reply.message);
 	return 0;
 }
 
-/* The books went with the agent. What was asked for and could not be done is bursar's error. */
+/* The books went with their keeper. What was asked for and could not be done is bursar's error. */
 static json_t *report_of_loss(const struct remote *remote, const char *name, uint64_t wall_ns)
 {
 	static const char *const unknown[] = { "budget",     "wall_split", "cpu_ns",	 "wait_ns",
@@ -203,23 +262,23 @@ static json_t *report_of_loss(const struct remote *remote, const char *name, uin
 					       "processes",  "leaks",	   "starvation", "spans",
 					       "lost_events" };
 	bool own_error = remote->stop_on_loss || remote->options->leaks;
-	json_t *report = json_pack(
-		"{si ss so ss si so s[s] sI}", "schema", 1, "kind", "run", "name", json_text(name),
-		"verdict", "incomplete", "exit_status", own_error ? EXIT_OWN_ERROR : remote->status,
-		"command_exit", remote->status < 0 ? json_null() : json_integer(remote->status),
-		"unmeasured",
-		remote->stop_on_loss
-			? "the agent went away, so the tree was ended before its budgets could "
-			  "lapse"
-			: "the agent went away, with the books; no budget held from then on",
-		"wall_ns", (json_int_t)wall_ns);
+	auto_free char *why = format_string(
+		"%s went away, %s", remote->keeper,
+		remote->survivors      ? "and some of the job's processes could not be killed"
+		: remote->stop_on_loss ? "so the tree was ended before its budgets could lapse"
+				       : "with the books; no budget held from then on");
+	json_t *report = json_pack("{si ss so ss si so s[s] sI}", "schema", 1, "kind", "run",
+				   "name", json_text(name), "verdict", "incomplete", "exit_status",
+				   own_error ? EXIT_OWN_ERROR : remote->status, "command_exit",
+				   remote->status < 0 ? json_null() : json_integer(remote->status),
+				   "unmeasured", why, "wall_ns", (json_int_t)wall_ns);
 
 	for (size_t i = 0; i < ARRAY_SIZE(unknown); i++)
 		json_object_set_new(report, unknown[i], json_null());
 	return report;
 }
 
-static int follow(struct remote *remote)
+static void follow(struct remote *remote)
 {
 	const struct launch_listener listener = { on_ended, on_interrupted, on_unguarded, remote };
 
@@ -227,33 +286,35 @@ static int follow(struct remote *remote)
 	remote->news =
 		must(event_new(remote->base, remote->fd, EV_READ | EV_PERSIST, on_news, remote));
 	event_add(remote->news, NULL);
-
-	int error = launch_go(remote->launch, remote->base, remote->socket, &listener);
-
-	if (!error) {
-		await_news(remote);
-		event_base_dispatch(remote->base);
-	}
+	launch_go(remote->launch, remote->base, remote->socket, &listener);
+	await_news(remote);
+	event_base_dispatch(remote->base);
 	event_free(remote->news);
-	return error;
 }
 
-int remote_run(const char *agent, struct launch *launch, const struct options *options,
-	       char **command, json_t **report)
+int remote_run(const struct options *options, char **command, struct saved_report *report)
 {
-	struct remote remote = { .launch = launch, .options = options, .fd = -1, .status = -1 };
+	struct remote remote = {
+		.options = options, .report_file = -1, .status = -1, .report = report
+	};
 	auto_free char *name = command_line(command);
-	auto_wire struct wire_line request = run_request(options, command, name);
+	int error = connect_to_keeper(&remote)
+			    ?: launch_prepare(&remote.launch, command, options, remote.socket);
 	uint64_t began = now_ns();
-	int error = check_options(options) ?: open_job(&remote, agent, &request) ?: follow(&remote);
 
+	error = error ?: open_job(&remote, command, name);
+	if (!error)
+		follow(&remote);
 	remote.lost = true;
-	launch_free(launch);
+	launch_free(remote.launch);
 	if (remote.base)
 		event_base_free(remote.base);
 	cleanup_fd(&remote.fd);
+	cleanup_fd(&remote.report_file);
+	if (remote.helper)
+		waitpid(remote.helper, NULL, 0);
 	free(remote.socket);
-	if (!error)
-		*report = remote.report ?: report_of_loss(&remote, name, now_ns() - began);
+	if (!error && !report->json)
+		report->json = report_of_loss(&remote, name, now_ns() - began);
 	return error;
 }

@@ -1,13 +1,12 @@
-/* A run whose books the agent keeps. The command, its guardian and the outputs stay this user's. */
+/* `run` without privileges: it launches the command, and the agent or a root helper keeps the
+ * books. */
 #pragma once
 
-#include <jansson.h>
+#include "config/options.h"
+#include "view/load.h"
 
-#include "launch/launch.h"
-
-/* The agent's socket, if there is one and this process could not keep the books itself; or NULL. */
+/* The agent's socket if there is one and we need it, or else NULL. */
 const char *remote_agent(void);
-
-/* Has the agent account for the command, lets it run, and waits for the report. Frees `launch`. */
-int remote_run(const char *agent, struct launch *launch, const struct options *options,
-	       char **command, json_t **report);
+/* Whether we lack the privileges, and there is an agent or --sudo was given. */
+bool remote_is_needed(const struct options *options);
+int remote_run(const struct options *options, char **command, struct saved_report *report);

@@ -1,5 +1,6 @@
+#include "cli/run.h"
+
 #include "base/error.h"
-#include "cli/accounting.h"
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "launch/launch.h"
@@ -9,18 +10,18 @@ static const char usage[] =
 	"Usage: bursar run [options] -- COMMAND [ARGUMENT...]\n\n"
 	"Runs a command, accounts for it and all that it starts, and ends them if they go over a\n"
 	"budget. Exits 124 over a budget, 123 for a leak, 125 for its own errors, else as the "
-	"command.\nIt needs no sudo where 'bursar serve' runs.\n";
+	"command.\nThe books need root: with --sudo, the command still runs as you, in your "
+	"environment.\n"
+	"Where 'bursar serve' runs, no sudo is needed.\n";
 
 static const char examples[] =
-	"  sudo bursar run -- make -j2                            what did it use?\n"
-	"  sudo bursar run --cpu 30s --blocked 10s -- make check  stop a loop or a hang\n"
-	"  sudo bursar run --leaks --json report.json -- ./tests  leaks, with their lines\n";
+	"  bursar run --sudo -- make -j2                            what did it use?\n"
+	"  bursar run --sudo --cpu 30s --blocked 10s -- make check  stop a loop or a hang\n"
+	"  bursar run --sudo --leaks --json report.json -- ./tests  leaks, with their lines\n";
 
-struct run {
-	struct accounting accounting;
+struct local {
+	struct run run;
 	struct launch *launch;
-	struct server *server;
-	struct spans *spans;
 };
 
 static void on_ended(void *context, int status)
@@ -35,7 +36,7 @@ static void on_interrupted(void *context, int signal)
 
 static void on_released(void *context, pid_t pid)
 {
-	launch_spare(((struct run *)context)->launch, pid);
+	launch_spare(((struct local *)context)->launch, pid);
 }
 
 static void on_unguarded(void *context)
@@ -46,62 +47,78 @@ static void on_unguarded(void *context)
 		job_unguarded(accounting->job);
 }
 
-static int serve_spans(struct run *run)
+int run_open(struct run *run, const char *name, pid_t command, const char *address,
+	     void (*released)(void *context, pid_t pid))
 {
-	struct core *core = run->accounting.core;
+	struct accounting *accounting = &run->accounting;
+	struct job_setup setup = { .kind = "run", .name = name, .released = released };
+	int error = accounting_start(accounting, &setup);
 
-	run->server = server_new(core->base, NULL);
+	error = error ?: job_take_command(accounting->job, command);
+	error = error ?: accounting_follow_cgroups(accounting);
+	if (error)
+		return error;
+	run->server = server_new(accounting->core->base, address);
 	if (!run->server)
 		return -EIO;
-	run->spans = spans_new(core, run->server);
+	server_list_as_run(run->server);
+	run->spans = spans_new(accounting->core, run->server);
 	server_set_gate(run->server, spans_admit, run->spans);
 	return 0;
 }
 
-static int run_here(struct run *run, const char *name)
+bool run_wait(struct run *run)
 {
 	struct accounting *accounting = &run->accounting;
-	struct job_setup setup = { .kind = "run", .name = name, .released = on_released };
-	struct launch_listener listener = { on_ended, on_interrupted, on_unguarded, run };
-	int error = accounting_start(accounting, &setup);
 
-	error = error ?: job_take_command(accounting->job, launch_command(run->launch));
-	error = error ?: accounting_follow_cgroups(accounting);
-	error = error ?: serve_spans(run);
-	error = error
-			?: launch_go(run->launch, accounting->core->base,
-				     server_address(run->server), &listener);
-	if (error)
-		return error;
 	event_base_dispatch(accounting->core->base);
 	spans_close(run->spans, accounting->job);
-	/* What the books had no room for is still the guardian's descendant. */
-	if (job_exceeded(accounting->job) && options_kill(&accounting->options) &&
-	    job_books(accounting->job).lost[LOST_TASKS])
-		launch_kill(run->launch);
-	launch_free(take(run->launch));
+	return job_exceeded(accounting->job) && options_kill(&accounting->options) &&
+	       job_books(accounting->job).lost[LOST_TASKS];
+}
+
+void run_free(struct run *run)
+{
+	server_free(run->server);
+	spans_free(run->spans);
+	accounting_free(&run->accounting);
+}
+
+static int run_here(struct local *local, char **command)
+{
+	struct accounting *accounting = &local->run.accounting;
+	struct launch_listener listener = { on_ended, on_interrupted, on_unguarded, local };
+	auto_free char *name = command_line(command), *address = server_fresh_address();
+	int error = launch_prepare(&local->launch, command, &accounting->options, address);
+
+	error = error
+			?: run_open(&local->run, name, launch_command(local->launch), address,
+				    on_released);
+	if (error)
+		return error;
+	launch_go(local->launch, accounting->core->base, address, &listener);
+	if (run_wait(&local->run))
+		launch_kill(local->launch);
+	launch_free(take(local->launch));
 	return accounting_report(accounting);
 }
 
-static int run_command(struct run *run, char **command)
+static int run_command(struct local *local, char **command)
 {
-	struct accounting *accounting = &run->accounting;
-	const char *agent = remote_agent();
-	auto_free char *name = command_line(command);
-	json_auto_t *report = NULL;
+	struct accounting *accounting = &local->run.accounting;
+	auto_saved struct saved_report report = { 0 };
 	int error = outputs_open(&accounting->outputs, &accounting->options);
 
-	error = error ?: launch_prepare(&run->launch, command, &accounting->options);
-	if (error || !agent)
-		return error ?: run_here(run, name);
-	return remote_run(agent, take(run->launch), &accounting->options, command, &report)
-		       ?: accounting_publish(accounting, report);
+	if (error || !remote_is_needed(&accounting->options))
+		return error ?: run_here(local, command);
+	return remote_run(&accounting->options, command, &report)
+		       ?: accounting_publish(accounting, report.json);
 }
 
 int command_run(int argc, char **argv)
 {
-	struct run run = { 0 };
-	struct options *options = &run.accounting.options;
+	struct local local = { 0 };
+	struct options *options = &local.run.accounting.options;
 
 	options_init(options, FOR_RUN);
 
@@ -110,10 +127,8 @@ int command_run(int argc, char **argv)
 	if (status == argc)
 		status = fail(EINVAL, "no command to run; give it after '--'");
 	else if (status > 0)
-		status = run_command(&run, argv + status);
-	launch_free(run.launch);
-	server_free(run.server);
-	spans_free(run.spans);
-	accounting_free(&run.accounting);
+		status = run_command(&local, argv + status);
+	launch_free(local.launch);
+	run_free(&local.run);
 	return status;
 }

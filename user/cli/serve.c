@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "base/call.h"
+#include "base/locate.h"
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"

@@ -1,15 +1,13 @@
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
-#include <sys/wait.h>
 
-#include "base/call.h"
 #include "base/error.h"
+#include "base/locate.h"
 #include "base/status.h"
 #include "cli/commands.h"
 #include "launch/descendants.h"
+#include "launch/relay.h"
 #include "view/fields.h"
 #include "view/outputs.h"
 #include "view/views.h"
@@ -24,13 +22,13 @@ static const char usage[] =
 static const char examples[] = "  bursar span migrate --cpu 10s --blocked 5s -- ./migrate\n"
 			       "  bursar span checkout --window 5s -- ./checkout-test\n";
 
-static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
-
 struct child {
 	pid_t pid;
 	int gate;     /* a byte lets it exec; its closing ends it */
 	int status;   /* -1 until it is reaped */
 	bool is_only; /* no child is from before our exec, so all descendants are the span's */
+	struct relay *relay;
+	struct event_base *base;
 };
 
 static int exec_command(char **command)
@@ -51,29 +49,26 @@ static int run_unchecked(const char *name, char **command)
 	return exec_command(command);
 }
 
-/* From here on the signals of `awaited` are blocked, in the parent alone. */
-static int fork_child(struct child *child, char **command, const sigset_t *awaited)
+static int fork_child(struct child *child, char **command)
 {
-	sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
-	sigset_t before;
+	struct inherited inherited = relay_block_signals();
 	int gate[2];
 	char go;
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
 		return fail_errno("cannot make a socket pair");
-	sigprocmask(SIG_BLOCK, awaited, &before);
 
 	bool childless = waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT | __WALL);
 
-	*child = (struct child){ fork(), gate[1], -1, childless };
+	*child = (struct child){ fork(), gate[1], -1, .is_only = childless };
 	if (!child->pid) {
 		close(gate[1]);
-		signal(SIGCHLD, on_child);
-		sigprocmask(SIG_SETMASK, &before, NULL);
+		relay_restore(&inherited);
 		_exit(read(gate[0], &go, 1) == 1 ? exec_command(command) : EXIT_OWN_ERROR);
 	}
 
-	int error = child->pid < 0 ? fail_errno("cannot fork") : 0;
+	int error = child->pid < 0 ? fail_errno("cannot fork")
+				   : relay_new(&child->relay, child->pid, 0);
 
 	close(gate[0]);
 	if (error)
@@ -86,24 +81,39 @@ static void reap(void *context)
 	struct child *child = context;
 	int status;
 
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
-		if (pid == child->pid)
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+		if (pid != child->pid || !child->relay)
+			continue;
+		if (!WIFSTOPPED(status)) {
 			child->status = shell_status(status);
+			event_base_loopbreak(child->base);
+		}
+		relay_command_changed(child->relay, status);
+	}
+}
+
+static void on_signal(void *child, int signal)
+{
+	if (signal == SIGCHLD)
+		reap(child);
+}
+
+static void on_hangup(evutil_socket_t fd, short what, void *base)
+{
+	(void)fd, (void)what;
+	event_base_loopbreak(base);
 }
 
 /* Returns early if bursar hangs up on `link`, which may be -1. */
-static void await_child(struct child *child, const sigset_t *awaited, int link)
+static void await_child(struct child *child, int link)
 {
-	auto_close int signals = signalfd(-1, awaited, SFD_CLOEXEC);
-	struct pollfd watched[] = { { signals, POLLIN, 0 }, { link, POLLIN, 0 } };
-	struct signalfd_siginfo info;
-
-	for (reap(child); child->status < 0 && !watched[1].revents; reap(child))
-		/* What the terminal sends has reached the child already. */
-		if (poll(watched, ARRAY_SIZE(watched), signals < 0 ? 100 : -1) > 0 &&
-		    watched[0].revents && read(signals, &info, sizeof(info)) > 0 &&
-		    info.ssi_signo != SIGCHLD && info.ssi_code != SI_KERNEL)
-			kill(child->pid, (int)info.ssi_signo);
+	child->base = must(event_base_new());
+	if (link >= 0)
+		event_base_once(child->base, link, EV_READ, on_hangup, child->base, NULL);
+	relay_start(child->relay, child->base, on_signal, child);
+	event_base_dispatch(child->base);
+	relay_free(take(child->relay));
+	event_base_free(take(child->base));
 }
 
 static int ask(int fd, const struct wire_line *request, struct reply *reply)
@@ -118,7 +128,7 @@ static int begin(const char *address, const struct options *options, pid_t child
 	struct settings settings = options_export(options, FOR_SPAN);
 	auto_wire struct wire_line request = wire_start("begin");
 	auto_reply struct reply reply = { 0 };
-	auto_close int fd = call_connect(address, &reply);
+	auto_close int fd = socket_connect(address, &reply);
 
 	wire_add_integer(&request, "child", child);
 	vec_foreach(setting, &settings.list)
@@ -166,7 +176,7 @@ static int stop_child(struct child *child)
 	if (child->status < 0)
 		kill(child->pid, SIGKILL);
 	if (child->is_only)
-		descendants_kill(&(struct spared){ 0 }, reap, child);
+		warn_of_survivors(descendants_kill(NULL, reap, child));
 	return fail(ECONNRESET, "bursar went away, so the span's command was ended before its "
 				"budgets could lapse");
 }
@@ -175,14 +185,7 @@ static int run_checked(const char *address, const struct options *options, char 
 		       json_t **report)
 {
 	struct child child;
-	sigset_t awaited;
-
-	sigemptyset(&awaited);
-	sigaddset(&awaited, SIGCHLD);
-	for (size_t i = 0; i < ARRAY_SIZE(passed_on); i++)
-		sigaddset(&awaited, passed_on[i]);
-
-	int error = fork_child(&child, command, &awaited);
+	int error = fork_child(&child, command);
 
 	if (error)
 		return error;
@@ -195,11 +198,11 @@ static int run_checked(const char *address, const struct options *options, char 
 	if (fd >= 0)
 		send(child.gate, "", 1, MSG_NOSIGNAL);
 	close(child.gate);
-	await_child(&child, &awaited, guards ? fd : -1);
+	await_child(&child, guards ? fd : -1);
 	if (child.status < 0)
 		return stop_child(&child);
 	/* Waiting for leftovers can be interrupted. */
-	sigprocmask(SIG_UNBLOCK, &awaited, NULL);
+	relay_allow_interrupts();
 	error = fd < 0 ? fd : end(fd, child.status, report);
 	reap(&child);
 	return error && guards && has_hung_up(fd) ? stop_child(&child) : error;

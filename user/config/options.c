@@ -170,7 +170,8 @@ int options_finish(struct options *options, enum option_scope scope)
 	return finish_grace(options) ?: check_target(options, scope);
 }
 
-struct settings options_export(const struct options *options, enum option_scope scope)
+static struct settings export_rows(const struct options *options, enum option_scope scope,
+				   unsigned traits)
 {
 	struct settings settings = { 0 };
 	struct options defaults;
@@ -179,10 +180,24 @@ struct settings options_export(const struct options *options, enum option_scope 
 	for (const struct option_row *row = option_rows; row->name; row++) {
 		const struct slot slot = { row, scope, (char *)options + row->offset };
 
-		if (is_harmless(row) && row->scopes & scope && slot.field != &options->leaks &&
+		if (row->traits & traits && row->scopes & scope && slot.field != &options->leaks &&
 		    memcmp(slot.field, (char *)&defaults + row->offset, row->size) != 0)
 			row->type->print(&slot, &settings);
 	}
+	return settings;
+}
+
+struct settings options_export_privileged(const struct options *options)
+{
+	return export_rows(options, FOR_RUN, NEEDS_ROOT);
+}
+
+struct settings options_export(const struct options *options, enum option_scope scope)
+{
+	struct settings settings = export_rows(options, scope, IN_POLICY | FROM_CLIENT);
+	struct options defaults;
+
+	options_init(&defaults, scope);
 	/* Last, because --leaks-in switches it on. */
 	if (options->leaks != defaults.leaks || options->leaks_in.list.count)
 		leaks_value.print(

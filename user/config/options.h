@@ -56,6 +56,7 @@ struct options {
 	enum fd_source fd_source;
 	uint32_t capacity; /* live threads that one load can follow; 0 for the default */
 	char *user;
+	bool sudo;
 
 	pid_t pid; /* attach */
 	char *cgroup;
@@ -116,6 +117,8 @@ struct settings {
  * also_cgroups, fd_source, capacity, user, the target of an attach, and the outputs.
  */
 struct settings options_export(const struct options *options, enum option_scope scope);
+/* The rest of what the books of a run need: also_cgroups, fd_source and capacity. */
+struct settings options_export_privileged(const struct options *options);
 void settings_free(struct settings *settings);
 
 /*

@@ -29,6 +29,7 @@ enum option_trait {
 	IN_POLICY = 1 << 0,   /* a repository's policy file and a client may set it */
 	FROM_CLIENT = 1 << 1, /* a client may set it */
 	MAY_BE_ZERO = 1 << 2,
+	NEEDS_ROOT = 1 << 3, /* it is for whoever keeps the books, and the agent refuses it */
 };
 
 struct option_row {

@@ -67,7 +67,10 @@ static int parse_capacity(const struct slot *slot, const char *text)
 
 static void print_number(const struct slot *slot, struct settings *out)
 {
-	emit(slot, out, format_string("%" PRIu64, *(uint64_t *)slot->field));
+	uint64_t number = slot->row->size == sizeof(uint32_t) ? *(uint32_t *)slot->field
+							      : *(uint64_t *)slot->field;
+
+	emit(slot, out, format_string("%" PRIu64, number));
 }
 
 static int parse_scale(const struct slot *slot, const char *text)
@@ -300,7 +303,7 @@ const struct value_type duration_value = { .parse = parse_duration_value, .print
 const struct value_type size_value = { .parse = parse_size_value, .print = print_number };
 const struct value_type count_value = { .parse = parse_count_value, .print = print_number };
 const struct value_type id_value = { .parse = parse_count_value };
-const struct value_type capacity_value = { .parse = parse_capacity };
+const struct value_type capacity_value = { .parse = parse_capacity, .print = print_number };
 const struct value_type scale_value = { .parse = parse_scale, .print = print_scale };
 const struct value_type signal_value = { .parse = parse_signal, .print = print_signal };
 const struct value_type choice_value = { .parse = parse_choice, .print = print_choice };

@@ -1,26 +1,12 @@
-/* Signalling our own descendants by /proc alone, for when the kernel's books are gone. */
+/* Killing our own descendants by /proc alone, for when the kernel's books are gone. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "base/memory.h"
-
-#define ALL_GROUPS (-1)
-
-/* The caller's process group as /proc numbers it, which may be an outer namespace's way. */
-pid_t group_in_procfs(void);
-
-struct spared {
-	VEC(int) folders; /* in /proc */
-};
-
-void spared_add(struct spared *spared, pid_t pid);
+#include "base/process.h"
 
 /*
- * Signals those in the process group, or all, but none that is spared or below a spared one.
- * Returns how many it did, zombies included.
+ * Kills all but the `spared` (or NULL) and those below them. The caller is their subreaper, and
+ * `reap` must not block. Returns how many survive, such as those that we may not signal.
  */
-unsigned descendants_signal(int signal, pid_t group, const struct spared *spared);
-
-/* Kills all that are not spared. The caller is their subreaper, and `reap` must not block. */
-void descendants_kill(const struct spared *spared, void (*reap)(void *context), void *context);
+unsigned descendants_kill(const struct proc_list *spared, void (*reap)(void *context),
+			  void *context);
+void warn_of_survivors(unsigned count);

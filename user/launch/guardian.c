@@ -1,79 +1,91 @@
 #include "launch/guardian.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
-#include <stdbool.h>
-#include <sys/prctl.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
-#include "base/status.h"
+#include "base/locate.h"
 #include "launch/descendants.h"
+#include "launch/helper.h"
+#include "launch/relay.h"
 
 struct guardian {
 	int channel;
-	pid_t command;
-	pid_t group, group_in_procfs; /* bursar's */
+	pid_t bursar, command;
 	bool guards;
-	struct spared spared;
+	bool wakes_bursar; /* it may have stopped along with the command */
+	bool has_job_control;
+	struct proc_list spared;
 };
+
+static void tell(const struct guardian *guardian, struct order news)
+{
+	send(guardian->channel, &news, sizeof(news), MSG_NOSIGNAL);
+}
+
+static void command_changed(struct guardian *guardian, int status)
+{
+	if (!WIFCONTINUED(status))
+		tell(guardian, (struct order){ NEWS_STATUS, status });
+	if (WIFSTOPPED(status))
+		guardian->wakes_bursar = true;
+	else if (guardian->wakes_bursar && getppid() == guardian->bursar)
+		kill(guardian->bursar, SIGCONT);
+	if (WIFEXITED(status) || WIFSIGNALED(status))
+		guardian->command = 0;
+}
 
 static void reap(void *context)
 {
 	struct guardian *guardian = context;
+	int flags = WNOHANG | __WALL | (guardian->has_job_control ? WUNTRACED | WCONTINUED : 0);
 	int status;
 
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-		struct order news = { NEWS_ENDED, shell_status(status) };
-
-		if (pid == guardian->command) {
-			send(guardian->channel, &news, sizeof(news), MSG_NOSIGNAL);
-			guardian->command = 0;
-		}
-	}
-}
-
-/* As timeout(1) does, the signal also goes to the rest of the job. */
-static void pass_on(struct guardian *guardian, int signal)
-{
-	if (guardian->command && getpgid(guardian->command) != guardian->group)
-		kill(guardian->command, signal);
-	descendants_signal(signal, guardian->group_in_procfs, &guardian->spared);
+	for (pid_t pid; (pid = waitpid(-1, &status, flags)) > 0;)
+		if (pid == guardian->command)
+			command_changed(guardian, status);
 }
 
 /* Returns false once bursar has gone. */
 static bool obey(struct guardian *guardian)
 {
+	struct proc_stat process;
 	struct order order;
 
 	if (recv(guardian->channel, &order, sizeof(order), 0) != sizeof(order))
 		return false;
 	if (order.what == ORDER_GUARD)
 		guardian->guards = order.value;
-	else if (order.what == ORDER_SPARE)
-		spared_add(&guardian->spared, order.value);
-	else
-		pass_on(guardian, order.value);
+	else if (proc_stat_of_pid(order.value, &process))
+		*vec_push(&guardian->spared.list) = process;
 	return true;
 }
 
-void guardian_serve(int channel, pid_t command)
+void guardian_serve(int channel, pid_t command, const char *address)
 {
-	struct guardian guardian = { dup2(channel, 0), command, getpgrp(),
-				     .group_in_procfs = group_in_procfs() };
+	struct guardian guardian = { channel, getppid(), command,
+				     .has_job_control = job_control() != NO_JOB_CONTROL };
 	struct signalfd_siginfo info;
 	sigset_t children;
 
-	/* Whoever reads the command's output to its end must not wait for us. */
-	close_range(1, ~0U, 0);
-	/* A KILL to bursar's whole group must leave us. */
-	setpgid(0, 0);
-	prctl(PR_SET_NAME, "bursar-guard");
+	/* A member that has lost BURSAR_SOCKET reads the address from our command line. */
+	helper_become(GUARDIAN_NAME, address, channel, channel);
+	/*
+	 * A KILL to bursar's whole group must leave us. The kernel takes a parent in another group
+	 * of the same session for a shell that can resume the command, and only then lets TSTP stop
+	 * it.
+	 */
+	if (guardian.has_job_control)
+		setpgid(0, 0);
+	else
+		setsid();
+	tell(&guardian, (struct order){ NEWS_READY, 0 });
 	sigemptyset(&children);
 	sigaddset(&children, SIGCHLD);
 
-	struct pollfd watched[] = { { guardian.channel, POLLIN, 0 },
+	struct pollfd watched[] = { { channel, POLLIN, 0 },
 				    { signalfd(-1, &children, 0), POLLIN, 0 } };
 
 	for (;;) {
@@ -83,7 +95,8 @@ void guardian_serve(int channel, pid_t command)
 		if (watched[0].revents && !obey(&guardian))
 			break;
 	}
-	if (guardian.guards)
-		descendants_kill(&guardian.spared, reap, &guardian);
-	_exit(0);
+
+	unsigned left = guardian.guards ? descendants_kill(&guardian.spared, reap, &guardian) : 0;
+
+	_exit((int)MIN(left, UINT8_MAX));
 }

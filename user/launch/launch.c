@@ -4,12 +4,13 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include "base/call.h"
 #include "base/error.h"
+#include "base/locate.h"
 #include "base/status.h"
+#include "launch/descendants.h"
 #include "launch/guardian.h"
 #include "launch/identity.h"
-#include "launch/signals.h"
+#include "launch/relay.h"
 
 struct launch {
 	pid_t guardian, command;
@@ -18,14 +19,8 @@ struct launch {
 	const char *program;
 	bool ended;
 	struct event *news;
-	struct signals signals;
+	struct relay *relay;
 	struct launch_listener listener;
-};
-
-/* What the command is to inherit, and bursar and the guardian cannot live with. */
-struct inherited {
-	sigset_t mask;
-	struct sigaction on_child;
 };
 
 /* From the command: once when it is ready, and again if its exec fails. */
@@ -43,28 +38,23 @@ static _Noreturn void be_command(int gate, char **argv, const struct identity *i
 	send(gate, &readiness, sizeof(readiness), MSG_NOSIGNAL);
 	if (readiness.error || recv(gate, socket, sizeof(socket) - 1, 0) <= 0)
 		_exit(EXIT_OWN_ERROR);
-	if (*socket)
-		setenv(SOCKET_VARIABLE, socket, true);
-	sigaction(SIGCHLD, &inherited->on_child, NULL);
-	sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
+	setenv(SOCKET_VARIABLE, socket, true);
+	relay_restore(inherited);
 	execvp(argv[0], argv);
 	readiness.error = errno;
 	send(gate, &readiness, sizeof(readiness), MSG_NOSIGNAL);
 	_exit(readiness.error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-static int fork_both(struct launch *launch, char **argv, const struct identity *identity)
+static int fork_both(struct launch *launch, char **argv, const struct identity *identity,
+		     const char *address)
 {
-	struct inherited inherited;
+	struct inherited inherited = relay_block_signals();
 	int channel[2], gate[2];
-	sigset_t all;
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate))
 		return fail_errno("cannot make a socket pair");
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, &inherited.mask);
-	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inherited.on_child);
 	launch->guardian = fork();
 	if (!launch->guardian) {
 		close(channel[0]);
@@ -77,15 +67,11 @@ static int fork_both(struct launch *launch, char **argv, const struct identity *
 			close(channel[1]);
 			be_command(gate[1], argv, identity, &inherited);
 		}
-		guardian_serve(channel[1], command);
+		guardian_serve(channel[1], command, address);
 	}
 
 	int error = launch->guardian < 0 ? fail_errno("cannot fork") : 0;
 
-	signals_block(&launch->signals,
-		      (int[]){ SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCHLD, 0 });
-	sigorset(&all, &inherited.mask, &launch->signals.set);
-	sigprocmask(SIG_SETMASK, &all, NULL);
 	close(channel[1]);
 	close(gate[1]);
 	launch->channel = channel[0];
@@ -96,8 +82,10 @@ static int fork_both(struct launch *launch, char **argv, const struct identity *
 static int await_command(struct launch *launch, const struct identity *identity)
 {
 	struct readiness readiness;
+	struct order ready;
 
-	if (recv(launch->gate, &readiness, sizeof(readiness), 0) != sizeof(readiness))
+	if (recv(launch->gate, &readiness, sizeof(readiness), 0) != sizeof(readiness) ||
+	    recv(launch->channel, &ready, sizeof(ready), 0) != sizeof(ready))
 		return fail(EAGAIN, "cannot fork the command");
 	if (readiness.error)
 		return fail(readiness.error,
@@ -105,10 +93,11 @@ static int await_command(struct launch *launch, const struct identity *identity)
 			    "CAP_SETGID",
 			    identity->uid, strerror(readiness.error));
 	launch->command = readiness.pid;
-	return 0;
+	return relay_new(&launch->relay, launch->command, launch->guardian);
 }
 
-int launch_prepare(struct launch **result, char **argv, const struct options *options)
+int launch_prepare(struct launch **result, char **argv, const struct options *options,
+		   const char *address)
 {
 	struct identity identity;
 	int error = identity_find(&identity, options->user);
@@ -121,7 +110,7 @@ int launch_prepare(struct launch **result, char **argv, const struct options *op
 	*launch = (struct launch){ .channel = -1, .gate = -1, .program = argv[0] };
 	/* Should the guardian die, the command becomes our child. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	error = fork_both(launch, argv, &identity) ?: await_command(launch, &identity);
+	error = fork_both(launch, argv, &identity, address) ?: await_command(launch, &identity);
 	identity_free(&identity);
 	if (error) {
 		launch_free(launch);
@@ -137,9 +126,9 @@ pid_t launch_command(const struct launch *launch)
 	return launch->command;
 }
 
-static bool tell_guardian(struct launch *launch, struct order order)
+static void tell_guardian(struct launch *launch, struct order order)
 {
-	return send(launch->channel, &order, sizeof(order), MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+	send(launch->channel, &order, sizeof(order), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 void launch_guard(struct launch *launch, bool guard)
@@ -152,14 +141,18 @@ void launch_spare(struct launch *launch, pid_t pid)
 	tell_guardian(launch, (struct order){ ORDER_SPARE, pid });
 }
 
-static void command_ended(struct launch *launch, int status)
+/* With a status of wait(2). */
+static void command_changed(struct launch *launch, int status)
 {
 	struct readiness failed;
 
+	relay_command_changed(launch->relay, status);
+	if (WIFSTOPPED(status))
+		return;
 	if (recv(launch->gate, &failed, sizeof(failed), MSG_DONTWAIT) == sizeof(failed))
 		warn_user("cannot run '%s': %s", launch->program, strerror(failed.error));
 	launch->ended = true;
-	launch->listener.ended(launch->listener.context, status);
+	launch->listener.ended(launch->listener.context, shell_status(status));
 }
 
 static void dismiss_guardian(struct launch *launch)
@@ -176,7 +169,7 @@ static void reap_orphans(struct launch *launch)
 
 	for (pid_t pid; !launch->guardian && (pid = waitpid(-1, &status, WNOHANG)) > 0;)
 		if (pid == launch->command && !launch->ended && launch->listener.ended)
-			command_ended(launch, shell_status(status));
+			command_changed(launch, status);
 }
 
 static void on_news(evutil_socket_t fd, short what, void *context)
@@ -186,7 +179,7 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 
 	(void)what;
 	if (recv(fd, &news, sizeof(news), 0) == sizeof(news)) {
-		command_ended(launch, news.value);
+		command_changed(launch, news.value);
 		return;
 	}
 	event_del(launch->news);
@@ -196,56 +189,45 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 	/* It had reaped the command, and died before it could say so. */
 	if (!launch->ended &&
 	    waitid(P_PID, launch->command, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT))
-		command_ended(launch, EXIT_OWN_ERROR);
+		command_changed(launch, W_EXITCODE(EXIT_OWN_ERROR, 0));
 }
 
-static void on_signal(void *context, const struct signalfd_siginfo *info)
+static void on_signal(void *context, int signal)
 {
 	struct launch *launch = context;
-	int signal = (int)info->ssi_signo;
 
-	if (signal == SIGCHLD) {
+	if (signal == SIGCHLD)
 		reap_orphans(launch);
-		return;
-	}
-
-	/* The terminal sends its keys to the whole group, but a hang-up to the session's leader
-	 * alone. */
-	bool delivered = info->ssi_code == SI_KERNEL && signal != SIGHUP;
-
-	if (!delivered && !tell_guardian(launch, (struct order){ ORDER_SIGNAL, signal }) &&
-	    !launch->guardian && !launch->ended)
-		kill(launch->command, signal);
-	if (signal != SIGUSR1 && signal != SIGUSR2)
+	else
 		launch->listener.interrupted(launch->listener.context, signal);
 }
 
-int launch_go(struct launch *launch, struct event_base *base, const char *socket,
-	      const struct launch_listener *listener)
+void launch_go(struct launch *launch, struct event_base *base, const char *socket,
+	       const struct launch_listener *listener)
 {
-	int error = signals_watch(&launch->signals, base, on_signal, launch);
-
-	if (error)
-		return error;
+	relay_start(launch->relay, base, on_signal, launch);
 	launch->listener = *listener;
 	launch->news =
 		must(event_new(base, launch->channel, EV_READ | EV_PERSIST, on_news, launch));
 	event_add(launch->news, NULL);
-	send(launch->gate, socket ?: "", strlen(socket ?: "") + 1, MSG_NOSIGNAL);
-	return 0;
+	send(launch->gate, socket, strlen(socket) + 1, MSG_NOSIGNAL);
 }
 
-void launch_kill(struct launch *launch)
+unsigned launch_kill(struct launch *launch)
 {
+	int status = 0;
+
 	if (launch->guardian <= 0)
-		return;
+		return 0;
 	if (launch->news)
 		event_del(launch->news);
 	launch_guard(launch, true);
 	shutdown(launch->channel, SHUT_WR);
 	kill(launch->guardian, SIGCONT);
-	waitpid(launch->guardian, NULL, 0);
+	waitpid(launch->guardian, &status, 0);
 	launch->guardian = 0;
+	warn_of_survivors(WEXITSTATUS(status));
+	return WEXITSTATUS(status);
 }
 
 void launch_free(struct launch *launch)
@@ -254,7 +236,7 @@ void launch_free(struct launch *launch)
 		return;
 	if (launch->news)
 		event_free(launch->news);
-	signals_free(&launch->signals);
+	relay_free(launch->relay);
 	dismiss_guardian(launch);
 	cleanup_fd(&launch->gate);
 	cleanup_fd(&launch->channel);

@@ -7,7 +7,8 @@ OBJCOPY ?= objcopy
 LIB_SONAME := libbursar.so.0
 LIB_SHARED := $(BUILD)/lib/libbursar.so.$(VERSION)
 LIB_STATIC := $(BUILD)/lib/libbursar.a
-LIB_OBJECTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(wildcard user/lib/*.c) user/base/wire.c user/base/call.c)
+LIB_OBJECTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(wildcard user/lib/*.c) \
+	user/base/wire.c user/base/call.c user/base/locate.c)
 
 .PHONY: lib install-lib
 all: lib

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/locate.h"
+
 static _Thread_local char last_error[512];
 
 const char *bursar_error(void)
@@ -44,8 +46,8 @@ int link_open(struct link *link)
 
 	*link = (struct link){ .fd = -1, .pid = getpid() };
 	if (!address)
-		return refuse(ENOTCONN, "not under `bursar run`: " SOCKET_VARIABLE " is not set");
-	link->fd = call_connect(address, &link->reply);
+		return refuse(ENOTCONN, "not under `bursar run`");
+	link->fd = socket_connect(address, &link->reply);
 	if (link->fd < 0)
 		return refuse(-link->fd, "%s", link->reply.problem);
 	link->inode = socket_inode(link->fd);

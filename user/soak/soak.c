@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/call.h"
+#include "base/locate.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/procfs.h"

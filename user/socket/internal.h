@@ -38,6 +38,8 @@ struct server {
 	char *address, *published;
 	int fd;
 	struct event *acceptable, *resume;
+	char *listed; /* its path in RUNS_FOLDER, or NULL */
+	struct event *listed_acceptable;
 	admit_fn *admit;
 	void *admit_context;
 	VEC(struct verb_table) tables;

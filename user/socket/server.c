@@ -1,13 +1,15 @@
 /* The listener: who gets a connection. */
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "base/call.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/locate.h"
+#include "base/procfs.h"
 #include "socket/internal.h"
 
 #define ACCEPT_PAUSE (50 * MILLISECOND)
@@ -69,7 +71,7 @@ static void on_acceptable(evutil_socket_t listener, short what, void *argument)
 		/* Out of fds or memory: the listener stays readable, and would spin. */
 		struct timeval pause = to_timeval(ACCEPT_PAUSE);
 
-		event_del(server->acceptable);
+		event_del(event_base_get_running_event(server->base));
 		evtimer_add(server->resume, &pause);
 	}
 	if (fd < 0)
@@ -90,6 +92,8 @@ static void on_resume(evutil_socket_t fd, short what, void *argument)
 
 	(void)fd, (void)what;
 	event_add(server->acceptable, NULL);
+	if (server->listed)
+		event_add(server->listed_acceptable, NULL);
 }
 
 void server_remove_stale(const char *path)
@@ -106,7 +110,7 @@ void server_remove_stale(const char *path)
 		unlink(path);
 }
 
-static int listen_at(const char *address)
+int server_listen(const char *address)
 {
 	struct sockaddr_un name;
 	int length = socket_name(address, &name);
@@ -126,19 +130,55 @@ static int listen_at(const char *address)
 	return take_fd(&fd);
 }
 
-static char *fresh_address(void)
+char *server_fresh_address(void)
 {
-	unsigned long long salt = now_ns();
+	unsigned salt = 0;
 
 	/* Unguessable, so that nobody takes the name first; early in boot the clock must do. */
 	(void)!getrandom(&salt, sizeof(salt), GRND_NONBLOCK);
-	return format_string("@bursar-%d-%016llx", getpid(), salt);
+	return format_string("@bursar-%016llx%08x-%d-%lu",
+			     (unsigned long long)clock_ns(CLOCK_REALTIME), salt, getpid(),
+			     pid_namespace());
+}
+
+/* A run that was killed has left its socket. A PID means something only in its own namespace. */
+static void remove_dead_runs(void)
+{
+	auto_closedir DIR *folder = opendir(RUNS_FOLDER);
+	unsigned long own = pid_namespace();
+
+	for (const struct dirent *entry; folder && own && (entry = readdir(folder));) {
+		char *at = strchr(entry->d_name, '-');
+		pid_t pid = at && (at = strchr(at + 1, '-')) ? (pid_t)strtol(at + 1, &at, 10) : 0;
+
+		if (pid > 0 && *at && strtoul(at + 1, NULL, 10) == own && kill(pid, 0) &&
+		    errno == ESRCH)
+			unlinkat(dirfd(folder), entry->d_name, 0);
+	}
+}
+
+void server_list_as_run(struct server *server)
+{
+	auto_free char *path = format_string(RUNS_FOLDER "/%s", server->address + 1);
+
+	if (!mkdir(RUNS_FOLDER, 0755))
+		chmod(RUNS_FOLDER, 0755);
+	remove_dead_runs();
+
+	int fd = server_listen(path);
+
+	if (fd < 0)
+		return;
+	server->listed = take(path);
+	server->listed_acceptable =
+		must(event_new(server->base, fd, EV_READ | EV_PERSIST, on_acceptable, server));
+	event_add(server->listed_acceptable, NULL);
 }
 
 struct server *server_new(struct event_base *base, const char *address)
 {
-	auto_free char *name = address ? must(strdup(address)) : fresh_address();
-	int fd = listen_at(name);
+	auto_free char *name = address ? must(strdup(address)) : server_fresh_address();
+	int fd = server_listen(name);
 
 	if (fd < 0)
 		return NULL;
@@ -197,6 +237,14 @@ void server_free(struct server *server)
 	if (!server)
 		return;
 	server_withdraw(server);
+	if (server->listed) {
+		int fd = event_get_fd(server->listed_acceptable);
+
+		unlink(server->listed);
+		event_free(server->listed_acceptable);
+		close_interrupted(fd);
+		free(server->listed);
+	}
 	event_free(server->acceptable);
 	event_free(server->resume);
 	if (*server->address != '@')

@@ -39,6 +39,14 @@ struct server *server_new(struct event_base *base, const char *address);
 /* Releases the state of every client. */
 void server_free(struct server *server);
 
+/* An abstract name that sorts by time, and ends with our PID and PID namespace. Free it. */
+char *server_fresh_address(void);
+/* A server at such a name also listens in RUNS_FOLDER, if it may, for members in other namespaces.
+ */
+void server_list_as_run(struct server *server);
+/* A bare listening socket that does not block, or a negative errno. */
+int server_listen(const char *address);
+
 /* The value for BURSAR_SOCKET. */
 const char *server_address(const struct server *server);
 size_t server_client_count(const struct server *server);
