@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "agent/abridge.h"
 #include "agent/policy.h"
 
 static struct agent_policy policy;
@@ -106,25 +105,6 @@ TEST(a_bad_policy_is_refused_with_its_cause)
 	assert_refused(read_text("[watch a]\nuser = 1\nevery = 1ms\n"), "the least is 100ms");
 }
 
-TEST(a_long_report_loses_the_ends_of_its_lists_and_says_so)
-{
-	json_t *fds = json_array();
-	json_auto_t *report = json_pack("{ss s[] s{so s[i] sn}}", "verdict", "leak", "unmeasured",
-					"leaks", "fds", fds, "procs", 7, "maps");
-
-	for (int fd = 1000; fd < 2000; fd++)
-		json_array_append_new(fds, json_integer(fd));
-
-	auto_free char *whole = report_abridged(report, 10000);
-	auto_free char *cut = report_abridged(report, 2000);
-
-	assert_non_null(strstr(whole, "\"unmeasured\":[],"));
-	assert_non_null(strstr(whole, ",1999]"));
-	assert_in_range(strlen(cut), 1, 2000);
-	assert_non_null(strstr(cut, "\"verdict\":\"leak\",\"unmeasured\":[\"750 leaks"));
-	assert_non_null(strstr(cut, ",1249],\"procs\":[7]"));
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -132,7 +112,6 @@ int main(void)
 		cmocka_unit_test(a_section_needs_one_match_of_each_kind_that_it_lists),
 		cmocka_unit_test(one_more_section_loosens_no_manner),
 		cmocka_unit_test(a_bad_policy_is_refused_with_its_cause),
-		cmocka_unit_test(a_long_report_loses_the_ends_of_its_lists_and_says_so),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

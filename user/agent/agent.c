@@ -13,12 +13,16 @@
 #include "agent/internal.h"
 #include "spans/spans.h"
 
-json_t *agent_close_job(struct agent *agent, struct job *job)
+struct report *agent_close_job(struct agent *agent, struct job *job)
 {
 	if (agent->spans)
 		spans_close(agent->spans, job);
 	job_stop(job);
-	return job_report(job);
+
+	struct report *report = job_take_report(job);
+
+	report_finish(report);
+	return report;
 }
 
 void agent_retire_job(struct agent *agent, struct job *job)

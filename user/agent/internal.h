@@ -14,13 +14,9 @@
 #define AGENT_TARGETS_MAX 256
 #define AGENT_SERIES_MAX 256
 
-#define LEAK_KINDS 4
-#define VERDICTS 5
-extern const char *const verdict_names[VERDICTS];
-
 /* Of the clients' jobs that have ended. */
 struct job_totals {
-	uint64_t verdicts[VERDICTS], breaches[BUDGET_COUNT];
+	uint64_t verdicts[VERDICT_COUNT], breaches[BUDGET_COUNT];
 	uint64_t cpu_ns, wait_ns, refused;
 };
 
@@ -28,7 +24,7 @@ struct job_totals {
 struct series {
 	char *watch, *command;
 	uint64_t starts, breaches, cpu_ns, wait_ns;
-	uint64_t accounts, levels[LEVEL_COUNT], rss_bytes, growth[LEAK_KINDS];
+	uint64_t accounts, levels[LEVEL_COUNT], rss_bytes, growth[RESOURCE_KINDS];
 };
 
 struct agent {
@@ -52,7 +48,7 @@ struct agent {
 };
 
 /* Ends a job's spans and closes its books. Returns its final report. */
-json_t *agent_close_job(struct agent *agent, struct job *job);
+struct report *agent_close_job(struct agent *agent, struct job *job);
 /* Frees a job that agent_close_job() has closed, and keeps count of what it lost. */
 void agent_retire_job(struct agent *agent, struct job *job);
 /* Ends the loop if the agent is draining and no client is left to wait for. */

@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "config/options.h"
+#include "report/json.h"
 #include "view/views.h"
 
 #define RETRY (100 * MILLISECOND)
@@ -90,32 +92,25 @@ uint64_t journal_dropped(const struct journal *journal)
 	return journal->dropped;
 }
 
-json_t *journal_counts(const json_t *leaks)
+json_t *journal_counts(const struct leaks *leaks)
 {
-	json_t *counts = json_object(), *list;
-	const char *kind;
+	json_t *counts = json_object();
 
-	json_object_foreach((json_t *)leaks, kind, list)
-		if (json_is_array(list))
-			json_object_set_new(counts, kind,
-					    json_integer((json_int_t)json_array_size(list)));
+	for_each_kind(kind)
+		if (leaks->kinds & 1U << kind)
+			json_put(counts, resource_classes[kind].plural,
+				 number_if(true, leaks->found[kind]));
 	return counts;
 }
 
-json_t *journal_summary(const json_t *report)
+json_t *journal_summary(const struct report *report)
 {
-	static const char *const copied[] = { "verdict", "exit_status", "command_exit", "wall_ns",
-					      "cpu_ns",	 "wait_ns",	"lost_events" };
-	const json_t *leaks = json_object_get(report, "leaks");
-	json_t *summary = json_object();
-
-	for (size_t i = 0; i < ARRAY_SIZE(copied); i++)
-		json_object_set(summary, copied[i],
-				json_object_get(report, copied[i]) ?: json_null());
-	json_object_set(summary, "exceeded",
-			json_object_get(json_object_get(report, "budget"), "exceeded")
-				?: json_null());
-	json_object_set_new(summary, "leaks",
-			    json_is_object(leaks) ? journal_counts(leaks) : json_null());
-	return summary;
+	return json_pack("{ss si so sI sI sI sI ss? so?}", "verdict",
+			 verdict_name(report->judgement.verdict), "exit_status",
+			 report->judgement.exit_status, "command_exit",
+			 number_if(report->command_exit >= 0, report->command_exit), "wall_ns",
+			 report->books.wall_ns, "cpu_ns", report->books.cpu_ns, "wait_ns",
+			 report->books.wait_ns, "lost_events", report->lost_events, "exceeded",
+			 budget_name(report->diagnosis->budget.exceeded), "leaks",
+			 report->leaks ? journal_counts(report->leaks) : NULL);
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <event2/event.h>
-#include <jansson.h>
+
+#include "report/report.h"
 
 #define JOURNAL_BACKLOG_MAX (4 << 20)
 
@@ -18,6 +19,6 @@ void journal_write(struct journal *journal, const char *event, json_t *fields);
 uint64_t journal_dropped(const struct journal *journal);
 
 /* A report's verdict and totals, as fields. */
-json_t *journal_summary(const json_t *report);
-/* How many entries each list of a report's `leaks` has. */
-json_t *journal_counts(const json_t *leaks);
+json_t *journal_summary(const struct report *report);
+/* How many leaks there are of each kind that was checked. */
+json_t *journal_counts(const struct leaks *leaks);

@@ -72,8 +72,8 @@ static void write_jobs(struct page *page, const struct agent *agent)
 	       tenants_count(agent->tenants));
 	single(page, "bursar_job_refusals_total", "Jobs that were turned away.", totals->refused);
 	family(page, "bursar_job_verdicts_total", "Jobs that have ended, by verdict.");
-	for (int i = 0; i < VERDICTS; i++)
-		sample(page, totals->verdicts[i], "verdict", verdict_names[i]);
+	for (int i = 0; i < VERDICT_COUNT; i++)
+		sample(page, totals->verdicts[i], "verdict", verdict_name(i));
 	family(page, "bursar_job_breaches_total", "Budgets that jobs have exceeded.");
 	for (int budget = BUDGET_NONE + 1; budget < BUDGET_COUNT; budget++)
 		sample(page, totals->breaches[budget], "budget", budget_name(budget));
@@ -120,7 +120,7 @@ static void write_watches(struct page *page, const struct agent *agent)
 	}
 	family(page, "bursar_watch_growth", "What is held that was not held at the baseline.");
 	vec_foreach(series, &page->series)
-		for (int kind = 0; kind < LEAK_KINDS; kind++)
+		for (int kind = 0; kind < RESOURCE_KINDS; kind++)
 			sample(page, series->growth[kind], "watch", series->watch, "command",
 			       series->command, "kind", leak_kind_name(1U << kind));
 	single(page, "bursar_watch_refusals_total", "Times that a match could not be adopted.",

@@ -7,14 +7,12 @@
 #include "core/operator.h"
 #include "spans/spans.h"
 
-const char *const verdict_names[VERDICTS] = { "ok", "failed", "over_budget", "leak", "incomplete" };
-
 bool tenant_is_budgeted(const struct tenant *tenant)
 {
 	return options_kill(&tenant->options) || options_kill(&tenant->terms.options);
 }
 
-static void log_verdict(const struct tenant *tenant, const char *kind, const json_t *report,
+static void log_verdict(const struct tenant *tenant, const char *kind, const struct report *report,
 			bool by_operator)
 {
 	json_t *fields = json_pack("{ss sI sO}", "kind", kind, "uid", (json_int_t)tenant->uid,
@@ -28,11 +26,9 @@ static void log_verdict(const struct tenant *tenant, const char *kind, const jso
 static void count_verdict(struct tenant *tenant)
 {
 	struct job_totals *totals = &tenant->agent->totals;
-	const char *verdict = json_string_value(json_object_get(tenant->report, "verdict"));
 	struct books books = job_books(tenant->job);
 
-	for (int i = 0; i < VERDICTS; i++)
-		totals->verdicts[i] += !strcmp(verdict, verdict_names[i]);
+	totals->verdicts[tenant->report->judgement.verdict]++;
 	totals->breaches[job_exceeded(tenant->job)]++;
 	totals->cpu_ns += books.cpu_ns;
 	totals->wait_ns += books.wait_ns;
@@ -47,7 +43,8 @@ static void conclude(struct tenant *tenant)
 	if (tenant->ceiling)
 		job_report_operator_budgets(job, &tenant->options, tenant->ceiling);
 	tenant->by_operator = job_exceeded_by_operator(job);
-	tenant->report = job_report(job);
+	tenant->report = job_take_report(job);
+	report_finish(tenant->report);
 	tenant->has_strays =
 		job_books(job).lost[LOST_TASKS] &&
 		(tenant->by_operator ? options_kill(&tenant->terms.options)
@@ -66,7 +63,7 @@ static void lift_ceiling(struct tenant *tenant)
 	if (lapses)
 		job_unmeasured(ceiling, true, "the agent stopped before these processes did");
 
-	json_auto_t *report = agent_close_job(tenant->agent, ceiling);
+	auto_report struct report *report = agent_close_job(tenant->agent, ceiling);
 
 	if (lapses || (job_exceeded(ceiling) && !tenant->by_operator)) {
 		tenant->agent->totals.breaches[job_exceeded(ceiling)]++;
@@ -234,7 +231,7 @@ void tenant_free(struct tenant *tenant)
 		lift_ceiling(tenant);
 	options_free(&tenant->options);
 	json_decref(tenant->name);
-	json_decref(tenant->report);
+	report_free(tenant->report);
 	vec_free(&tenant->released);
 	free(tenant);
 }

@@ -16,9 +16,9 @@ struct tenant {
 	struct terms terms;
 	struct job *job, *ceiling;
 	bool job_done, ceiling_done;
-	bool by_operator; /* the report's breach is the ceiling's */
-	bool has_strays;  /* a budget killed, but the books had no room for some members */
-	json_t *report;	  /* once `job` is gone */
+	bool by_operator;      /* the report's breach is the ceiling's */
+	bool has_strays;       /* a budget killed, but the books had no room for some members */
+	struct report *report; /* once `job` is gone */
 	VEC(pid_t) released;
 	pid_t first_pid;	/* the client for whose spans the job was made, or 0 */
 	bool wrapper_connected; /* see tenant_release_wrapper() */

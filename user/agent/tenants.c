@@ -8,12 +8,11 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "agent/abridge.h"
 #include "agent/tenant.h"
+#include "report/json.h"
 #include "spans/spans.h"
 
 #define NAME_MOST 4096
-#define REPORT_MOST (WIRE_REPLY_MAX / 4) /* escaping can treble it */
 /* Attaching the fd hooks just after detaching them waits for RCU, for tens of milliseconds. */
 #define HOOKS_LINGER (60 * SECOND)
 
@@ -85,7 +84,7 @@ static void answer(struct tenant *tenant)
 
 		wire_add_integer(&reply, "released", pid_for_client(tenant->client, pid));
 	} else if (tenant->report) {
-		report = report_abridged(tenant->report, REPORT_MOST);
+		report = report_text(tenant->report, REPORT_SENT_MAX);
 		wire_add(&reply, "report", report);
 		if (tenant->has_strays)
 			wire_add(&reply, "kill-rest", NULL);

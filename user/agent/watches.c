@@ -17,7 +17,7 @@
 #include "agent/internal.h"
 #include "agent/scan.h"
 #include "agent/tenant.h"
-#include "judge/json.h"
+#include "report/json.h"
 #include "spans/spans.h"
 #include "view/groups.h"
 
@@ -33,7 +33,7 @@ struct target {
 	struct job *job;
 	struct event *timer;
 	struct growth_check growth;
-	size_t grown[LEAK_KINDS], logged[LEAK_KINDS];
+	size_t grown[RESOURCE_KINDS], logged[RESOURCE_KINDS];
 	bool breach_logged;
 	bool in_job; /* it uses a client's share of the accounts, and is not in target_count */
 };
@@ -56,13 +56,13 @@ static void log_about(const struct target *target, const char *event, json_t *de
 	journal_write(target->watches->agent->journal, event, fields);
 }
 
-static void log_breach(struct target *target, const json_t *report)
+static void log_breach(struct target *target, const struct diagnosis *diagnosis)
 {
 	target->breach_logged = true;
 	target->series->breaches++;
 	log_about(target, "breach",
-		  json_pack("{sO? sO?}", "budget", json_object_get(report, "budget"), "hang",
-			    json_object_get(report, "hang")));
+		  json_pack("{so so}", "budget", budget_json(&diagnosis->budget), "hang",
+			    hang_json(&diagnosis->hang)));
 }
 
 static void target_free(struct target *target)
@@ -81,12 +81,12 @@ static void target_free(struct target *target)
 static void target_end(struct target *target, const char *why)
 {
 	struct agent *agent = target->watches->agent;
-	json_auto_t *report = agent_close_job(agent, target->job);
+	auto_report struct report *report = agent_close_job(agent, target->job);
 	struct books books = job_books(target->job);
 	json_t *details = json_pack("{ss ss}", "kind", "sidecar", "end", why);
 
 	if (job_exceeded(target->job) && !target->breach_logged)
-		log_breach(target, report);
+		log_breach(target, report->diagnosis);
 	json_object_update_new(details, journal_summary(report));
 	log_about(target, "verdict", details);
 	target->series->cpu_ns += books.cpu_ns;
@@ -121,7 +121,8 @@ static json_t *largest_groups(const json_t *entries)
 
 static void log_growth(struct target *target, const struct leaks *leaks)
 {
-	json_auto_t *lists = leaks_json(leaks);
+	json_auto_t *stacks = json_object();
+	json_auto_t *lists = leaks_json(leaks, (struct listing){ SIZE_MAX, stacks });
 	json_t *groups = json_object();
 
 	for_each_kind(kind) {
@@ -131,7 +132,7 @@ static void log_growth(struct target *target, const struct leaks *leaks)
 		target->logged[kind] = target->grown[kind];
 	}
 	log_about(target, "growth",
-		  json_pack("{so so}", "counts", journal_counts(lists), "leaks", groups));
+		  json_pack("{so so}", "counts", journal_counts(leaks), "leaks", groups));
 }
 
 /* A steady leak would fill the log, so each line needs a quarter more than the last. */
@@ -160,10 +161,10 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
 
 	(void)fd, (void)what;
 	if (job_exceeded(target->job) && !target->breach_logged) {
-		json_auto_t *report = job_report(target->job);
+		const struct diagnosis *diagnosis = job_report_so_far(target->job)->diagnosis;
 
-		if (json_is_string(json_object_get(json_object_get(report, "budget"), "exceeded")))
-			log_breach(target, report);
+		if (diagnosis->budget.exceeded)
+			log_breach(target, diagnosis);
 	}
 	if (now >= warm && target->watch->options.leaks)
 		look_for_growth(target);
@@ -449,7 +450,7 @@ static void add_target(struct series *sum, const struct target *target)
 	sum->rss_bytes += books.rss_bytes;
 	for (int kind = 0; kind < LEVEL_COUNT; kind++)
 		sum->levels[kind] += books.levels[kind].live;
-	for (int kind = 0; kind < LEAK_KINDS; kind++)
+	for (int kind = 0; kind < RESOURCE_KINDS; kind++)
 		sum->growth[kind] += target->grown[kind];
 }
 

@@ -16,7 +16,8 @@ static const char examples[] =
 
 static int check(const char *path, const struct options *options)
 {
-	json_auto_t *document = NULL, *report = NULL;
+	json_auto_t *document = NULL;
+	auto_report struct report *report = NULL;
 	__attribute__((cleanup(baseline_free))) struct baseline baseline = { 0 };
 	struct outputs *outputs = NULL;
 	int error = document_load(path, &document) ?: baseline_read(&baseline, document, path);
@@ -26,11 +27,10 @@ static int check(const char *path, const struct options *options)
 	if (!error && outputs_overwrite(outputs, path))
 		error = fail(EINVAL, "'%s' is the baseline itself; write to another file", path);
 
-	int status = error ?: check_baseline(&baseline, options, &report);
+	int status = error ?: check_baseline(&baseline, options, &report) ?: outputs_report(outputs, report);
 
-	error = status < 0 ? 0 : outputs_write(outputs, report);
 	outputs_free(outputs);
-	return error ?: status;
+	return status;
 }
 
 int command_check(int argc, char **argv)

@@ -93,26 +93,6 @@ void core_close(struct core *core)
 	free(core);
 }
 
-json_t *core_frames(struct core *core, struct stack *stack)
-{
-	json_t *frames = json_array();
-
-	(void)core;
-	if (!stack)
-		return frames;
-	while (!stack->named)
-		usleep(50);
-	vec_foreach(frame, &stack->frames)
-		json_array_append_new(
-			frames, json_pack("{ss? ss? so ss? so}", "function", frame->function,
-					  "file", frame->file, "line",
-					  frame->line ? json_integer(frame->line) : json_null(),
-					  "module", frame->module, "offset",
-					  frame->mapped ? json_integer((json_int_t)frame->offset)
-							: json_null()));
-	return frames;
-}
-
 void read_comm(char comm[COMM_SIZE], pid_t pid, pid_t tid)
 {
 	auto_close int dir = procfs_open(pid);
@@ -124,14 +104,14 @@ void read_comm(char comm[COMM_SIZE], pid_t pid, pid_t tid)
 		snprintf(comm, COMM_SIZE, "%.*s", (int)length - 1, line);
 }
 
-json_t *proc_name(const struct proc *proc)
+struct task_name proc_name(const struct proc *proc)
 {
-	char comm[COMM_SIZE];
+	struct task_name name = { .pid = proc->pid };
 
-	memcpy(comm, proc->comm, COMM_SIZE);
+	memcpy(name.comm, proc->comm, COMM_SIZE);
 	if (!(proc->flags & PROC_ENDED))
-		read_comm(comm, (pid_t)proc->pid, 0);
-	return json_text_sized(comm, COMM_SIZE);
+		read_comm(name.comm, (pid_t)proc->pid, 0);
+	return name;
 }
 
 void timer_set_at(struct event *timer, uint64_t at)

@@ -6,6 +6,7 @@
 #include "core/naming.h"
 #include "kernel/catalog.h"
 #include "kernel/members.h"
+#include "report/report.h"
 
 struct job;
 
@@ -25,13 +26,10 @@ void core_make_urgent(void);
 /* After its jobs have been freed. */
 void core_close(struct core *core);
 
-/* A new reference to the frames of a stack, as in reports; an empty array for NULL. */
-json_t *core_frames(struct core *core, struct stack *stack);
-
 /* The present name of a thread, or for 0 of its process. `comm` stays if /proc does not tell. */
 void read_comm(char comm[COMM_SIZE], pid_t pid, pid_t tid);
 /* A live process's present name; the books have the one from its last exec, or its exit. */
-json_t *proc_name(const struct proc *proc);
+struct task_name proc_name(const struct proc *proc);
 
 #define NO_VIEWER ((uid_t)-2)
 

@@ -117,22 +117,17 @@ bool execs_release(struct job *job, const struct proc *proc)
 		return false;
 
 	auto_free char *arguments = arguments_of(pid);
-	char comm[COMM_SIZE + 1] = "";
-
-	read_comm(memcpy(comm, live->comm, COMM_SIZE), pid, 0);
-
-	const char *rule =
-		rules_match_process(rules, comm, catalog_file_path(engine, live->exe), arguments);
+	struct task_name name = proc_name(live);
+	const char *rule = rules_match_process(rules, name.comm,
+					       catalog_file_path(engine, live->exe), arguments);
 
 	if (!rule)
 		return false;
 	if (job->tree != job->account)
 		members_adopt(engine, job->tree, ADOPT_TREE, pid, ADOPT_RELEASE);
 	members_adopt(engine, job->account, ADOPT_TREE, pid, ADOPT_RELEASE);
-	if (json_array_size(job->released) < RELEASED_MAX)
-		json_array_append_new(job->released,
-				      json_pack("{si so so}", "pid", pid, "comm", json_text(comm),
-						"rule", json_text(rule)));
+	if (job->report->released.count < RELEASED_MAX)
+		*vec_push(&job->report->released) = (struct process_note){ name, intern(rule) };
 	if (job->setup.released)
 		job->setup.released(job->setup.context, pid);
 	return true;

@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/procfs.h"
-#include "base/text.h"
 #include "core/holdings.h"
 #include "core/peer.h"
 
@@ -141,21 +140,22 @@ static void list_fds(struct gathering *gathering, const struct evidence_event *s
 	ask_holdings(engine, thread_at(engine, seen->thread), 0, add_fd, gathering);
 }
 
-static json_t *outside_peer(const struct gathering *gathering, const struct open_fd *held)
+static bool find_peer(const struct gathering *gathering, const struct open_fd *held,
+		      struct hung_thread *thread)
 {
 	struct engine *engine = gathering->core->engine;
 	pid_t pid = socket_peer((pid_t)held->pid, &held->socket, gathering->give_up);
 	const struct proc *known = proc_find(engine, pid);
 
 	if (!pid || pid == getpid() || (known && proc_is_member(engine, known, gathering->account)))
-		return NULL;
+		return false;
 
 	auto_close int dir = procfs_open(pid);
 	struct stat status;
 
-	if (dir < 0 || fstat(dir, &status) || !may_see(gathering->peer_viewer, status.st_uid))
-		return json_pack("{sn sn}", "pid", "comm");
-	return json_pack("{si so}", "pid", pid, "comm", proc_name(&(struct proc){ .pid = pid }));
+	if (dir >= 0 && !fstat(dir, &status) && may_see(gathering->peer_viewer, status.st_uid))
+		thread->peer = proc_name(&(struct proc){ .pid = pid });
+	return thread->has_peer = true;
 }
 
 static void explain_one_fd(struct gathering *gathering, struct hung_thread *thread,
@@ -166,7 +166,7 @@ static void explain_one_fd(struct gathering *gathering, struct hung_thread *thre
 	vec_foreach(held, &gathering->fds) {
 		if (held->number == fd) {
 			thread->waits_on = format_string("%s %s (fd %u)", words, held->path, fd);
-			thread->peer = outside_peer(gathering, held);
+			find_peer(gathering, held, thread);
 			return;
 		}
 	}
@@ -182,8 +182,7 @@ static void explain_many_fds(struct gathering *gathering, struct hung_thread *th
 	vec_foreach(held, &gathering->fds) {
 		if (held->number <= 2 || !held->socket.family || tried++ >= SOCKETS_TRIED)
 			continue;
-		thread->peer = outside_peer(gathering, held);
-		if (thread->peer) {
+		if (find_peer(gathering, held, thread)) {
 			thread->waits_on = format_string("%s, with %s open", words, held->path);
 			return;
 		}
@@ -225,39 +224,4 @@ void hang_gather(struct hang *hang, struct core *core, uint32_t account, uid_t v
 	vec_foreach(thread, &hang->threads)
 		explain(&gathering, thread);
 	forget_fds(&gathering);
-}
-
-json_t *hang_report(const struct hang *hang, struct core *core)
-{
-	static const char *const states[STATE_COUNT + 1] = {
-		[STATE_ASLEEP] = "sleeping", [STATE_STOPPED] = "stopped",
-		[STATE_IO] = "in disk I/O",  [STATE_WAITING] = "runnable",
-		[STATE_RUNNING] = "running",
-	};
-
-	if (!hang->kind)
-		return json_null();
-
-	json_t *threads = json_array();
-
-	vec_foreach(thread, &hang->threads)
-		json_array_append_new(threads,
-				      json_pack("{si si so ss? so sO? so}", "pid", thread->seen.pid,
-						"tid", thread->seen.tid, "comm",
-						json_text_sized(thread->seen.comm, COMM_SIZE),
-						"state", states[thread->seen.state], "waits_on",
-						json_text(thread->waits_on), "peer", thread->peer,
-						"stack", core_frames(core, thread->stack)));
-	return json_pack("{ss sI so}", "kind", hang->kind, "omitted", hang->omitted, "threads",
-			 threads);
-}
-
-void hang_free(struct hang *hang)
-{
-	vec_foreach(thread, &hang->threads) {
-		stack_put(thread->stack);
-		free(thread->waits_on);
-		json_decref(thread->peer);
-	}
-	vec_free(&hang->threads);
 }

@@ -80,7 +80,7 @@ struct job {
 	uint32_t account;
 	uint32_t tree; /* of the command's descendants: below `account` under --also-cgroup */
 	struct event *step;
-	uint64_t started, started_unix_ns;
+	uint64_t started;
 	int64_t steal_ns;	    /* the machine's, at the start; -1 if unknown */
 	uint64_t skipped_fd_events; /* likewise */
 
@@ -99,11 +99,8 @@ struct job {
 	struct rows rows;
 	struct timeline timeline;
 	struct holdings holdings; /* has no set unless leaks are being collected */
-	struct leaks *leaks;	  /* that set, once the job has stopped */
 
-	/* Parts of the report. */
-	json_t *name, *unmeasured, *spans, *released, *leftover_rows, *processes, *starvation;
-	struct scenarios soak;
+	struct report *report; /* being filled */
 	bool incomplete, span_leaked, span_unjudged;
 	enum budget span_killed;
 };

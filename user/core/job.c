@@ -1,13 +1,10 @@
 /* A job's life. All that it does happens in step(), which looks at the books and acts on them. */
-#include <stdarg.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "core/internal.h"
 #include "core/starvation.h"
 
-#define UNMEASURED_MAX 32
 #define LAST_SWITCH_TIMEOUT (2 * SECOND)
 
 /* A toolchain opens files from ever new stacks, the dearest kind. A job above may want them. */
@@ -165,14 +162,11 @@ int job_start(struct core *core, const struct job_setup *setup, struct job **res
 	job->account = job->tree = slot;
 	job->step = must(evtimer_new(core->base, step, job));
 	job->started = books.now - books.wall_ns;
-	job->started_unix_ns = clock_ns(CLOCK_REALTIME);
 	job->command_exit = -1;
-	job->name = json_text(setup->name);
-	job->setup.name = json_string_value(job->name);
-	job->unmeasured = json_array();
-	job->spans = json_array();
-	job->released = json_array();
-	job->leftover_rows = json_array();
+	job->report =
+		report_new(setup->kind, setup->name, is_light(job) ? PARTS_LIGHT : PARTS_WHOLE);
+	job->report->started_unix_ns = clock_ns(CLOCK_REALTIME);
+	job->setup.name = job->report->name;
 	if (!is_light(job) && setup->options->leaks)
 		job->holdings = holdings_new(core, setup->owner, setup->options);
 	if (!is_light(job))
@@ -208,8 +202,6 @@ void job_free(struct job *job)
 		return;
 
 	struct core *core = job->core;
-	json_t *parts[] = { job->name,		job->unmeasured, job->spans,	 job->released,
-			    job->leftover_rows, job->processes,	 job->starvation };
 
 	core->jobs[job->account] = core->jobs[job->tree] = NULL;
 	disown(job);
@@ -222,12 +214,9 @@ void job_free(struct job *job)
 	execs_free(&job->execs);
 	vec_free(&job->leftovers.list);
 	rows_free(&job->rows);
-	scenarios_free(&job->soak);
 	timeline_free(&job->timeline);
 	leaks_put(job->holdings.leaks);
-	leaks_put(job->leaks);
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		json_decref(parts[i]);
+	report_free(job->report);
 	free(job);
 }
 
@@ -352,24 +341,15 @@ void job_stop(struct job *job)
 
 void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
 {
-	auto_free char *text = NULL;
 	va_list args;
-	size_t index;
-	json_t *said;
 
 	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		abort();
+
+	auto_free char *text = format_list(format, args);
+
 	va_end(args);
 	job->incomplete |= fatal;
-
-	json_auto_t *sentence = json_text(text);
-
-	json_array_foreach(job->unmeasured, index, said)
-		if (json_equal(said, sentence))
-			return;
-	if (index < UNMEASURED_MAX)
-		json_array_append(job->unmeasured, sentence);
+	sentences_add(&job->report->diagnosis->unmeasured, text);
 }
 
 uid_t outside_viewer(const struct job *job)

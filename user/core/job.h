@@ -6,7 +6,6 @@
 #pragma once
 
 #include "core/core.h"
-#include "soak/scenario.h"
 
 enum job_style {
 	JOB_WHOLE,
@@ -71,8 +70,8 @@ void job_stop(struct job *job);
 /* Adds a sentence to the report's `unmeasured`. With `fatal` the verdict cannot be "ok". */
 void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
-/* Takes over an entry for the report's `spans`. */
-void job_add_span(struct job *job, json_t *span);
+/* Takes over a span's record, and lists it or only counts it. */
+void job_add_span(struct job *job, struct span_record *span, bool listed);
 /* What a span's verdict does to the job's: see docs/spans.md. */
 void job_span_leaked(struct job *job);
 void job_span_killed(struct job *job, enum budget budget);
@@ -82,7 +81,11 @@ void job_set_soak(struct job *job, struct scenarios *scenarios);
 
 /* For judge_findings(): enum finding_kind. */
 unsigned job_findings(const struct job *job);
-/* The report so far, or the final one after job_stop() or `done`. It has `exit_status`. */
+/* The job's own report, with its diagnosis and leaks brought up to date. */
+const struct report *job_report_so_far(struct job *job);
+/* Hands the report over, once, after job_stop() or `done`. The caller finishes and frees it. */
+struct report *job_take_report(struct job *job);
+/* The same, finished and as JSON, which is of use while the job lasts. */
 json_t *job_report(struct job *job);
 
 uint32_t job_account(const struct job *job);

@@ -22,12 +22,10 @@ static void list(struct job *job, const struct proc *proc, const char *action)
 {
 	bool visible = may_see(job->setup.owner, proc->uid);
 
-	if (json_array_size(job->leftover_rows) < LISTED_MAX)
-		json_array_append_new(job->leftover_rows,
-				      json_pack("{so so ss ss}", "pid",
-						visible ? json_integer(proc->pid) : json_null(),
-						"comm", visible ? proc_name(proc) : json_null(),
-						"state", "alive", "action", action));
+	if (job->report->leftovers.count < LISTED_MAX)
+		*vec_push(&job->report->leftovers) =
+			(struct process_note){ visible ? proc_name(proc) : (struct task_name){ 0 },
+					       action };
 }
 
 /* The copy is for when it has gone, and its PID may be another's. */

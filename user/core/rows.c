@@ -93,50 +93,46 @@ static struct rows gather(struct rows *rows)
 	return all;
 }
 
-static json_t *time_in(const struct books *books, uint64_t time)
+static struct process_row row_of(const struct proc *proc, uint64_t start)
 {
-	uint64_t start = books->now - books->wall_ns;
-
-	return json_integer((json_int_t)(MAX(time, start) - start));
+	return (struct process_row){
+		.name = proc_name(proc),
+		.ppid = proc->ppid,
+		.cpu_ns = proc->cpu_ns,
+		.wait_ns = proc->wait_ns,
+		.fds = proc->fds_peak,
+		.threads = proc->threads_peak,
+		.rss_bytes = proc->rss_peak * sysconf(_SC_PAGESIZE),
+		.start_ns = MAX(proc->origin.time, start) - start,
+		.end_ns = MAX(proc->ended, start) - start,
+		.exit = proc->flags & PROC_ENDED ? shell_status((int)proc->status) : -1,
+	};
 }
 
-static json_t *row_of(const struct proc *proc, const struct books *books, bool with_fds)
-{
-	bool ended = proc->flags & PROC_ENDED;
-	int status = (int)proc->status;
-
-	return json_pack("{si si so sI sI so si sI so so so}", "pid", proc->pid, "ppid", proc->ppid,
-			 "comm", proc_name(proc), "cpu_ns", proc->cpu_ns, "wait_ns", proc->wait_ns,
-			 "fds", with_fds ? json_integer(proc->fds_peak) : json_null(), "threads",
-			 proc->threads_peak, "rss_bytes", proc->rss_peak * sysconf(_SC_PAGESIZE),
-			 "start_ns", time_in(books, proc->origin.time), "end_ns",
-			 ended ? time_in(books, proc->ended) : json_null(), "exit",
-			 ended ? json_integer(shell_status(status)) : json_null());
-}
-
-json_t *rows_report(struct rows *rows, uid_t viewer, bool with_fds, struct books *books)
+void rows_report(struct rows *rows, uid_t viewer, struct report *report, struct books *books)
 {
 	struct rows all = gather(rows);
-	json_t *report = json_array();
 
 	*books = account_books(rows->engine, rows->account);
 
-	uint64_t count = MAX(books->levels[LEVEL_PROCS].made + rows->adopted, all.list.count);
-	uint64_t cpu_ns = books->cpu_ns, wait_ns = books->wait_ns;
+	struct process_row rest = {
+		.count = MAX(books->levels[LEVEL_PROCS].made + rows->adopted, all.list.count),
+		.cpu_ns = books->cpu_ns,
+		.wait_ns = books->wait_ns,
+	};
 
+	report->processes.count = 0;
 	vec_foreach(proc, &all.list) {
-		if (json_array_size(report) == ROWS_MAX || !may_see(viewer, proc->uid))
+		if (report->processes.count == ROWS_MAX || !may_see(viewer, proc->uid))
 			continue;
-		json_array_append_new(report, row_of(proc, books, with_fds));
-		cpu_ns -= MIN(cpu_ns, proc->cpu_ns);
-		wait_ns -= MIN(wait_ns, proc->wait_ns);
-		count--;
+		*vec_push(&report->processes) = row_of(proc, books->now - books->wall_ns);
+		rest.cpu_ns -= MIN(rest.cpu_ns, proc->cpu_ns);
+		rest.wait_ns -= MIN(rest.wait_ns, proc->wait_ns);
+		rest.count--;
 	}
-	if (count)
-		json_array_append_new(report, json_pack("{sn sI sI sI}", "pid", "count", count,
-							"cpu_ns", cpu_ns, "wait_ns", wait_ns));
+	if (rest.count)
+		*vec_push(&report->processes) = rest;
 	rows_free(&all);
-	return report;
 }
 
 void rows_free(struct rows *rows)

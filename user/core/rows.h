@@ -15,5 +15,5 @@ struct rows {
 void rows_begin(struct rows *rows, struct engine *engine, uint32_t account);
 void rows_add_finished(struct rows *rows, const struct proc *proc);
 /* With the members that still run. Then it reads `books`, which so cover all that the rows do. */
-json_t *rows_report(struct rows *rows, uid_t viewer, bool with_fds, struct books *books);
+void rows_report(struct rows *rows, uid_t viewer, struct report *report, struct books *books);
 void rows_free(struct rows *rows);

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 
 #define STEAL_COLUMN 8
 
@@ -37,66 +36,46 @@ static int largest_first(const void *a, const void *b)
 	return (left->ns < right->ns) - (left->ns > right->ns);
 }
 
-static json_t *name_culprits(struct engine *engine, const struct account *account, uid_t viewer,
-			     uint64_t *left)
+static void name_culprits(struct starvation *waits, struct engine *engine,
+			  const struct account *account, uid_t viewer)
 {
 	struct culprit culprits[CULPRITS];
-	json_t *list = json_array();
 	size_t count = 0;
 
-	for (size_t i = 0; *left && i < CULPRITS; i++)
+	for (size_t i = 0; waits->other_ns && i < CULPRITS; i++)
 		if (account->culprits[i].ns && may_see(viewer, account->culprits[i].uid))
 			culprits[count++] = account->culprits[i];
 	qsort(culprits, count, sizeof(*culprits), largest_first);
-	for (const struct culprit *culprit = culprits; *left && culprit < culprits + count;
-	     culprit++)
-		json_array_append_new(
-			list,
-			json_pack("{so so so sI}", "comm",
-				  json_text_sized(culprit->comm, COMM_SIZE), "pid",
-				  culprit->pid ? json_integer(culprit->pid) : json_null(), "cgroup",
-				  json_text(catalog_cgroup(engine, culprit->cgroup)), "ns",
-				  share(left, culprit->ns)));
-	return list;
+	for (size_t i = 0; waits->other_ns && i < count; i++) {
+		struct neighbour *named = vec_push(&waits->culprits);
+
+		named->name.pid = culprits[i].pid;
+		memcpy(named->name.comm, culprits[i].comm, COMM_SIZE);
+		named->cgroup = intern(catalog_cgroup(engine, culprits[i].cgroup));
+		named->ns = share(&waits->other_ns, culprits[i].ns);
+	}
 }
 
-static json_t *histogram(const struct account *account)
-{
-	json_t *buckets = json_array();
-	int first = 0, end = WAIT_BUCKETS;
-
-	while (end && !account->waits[end - 1])
-		end--;
-	while (first < end && !account->waits[first])
-		first++;
-	for (int i = first; i < end; i++)
-		json_array_append_new(buckets, json_pack("{sI sI}", "below_ns", 1LL << (i + 10),
-							 "count", account->waits[i]));
-	return buckets;
-}
-
-json_t *starvation_report(struct engine *engine, uint32_t slot, uint64_t wait_ns, uid_t viewer,
-			  int64_t steal_ns)
+struct starvation *starvation_report(struct engine *engine, uint32_t slot, uint64_t wait_ns,
+				     uid_t viewer, int64_t steal_ns)
 {
 	const struct account *account = account_at(engine, slot);
-	uint64_t throttled = share(&wait_ns, account->throttled_ns);
-	uint64_t others = share(&wait_ns, account->blamed_ns);
-	uint64_t idle = share(&wait_ns, account->idle_ns);
-	json_t *culprits = name_culprits(engine, account, viewer, &others);
+	struct starvation *waits = must(calloc(1, sizeof(*waits)));
+	int end = WAIT_BUCKETS;
 
-	return json_pack("{so sI sI so sI sI so sI so}", "culprits", culprits, "self_ns", wait_ns,
-			 "throttled_ns", throttled, "throttled_by",
-			 json_text(catalog_cgroup(engine, account->throttled_by)), "idle_ns", idle,
-			 "other_ns", others, "steal_ns",
-			 steal_ns < 0 ? json_null() : json_integer(steal_ns), "worst_ns",
-			 account->worst_wait_ns, "histogram", histogram(account));
-}
-
-json_t *wall_split_report(const struct books *books)
-{
-	const uint64_t *state = books->state_ns;
-
-	return json_pack("{sI sI sI sI}", "running_ns", state[STATE_RUNNING], "waiting_ns",
-			 state[STATE_WAITING], "io_ns", state[STATE_IO], "blocked_ns",
-			 state[STATE_ASLEEP] + state[STATE_STOPPED]);
+	waits->throttled_ns = share(&wait_ns, account->throttled_ns);
+	waits->other_ns = share(&wait_ns, account->blamed_ns);
+	waits->idle_ns = share(&wait_ns, account->idle_ns);
+	waits->self_ns = wait_ns;
+	waits->throttled_by = intern(catalog_cgroup(engine, account->throttled_by));
+	waits->steal_ns = steal_ns;
+	waits->worst_ns = account->worst_wait_ns;
+	name_culprits(waits, engine, account, viewer);
+	while (end && !account->waits[end - 1])
+		end--;
+	for (int i = 0; i < end; i++)
+		if (account->waits[i] || waits->histogram.count)
+			*vec_push(&waits->histogram) =
+				(struct wait_bucket){ 1ULL << (i + 10), account->waits[i] };
+	return waits;
 }

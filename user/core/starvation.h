@@ -7,7 +7,5 @@
 int64_t steal_so_far(void);
 
 /* The report's `starvation`, whose parts add up to `wait_ns`. `steal_ns` is -1 if unknown. */
-json_t *starvation_report(struct engine *engine, uint32_t account, uint64_t wait_ns, uid_t viewer,
-			  int64_t steal_ns);
-/* The report's `wall_split`. */
-json_t *wall_split_report(const struct books *books);
+struct starvation *starvation_report(struct engine *engine, uint32_t account, uint64_t wait_ns,
+				     uid_t viewer, int64_t steal_ns);

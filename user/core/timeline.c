@@ -1,6 +1,5 @@
 #include "core/timeline.h"
 
-#include <stddef.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -48,26 +47,12 @@ uint64_t timeline_step(struct timeline *timeline, const struct books *books)
 	return timeline->due = books->now + timeline->period_ns;
 }
 
-json_t *timeline_report(const struct timeline *timeline, const struct books *last, bool with_fds)
+void timeline_report(const struct timeline *timeline, struct report *report)
 {
-	static const char *const names[] = { "t_ns", "cpu_ns",	"wait_ns",
-					     "fds",  "threads", "rss_bytes" };
-	json_t *report = json_object();
-	struct sample end = sample_of(last);
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		json_t *series = json_array();
-
-		vec_foreach(sample, &timeline->samples)
-			if (sample->t_ns < end.t_ns)
-				json_array_append_new(series,
-						      json_integer(((const int64_t *)sample)[i]));
-		json_array_append_new(series, json_integer(((const int64_t *)&end)[i]));
-		json_object_set_new(report, names[i], series);
-	}
-	if (!with_fds)
-		json_object_set_new(report, "fds", json_null());
-	return report;
+	vec_foreach(sample, &timeline->samples)
+		if (sample->t_ns < report->books.wall_ns)
+			*vec_push(&report->timeline) = *sample;
+	*vec_push(&report->timeline) = sample_of(&report->books);
 }
 
 void timeline_free(struct timeline *timeline)

@@ -5,9 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "config/excuse.h"
-#include "judge/json.h"
 #include "judge/verdict.h"
 #include "leaks/settle.h"
 #include "leaks/sockets.h"
@@ -21,7 +19,7 @@ struct check {
 	/* Of the latest scan. */
 	struct snapshot snapshot;
 	struct leaks *leaks;
-	json_t *unmeasured;
+	struct sentences unmeasured;
 };
 
 /* A process that runs bursar on itself holds the pipes and the pidfd for that meanwhile. */
@@ -68,7 +66,7 @@ static void measure_gate(struct check *check, struct resident_gate *gate)
 	auto_free char *name = format_string("'resident bytes of %s'", gate->text);
 
 	if (resident_measure(check->snapshot.dir, gate))
-		json_array_append_new(check->unmeasured, json_text(failure()));
+		sentences_add(&check->unmeasured, failure());
 	leaks_add_gauge(check->leaks,
 			(struct gauge_leak){ name, (int64_t)gate->baseline, (int64_t)gate->bytes,
 					     (int64_t)gate->tolerance });
@@ -87,7 +85,7 @@ static int scan(struct check *check)
 	    (!exe || !leaks_cover(check->leaks, &(struct resource){ .exe = exe })))
 		return fail(EINVAL, "--leaks-in does not match %s, so nothing would be checked",
 			    exe ?: "the process");
-	json_array_clear(check->unmeasured);
+	sentences_free(&check->unmeasured);
 	add_new_entries(check);
 	vec_foreach(gate, &check->baseline->gates.list)
 		measure_gate(check, gate);
@@ -97,7 +95,7 @@ static int scan(struct check *check)
 
 static unsigned findings_of(const struct check *check)
 {
-	return found_if(json_array_size(check->unmeasured), FOUND_UNMEASURED) |
+	return found_if(check->unmeasured.list.count, FOUND_UNMEASURED) |
 	       found_if(leaks_count(check->leaks), FOUND_LEAK);
 }
 
@@ -121,25 +119,25 @@ static int scan_until_settled(struct check *check)
 	}
 }
 
-static json_t *make_report(const struct check *check, struct judgement judgement, uint64_t wall_ns)
+static struct report *make_report(struct check *check, uint64_t wall_ns)
 {
 	auto_free char *name =
 		format_string("pid %d (%s)", check->process.pid, check->process.task.comm);
-	json_t *resident = json_array();
+	struct report *report = report_new("check", name, PARTS_CHECK);
 
-	vec_foreach(gate, &check->baseline->gates.list)
-		json_array_append_new(
-			resident, json_pack("{so sI so sI sI}", "text", json_text(gate->text),
-					    "baseline", (json_int_t)gate->baseline, "bytes",
-					    gate->mappings ? json_integer((json_int_t)gate->bytes)
-							   : json_null(),
-					    "mappings", (json_int_t)gate->mappings, "tolerance",
-					    (json_int_t)gate->tolerance));
-	return json_pack("{si ss so ss si sO sI so so}", "schema", 1, "kind", "check", "name",
-			 json_text(name), "verdict", verdict_name(judgement.verdict), "exit_status",
-			 judgement.exit_status, "unmeasured", check->unmeasured, "wall_ns",
-			 (json_int_t)wall_ns, "leaks", leaks_json(check->leaks), "resident",
-			 resident);
+	report->findings = findings_of(check);
+	report->books.wall_ns = wall_ns;
+	report->leaks = take(check->leaks);
+	vec_foreach(sentence, &check->unmeasured.list)
+		sentences_add(&report->diagnosis->unmeasured, *sentence);
+	vec_foreach(gate, &check->baseline->gates.list) {
+		struct resident_gate *copy = vec_push(&report->resident);
+
+		*copy = *gate;
+		copy->text = intern(gate->text);
+	}
+	report_finish(report);
+	return report;
 }
 
 static void check_free(struct check *check)
@@ -148,13 +146,13 @@ static void check_free(struct check *check)
 	snapshot_free(&check->snapshot);
 	tasks_free(&check->own);
 	leaks_put(check->leaks);
-	json_decref(check->unmeasured);
+	sentences_free(&check->unmeasured);
 }
 
-int check_baseline(struct baseline *baseline, const struct options *options, json_t **report)
+int check_baseline(struct baseline *baseline, const struct options *options, struct report **report)
 {
-	__attribute__((cleanup(check_free))) struct check check = { baseline, options,
-								    .unmeasured = json_array() };
+	__attribute__((cleanup(check_free))) struct check check = { .baseline = baseline,
+								    .options = options };
 	uint64_t began = now_ns();
 	int error = baseline_process(baseline, &check.process);
 
@@ -162,11 +160,7 @@ int check_baseline(struct baseline *baseline, const struct options *options, jso
 		return error;
 	check.own = tasks_down_to_self(check.process.task.id);
 	error = scan_until_settled(&check);
-	if (error)
-		return error;
-
-	struct judgement judgement = judge_findings(findings_of(&check), 0);
-
-	*report = make_report(&check, judgement, now_ns() - began);
-	return judgement.exit_status;
+	if (!error)
+		*report = make_report(&check, now_ns() - began);
+	return error;
 }

@@ -1,17 +1,7 @@
 /* How much of some mappings is really in memory: a sparse file costs only its touched pages. */
 #pragma once
 
-#include <stdint.h>
-
-#include "base/memory.h"
-
-/* One --resident: the mappings whose path contains `text`. */
-struct resident_gate {
-	const char *text;
-	uint64_t baseline, tolerance;
-	uint64_t bytes,
-		mappings; /* as last measured; `bytes` is unknown if there are no mappings */
-};
+#include "report/report.h"
 
 struct resident_gates {
 	VEC(struct resident_gate) list;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "report/json.h"
 #include "soak/usage.h"
 #include "view/views.h"
 

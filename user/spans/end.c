@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/param.h>
 
+#include "base/arch.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -29,7 +30,7 @@ static void await_switch(const struct span *span)
 	for_each_thread(thread, engine)
 		while (thread->booked == span->account && proc_of(engine, thread) == span->proc &&
 		       *(volatile __u32 *)&thread->state == STATE_RUNNING && now_ns() < give_up)
-			__builtin_ia32_pause();
+			cpu_relax();
 }
 
 static struct books books_since(struct books books, const struct books *before)
@@ -75,10 +76,10 @@ static void conclude(struct span *span)
 	} else if (span->overlap) {
 		overlap_conclude(span);
 	} else {
-		json_t *entry = span_entry(span);
+		struct span_record entry = span_entry(span);
 
-		span_answer(span, entry);
-		span_record(span, entry);
+		span_answer(span, &entry);
+		span_record(span, &entry);
 		span_free(span);
 	}
 }

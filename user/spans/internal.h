@@ -174,8 +174,8 @@ void overlap_conclude(struct span *last);
 void span_note(struct span *span, bool unsure, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 /* An entry of the report's `spans`. */
-json_t *span_entry(struct span *span);
+struct span_record span_entry(struct span *span);
 /* Gives the client, if there is one, the verdict of an entry. */
-void span_answer(const struct span *span, const json_t *entry);
+void span_answer(const struct span *span, const struct span_record *entry);
 /* Takes over the entry. */
-void span_record(const struct span *span, json_t *entry);
+void span_record(const struct span *span, struct span_record *entry);

@@ -5,9 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "spans/internal.h"
-#include "view/fields.h"
 
 #define MEMBERS_MAX 20000
 #define NAMED_MAX 50
@@ -107,20 +105,25 @@ static bool awaits_check(const struct span *span)
 	       (span->options.leaks || span->baseline.gauges.count);
 }
 
+static void set_text(const char **interned, const char *text)
+{
+	intern_put(*interned);
+	*interned = intern(text);
+}
+
 void overlap_defer(struct span *span)
 {
 	leaks_put(span->scan.leaks);
 	span->scan = (struct leak_scan){ 0 };
 
-	json_auto_t *entry = span_entry(span);
+	struct span_record entry = span_entry(span);
 
-	if (awaits_check(span) && text_is(entry, "verdict", "ok")) {
-		json_object_set_new(entry, "verdict", json_string("deferred"));
-		json_object_set_new(entry, "note",
-				    json_string("it overlaps other spans of this process; the last "
-						"of them to end is checked for all"));
-	}
-	span_answer(span, entry);
+	entry.deferred = awaits_check(span) && entry.verdict == VERDICT_OK;
+	if (entry.deferred)
+		set_text(&entry.note, "it overlaps other spans of this process; the last of them "
+				      "to end is checked for all");
+	span_answer(span, &entry);
+	span_record_free(&entry);
 	span->overlap->open--;
 	span_detach(span);
 }
@@ -128,8 +131,7 @@ void overlap_defer(struct span *span)
 static char *name_members(const struct overlap *overlap)
 {
 	char *text;
-	size_t size;
-	FILE *out = must(open_memstream(&text, &size));
+	FILE *out = open_text(&text);
 
 	for (size_t i = 0; i < overlap->members.count && i < NAMED_MAX; i++)
 		fprintf(out, "%s%.200s", i ? ", " : "", overlap->members.items[i]->options.name);
@@ -157,16 +159,16 @@ static void note_unread_gauges(struct span *member, const struct span *last)
 }
 
 /* The leaks get an entry of their own, since they are no single span's. */
-static json_t *shared_entry(struct span *last)
+static struct span_record shared_entry(struct span *last)
 {
 	auto_free char *names = name_members(last->overlap);
 	auto_free char *note = format_string("these spans overlapped in one process, and any of "
 					     "them may have leaked this: %s",
 					     names);
-	json_t *entry = span_entry(last);
+	struct span_record entry = span_entry(last);
 
-	json_object_set_new(entry, "verdict", json_string("leak"));
-	json_object_set_new(entry, "note", json_text(note));
+	entry.verdict = VERDICT_LEAK;
+	set_text(&entry.note, note);
 	return entry;
 }
 
@@ -181,26 +183,30 @@ static void record_member(struct span *member, const struct span *last,
 		member->scan.leaks = leaks_hold(scan->leaks);
 	if (awaits_check(member) && member != last)
 		note_unread_gauges(member, last);
-	span_record(member, span_entry(member));
+
+	struct span_record entry = span_entry(member);
+
+	span_record(member, &entry);
 }
 
 void overlap_conclude(struct span *last)
 {
 	struct overlap *overlap = last->overlap;
 	struct leak_scan scan = last->scan;
-	json_t *entry = leaks_count(scan.leaks) ? shared_entry(last) : span_entry(last);
+	struct span_record entry = leaks_count(scan.leaks) ? shared_entry(last) : span_entry(last);
 
-	span_answer(last, entry);
+	span_answer(last, &entry);
 	last->scan = (struct leak_scan){ 0 };
 	vec_foreach(member, &overlap->members)
 		record_member(*member, last, &scan);
 	if (leaks_count(scan.leaks)) {
-		json_object_set_new(entry, "name", json_string("(overlapping spans)"));
-		json_object_set_new(entry, "id", json_integer((json_int_t)++last->host->last_id));
-		json_object_set_new(entry, "window_ns", json_null());
-		span_record(last, take(entry));
+		set_text(&entry.name, "(overlapping spans)");
+		entry.id = ++last->host->last_id;
+		entry.window_ns = 0;
+		span_record(last, &entry);
+	} else {
+		span_record_free(&entry);
 	}
-	json_decref(entry);
 	leaks_put(scan.leaks);
 	for (size_t i = overlap->members.count; i--;)
 		span_free(overlap->members.items[i]);

@@ -1,12 +1,9 @@
 /* A span's outcome, as an entry of the report and as the reply to its client. */
-#include <stdarg.h>
+#include <string.h>
 
 #include "base/clock.h"
-#include "base/text.h"
-#include "core/starvation.h"
-#include "judge/json.h"
+#include "report/json.h"
 #include "spans/internal.h"
-#include "view/fields.h"
 #include "view/phrases.h"
 #include "view/views.h"
 
@@ -14,16 +11,16 @@
 #define RECORDED_PLAIN_MAX 100000
 #define RECORDED_MAX 200000
 /* A clean span that waited this long for a CPU is worth its list of culprits. */
-#define TELLING_WAIT (10 * MILLISECOND)
+#define NOTABLE_WAIT (10 * MILLISECOND)
 
 void span_note(struct span *span, bool unsure, const char *format, ...)
 {
-	auto_free char *sentence = NULL, *before = span->note;
 	va_list args;
 
 	va_start(args, format);
-	if (vasprintf(&sentence, format, args) < 0)
-		abort();
+
+	auto_free char *sentence = format_list(format, args), *before = span->note;
+
 	va_end(args);
 	span->note = before ? format_string("%s; %s", before, sentence) : take(sentence);
 	span->unsure |= unsure;
@@ -47,82 +44,58 @@ static enum verdict span_verdict(const struct span *span)
 	return judge_findings(findings, 0).verdict;
 }
 
-static void put(json_t *entry, const char *key, json_t *value)
-{
-	json_object_set_new_nocheck(entry, key, value ?: json_null());
-}
-
-static json_t *amount(uint64_t value)
-{
-	return json_integer((json_int_t)value);
-}
-
-static void put_times(json_t *entry, const struct span *span)
-{
-	const struct books *books = &span->books;
-
-	put(entry, "start_ns", amount(books->now - books->wall_ns - job_started(span->host->job)));
-	put(entry, "wall_ns", amount(books->wall_ns));
-	put(entry, "wall_split", wall_split_report(books));
-	put(entry, "cpu_ns", amount(books->cpu_ns));
-	put(entry, "wait_ns", amount(books->wait_ns));
-	put(entry, "window_ns", span->options.window_ns ? amount(span->options.window_ns) : NULL);
-	put(entry, "retries", json_boolean(span->options.retries));
-}
-
-/* Most spans are clean and have no budget, and a job's own report would double their cost. */
-static json_t *report_if_telling(const struct span *span)
+/* Most spans are clean and have no budget, and a diagnosis would treble their size. */
+static bool needs_diagnosis(const struct span *span)
 {
 	if (!span->job || (span->overlap && !is_over(span)))
-		return NULL;
-	if (span->reach == REACH_CHILD || options_have_budget(&span->options) ||
-	    span->growth_bytes || span->options.window_ns || span->status ||
-	    leaks_count(span->scan.leaks) || span->books.wait_ns >= TELLING_WAIT)
-		return job_report(span->job);
-	return NULL;
+		return false;
+	return span->reach == REACH_CHILD || options_have_budget(&span->options) ||
+	       span->growth_bytes || span->options.window_ns || span->status ||
+	       leaks_count(span->scan.leaks) || span->books.wait_ns >= NOTABLE_WAIT;
 }
 
-json_t *span_entry(struct span *span)
+struct span_record span_entry(struct span *span)
 {
-	static const char *const shared[] = { "budget", "hang", "starvation", "unmeasured" };
-	json_auto_t *report = report_if_telling(span);
-	json_t *entry = json_object();
+	const struct report *own = needs_diagnosis(span) ? job_report_so_far(span->job) : NULL;
+	struct leaks *leaks = own && span->reach == REACH_CHILD ? own->leaks : span->scan.leaks;
+	const struct books *books = &span->books;
+	struct span_record entry = {
+		.name = intern(span->options.name),
+		.note = intern(span->note
+				       ?: span->skipped ? "it was skipped, and not checked"
+							: NULL),
+		.id = span->id,
+		.parent = span->parent_id,
+		.pid = span->pid,
+		.start_ns = books->now - books->wall_ns - job_started(span->host->job),
+		.wall_ns = books->wall_ns,
+		.cpu_ns = books->cpu_ns,
+		.wait_ns = books->wait_ns,
+		.window_ns = span->options.window_ns,
+		.retries = span->options.retries,
+		.command_exit = span->command_ended ? span->status : -1,
+		.verdict = span_verdict(span),
+		.leaks = leaks_count(leaks) ? leaks_hold(leaks) : NULL,
+		.diagnosis = own ? own->diagnosis : NULL,
+	};
 
-	put(entry, "name", json_text(span->options.name));
-	put(entry, "id", amount(span->id));
-	put(entry, "parent", span->parent_id ? amount(span->parent_id) : NULL);
-	put(entry, "pid", amount(span->pid));
-	put_times(entry, span);
-	put(entry, "verdict", json_string(verdict_name(span_verdict(span))));
-	put(entry, "leaks",
-	    span->reach == REACH_CHILD ? json_incref(field(report, "leaks"))
-				       : leaks_json(span->scan.leaks));
-	for (size_t i = 0; i < ARRAY_SIZE(shared) && report; i++)
-		put(entry, shared[i], json_incref(field(report, shared[i])));
-	if (span->command_ended)
-		put(entry, "command_exit", amount(span->status));
-	if (span->note || span->skipped)
-		put(entry, "note", json_text(span->note ?: "it was skipped, and not checked"));
+	memcpy(entry.state_ns, books->state_ns, sizeof(entry.state_ns));
+	if (leaks)
+		entry.check = (struct leak_check){ true, leaks->checks_gauges, leaks->kinds,
+						   leaks->excused };
+	if (own)
+		own->diagnosis->references++;
 	return entry;
 }
 
-static size_t count_leaks(const json_t *entry)
+static char *describe(const struct span_record *entry)
 {
-	const json_t *list;
-	const char *kind;
-	size_t count = 0;
+	json_auto_t *stacks = json_object();
+	json_auto_t *json = span_json(entry, (struct listing){ SIZE_MAX, stacks });
+	auto_free char *verdict = phrase_verdict(json);
+	auto_free char *problems = view_render(view_problems, json, NULL);
 
-	json_object_foreach(field(entry, "leaks"), kind, list)
-		count += json_array_size(list);
-	return count;
-}
-
-static char *describe(const json_t *entry)
-{
-	auto_free char *verdict = phrase_verdict(entry);
-	auto_free char *problems = view_render(view_problems, entry, NULL);
-
-	return format_string("bursar: %s: %s\n%s", verdict, text_or(entry, "name", ""), problems);
+	return format_string("bursar: %s: %s\n%s", verdict, entry->name ?: "", problems);
 }
 
 static bool was_killed(const struct span *span)
@@ -130,27 +103,30 @@ static bool was_killed(const struct span *span)
 	return is_over(span) && !span->options.report_only;
 }
 
-void span_answer(const struct span *span, const json_t *entry)
+void span_answer(const struct span *span, const struct span_record *entry)
 {
 	if (span->abandoned)
 		return;
 
 	auto_wire struct wire_line reply = wire_start("ok");
 
-	wire_add(&reply, "verdict", text_or(entry, "verdict", ""));
+	wire_add(&reply, "verdict", entry->deferred ? "deferred" : verdict_name(entry->verdict));
 	wire_add_integer(&reply, "killed", was_killed(span));
-	wire_add_integer(&reply, "leaks", (int64_t)count_leaks(entry));
+	wire_add_integer(&reply, "leaks", (int64_t)leaks_count(entry->leaks));
 	wire_add_integer(&reply, "wall_ns", (int64_t)span->books.wall_ns);
 	wire_add_integer(&reply, "cpu_ns", (int64_t)span->books.cpu_ns);
 	wire_add_integer(&reply, "wait_ns", (int64_t)span->books.wait_ns);
-	if (span_failed(entry) || field(entry, "note")) {
+	if (entry->verdict != VERDICT_OK || entry->note) {
 		auto_free char *text = describe(entry);
 
 		wire_add(&reply, "text", text);
 	}
 	if (span->wants_report && span->reach == REACH_CHILD) {
-		json_auto_t *report = job_report(span->job);
-		auto_free char *text = must(json_dumps(report, JSON_COMPACT));
+		auto_report struct report *report = job_take_report(span->job);
+
+		report_finish(report);
+
+		auto_free char *text = report_text(report, REPORT_SENT_MAX);
 
 		wire_add(&reply, "report", text);
 	}
@@ -158,15 +134,15 @@ void span_answer(const struct span *span, const json_t *entry)
 }
 
 /* A guard's kill, or a budget that is only reported, is for the client to act on. */
-static void pass_verdict_up(const struct span *span, const json_t *entry)
+static void pass_verdict_up(const struct span *span, const struct span_record *entry)
 {
 	struct job *job = span->host->job;
 
 	if (was_killed(span) && span->reach != REACH_CHILD)
 		job_span_killed(job, job_exceeded(span->job));
-	if (text_is(entry, "verdict", "leak"))
+	if (entry->verdict == VERDICT_LEAK)
 		job_span_leaked(job);
-	if (text_is(entry, "verdict", "incomplete"))
+	if (entry->verdict == VERDICT_INCOMPLETE)
 		job_span_unjudged(job);
 }
 
@@ -181,18 +157,16 @@ static void note_omission(struct host *host, bool has_window)
 	*told = true;
 }
 
-void span_record(const struct span *span, json_t *entry)
+void span_record(const struct span *span, struct span_record *entry)
 {
 	struct host *host = span->host;
-	bool has_window = has_number(entry, "window_ns");
+	bool notable = entry->window_ns || entry->verdict != VERDICT_OK;
+	bool listed = host->recorded < (notable ? RECORDED_MAX : RECORDED_PLAIN_MAX);
 
 	pass_verdict_up(span, entry);
-	if (host->recorded <
-	    (has_window || span_failed(entry) ? RECORDED_MAX : RECORDED_PLAIN_MAX)) {
-		host->recorded += 1 + count_leaks(entry);
-		job_add_span(host->job, entry);
-	} else {
-		note_omission(host, has_window);
-		json_decref(entry);
-	}
+	if (listed)
+		host->recorded += 1 + leaks_count(entry->leaks);
+	else
+		note_omission(host, entry->window_ns);
+	job_add_span(host->job, entry, listed);
 }

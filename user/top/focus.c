@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/starvation.h"
+#include "report/json.h"
 
 bool focus_is_on(const struct focus *focus, enum grouping by, const struct row *row)
 {
@@ -98,11 +99,15 @@ json_t *focus_report(const struct focus *focus, struct machine *machine)
 
 	/* For the names of the culprits' cgroups. */
 	engine_drain(machine->engine);
-	return must(json_pack("{so sI sI so sI sI so}", "name", json_text(focus->title), "members",
-			      (json_int_t)focus->members, "wall_ns", (json_int_t)books.wall_ns,
-			      "wall_split", wall_split_report(&books), "cpu_ns",
-			      (json_int_t)books.cpu_ns, "wait_ns", (json_int_t)books.wait_ns,
-			      "starvation",
-			      starvation_report(machine->engine, focus->account, books.wait_ns,
-						ANY_OWNER, steal)));
+
+	struct starvation *waits =
+		starvation_report(machine->engine, focus->account, books.wait_ns, ANY_OWNER, steal);
+	json_t *json =
+		json_pack("{so sI sI so sI sI so}", "name", json_text(focus->title), "members",
+			  (json_int_t)focus->members, "wall_ns", books.wall_ns, "wall_split",
+			  wall_split_json(books.state_ns), "cpu_ns", books.cpu_ns, "wait_ns",
+			  books.wait_ns, "starvation", starvation_json(waits));
+
+	starvation_free(waits);
+	return json;
 }

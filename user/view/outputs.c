@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "report/json.h"
 #include "view/destination.h"
 #include "view/github.h"
 #include "view/views.h"
@@ -80,6 +81,13 @@ int outputs_write(struct outputs *outputs, const json_t *report)
 	if (outputs->github)
 		github_write(outputs->github, report);
 	return result ? fail(-result, "%s", failures) : 0;
+}
+
+int outputs_report(struct outputs *outputs, struct report *report)
+{
+	json_auto_t *json = report_json(report);
+
+	return outputs_write(outputs, json) ?: report->judgement.exit_status;
 }
 
 bool outputs_overwrite(const struct outputs *outputs, const char *path)

@@ -1,9 +1,8 @@
 /* Where a report goes: the summary on stderr, the files that were asked for, the CI's own pages. */
 #pragma once
 
-#include <jansson.h>
-
 #include "config/options.h"
+#include "report/report.h"
 
 struct outputs;
 
@@ -15,6 +14,8 @@ int outputs_open(struct outputs **outputs, const struct options *options);
 
 /* Tries every output even after one has failed. A closed stderr is no failure. */
 int outputs_write(struct outputs *outputs, const json_t *report);
+/* The same for a finished report. Returns its exit status, or the error. */
+int outputs_report(struct outputs *outputs, struct report *report);
 
 /* Whether one of the outputs is the existing file at `path`. */
 bool outputs_overwrite(const struct outputs *outputs, const char *path);

@@ -1,0 +1,323 @@
+#include "report/json.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <sys/utsname.h>
+
+#include "base/text.h"
+#include "config/options.h"
+
+/* An array with an entry for each `item` of a VEC. */
+#define ARRAY_OF(item, vec, entry)                           \
+	({                                                   \
+		json_t *array = json_array();                \
+		vec_foreach(item, vec)                       \
+			json_array_append_new(array, entry); \
+		array;                                       \
+	})
+
+static json_t *pid_json(const struct task_name *name)
+{
+	return number_if(name->pid, name->pid);
+}
+
+static json_t *comm_json(const struct task_name *name)
+{
+	return json_text_sized(name->pid || *name->comm ? name->comm : NULL, COMM_SIZE);
+}
+
+/* clang-format off */
+json_t *budget_json(const struct budget_report *budget)
+{
+	json_t *limits = json_object();
+	double scale = budget->scale;
+
+	for (int it = BUDGET_NONE + 1; it < BUDGET_COUNT; it++)
+		json_put(limits, budget_name(it), number_if(budget->limit[it], budget->limit[it]));
+	if (budget->growth)
+		json_put(limits, "growth", number_if(true, budget->growth));
+	return json_pack("{ss? sb so ss? ss so so so so?}",
+		"exceeded", budget_name(budget->exceeded),
+		"by_operator", budget->by_operator,
+		"scale", scale == (int)scale ? json_integer((int)scale) : json_real(scale),
+		"scale_reason", budget->scale_reason,
+		"enforce", budget->report_only ? "report" : "kill",
+		"limits", limits,
+		"at_ns", number_if(budget->has_breach, budget->at_ns),
+		"used", number_if(budget->has_breach, budget->used),
+		"by", !budget->by.tid ? NULL : json_pack("{si si so so}",
+			"pid", budget->by.pid, "tid", budget->by.tid,
+			"comm", comm_json(&budget->by), "stack", stack_json(budget->stack)));
+}
+
+json_t *hang_json(const struct hang *hang)
+{
+	static const char *const states[STATE_COUNT + 1] = {
+		[STATE_ASLEEP] = "sleeping", [STATE_STOPPED] = "stopped", [STATE_IO] = "in disk I/O",
+		[STATE_WAITING] = "runnable", [STATE_RUNNING] = "running",
+	};
+
+	return !hang->kind ? json_null() : json_pack("{ss sI so}",
+		"kind", hang->kind, "omitted", hang->omitted,
+		"threads", ARRAY_OF(it, &hang->threads, json_pack("{si si so ss? so so? so}",
+			"pid", it->seen.pid, "tid", it->seen.tid,
+			"comm", json_text_sized(it->seen.comm, COMM_SIZE),
+			"state", states[it->seen.state], "waits_on", json_text(it->waits_on),
+			"peer", !it->has_peer ? NULL : json_pack("{so so}",
+				"pid", pid_json(&it->peer), "comm", comm_json(&it->peer)),
+			"stack", stack_json(it->stack))));
+}
+
+json_t *starvation_json(const struct starvation *waits)
+{
+	return !waits ? json_null() : json_pack("{so sI sI ss? sI sI so sI so}",
+		"culprits", ARRAY_OF(it, &waits->culprits, json_pack("{so so ss? sI}",
+			"comm", comm_json(&it->name), "pid", pid_json(&it->name),
+			"cgroup", it->cgroup, "ns", it->ns)),
+		"self_ns", waits->self_ns,
+		"throttled_ns", waits->throttled_ns, "throttled_by", waits->throttled_by,
+		"idle_ns", waits->idle_ns, "other_ns", waits->other_ns,
+		"steal_ns", number_if(waits->steal_ns >= 0, waits->steal_ns),
+		"worst_ns", waits->worst_ns,
+		"histogram", ARRAY_OF(it, &waits->histogram,
+			json_pack("{sI sI}", "below_ns", it->below_ns, "count", it->count)));
+}
+
+static json_t *sentences_json(const struct sentences *sentences)
+{
+	return ARRAY_OF(it, &sentences->list, json_string(*it));
+}
+
+json_t *wall_split_json(const uint64_t *state_ns)
+{
+	return json_pack("{sI sI sI sI}",
+		"running_ns", state_ns[STATE_RUNNING], "waiting_ns", state_ns[STATE_WAITING],
+		"io_ns", state_ns[STATE_IO],
+		"blocked_ns", state_ns[STATE_ASLEEP] + state_ns[STATE_STOPPED]);
+}
+
+json_t *span_json(const struct span_record *span, struct listing listing)
+{
+	const struct diagnosis *diagnosis = span->diagnosis;
+	const struct leaks clean = { .kinds = span->check.kinds, .excused = span->check.excused,
+				     .checks_gauges = span->check.gauges };
+	json_t *json = json_pack("{ss sI so si sI sI so sI sI so sb ss so}",
+		"name", span->name, "id", span->id, "parent", number_if(span->parent, span->parent),
+		"pid", span->pid, "start_ns", span->start_ns, "wall_ns", span->wall_ns,
+		"wall_split", wall_split_json(span->state_ns),
+		"cpu_ns", span->cpu_ns, "wait_ns", span->wait_ns,
+		"window_ns", number_if(span->window_ns, span->window_ns), "retries", span->retries,
+		"verdict", span->deferred ? "deferred" : verdict_name(span->verdict),
+		"leaks", leaks_json(span->leaks ?: span->check.done ? &clean : NULL, listing));
+
+	if (diagnosis)
+		json_object_update_new(json, json_pack("{so so so so}",
+			"budget", budget_json(&diagnosis->budget), "hang", hang_json(&diagnosis->hang),
+			"starvation", starvation_json(diagnosis->starvation),
+			"unmeasured", sentences_json(&diagnosis->unmeasured)));
+	if (span->command_exit >= 0)
+		json_put(json, "command_exit", json_integer(span->command_exit));
+	if (span->note)
+		json_put(json, "note", json_string(span->note));
+	return json;
+}
+
+static json_t *process_json(const struct process_row *row, bool with_fds)
+{
+	if (row->count)
+		return json_pack("{sn sI sI sI}", "pid", "count", row->count,
+			"cpu_ns", row->cpu_ns, "wait_ns", row->wait_ns);
+	return json_pack("{si si so sI sI so si sI sI so so}",
+		"pid", row->name.pid, "ppid", row->ppid, "comm", comm_json(&row->name),
+		"cpu_ns", row->cpu_ns, "wait_ns", row->wait_ns,
+		"fds", number_if(with_fds, row->fds), "threads", row->threads,
+		"rss_bytes", row->rss_bytes, "start_ns", row->start_ns,
+		"end_ns", number_if(row->exit >= 0, row->end_ns),
+		"exit", number_if(row->exit >= 0, row->exit));
+}
+
+static json_t *gate_json(const struct resident_gate *gate)
+{
+	return json_pack("{so sI so sI sI}", "text", json_text(gate->text),
+		"baseline", gate->baseline, "bytes", number_if(gate->mappings, gate->bytes),
+		"mappings", gate->mappings, "tolerance", gate->tolerance);
+}
+
+static json_t *measure_json(const struct scenario *scenario, const struct measure *measure)
+{
+	int64_t baseline = measure->samples[0], final = measure->samples[scenario->taken - 1];
+	json_t *samples = json_array();
+
+	for (size_t i = 0; i < scenario->taken; i++)
+		json_array_append_new(samples, json_integer(measure->samples[i]));
+	return json_pack("{so sI sI sI sI ss? so}", "name", json_text(measure->gauge.name),
+		"baseline", baseline, "final", final, "growth", final - baseline,
+		"tolerance", measure->gauge.tolerance,
+		"trend", scenario->note ? NULL : trend_name(measure->trend), "samples", samples);
+}
+
+json_t *scenarios_json(const struct scenario *scenarios, size_t count)
+{
+	json_t *list = json_array();
+
+	for (const struct scenario *it = scenarios; count--; it++)
+		json_array_append_new(list, json_pack("{so ss sI sI sI so so}",
+			"name", json_text(it->name),
+			"verdict", verdict_name(judge_findings(it->findings, 0).verdict),
+			"warmup", it->warmup, "iterations", it->iterations, "wall_ns", it->wall_ns,
+			"measures", ARRAY_OF(measure, &it->measures, measure_json(it, measure)),
+			"note", json_text(it->note)));
+	return json_pack("{so}", "scenarios", list);
+}
+
+#define SERIES(key) #key, ARRAY_OF(it, &report->timeline, number_if(true, it->key))
+
+/* What only the report of a job has, apart from its spans. */
+static json_t *job_json(const struct report *report)
+{
+	const struct books *books = &report->books;
+	const struct tally *levels = books->levels;
+	const struct diagnosis *diagnosis = report->diagnosis;
+	bool fds = report->fd_source, whole = report->parts == PARTS_WHOLE;
+	struct utsname system;
+
+	uname(&system);
+	return json_pack("{s{ss so si ss? sb sb} so so so sI sI sI s{so so so} s{sI sI} s{sI sI} s{sI}"
+			 " so? so so so so? sI}",
+		"host", "bursar", BURSAR_VERSION, "kernel", json_text(system.release),
+			"cpus", report->cpus, "fd_source", report->fd_source,
+			"cpu_includes_steal", report->cpu_includes.steal,
+			"cpu_includes_interrupts", report->cpu_includes.interrupts,
+		"budget", budget_json(&diagnosis->budget),
+		"hang", hang_json(&diagnosis->hang),
+		"wall_split", wall_split_json(books->state_ns),
+		"stopped_ns", books->state_ns[STATE_STOPPED],
+		"cpu_ns", books->cpu_ns,
+		"wait_ns", books->wait_ns,
+		"fds", "opened", number_if(fds, levels[LEVEL_FDS].made),
+			"closed", number_if(fds, books->fds_closed),
+			"peak", number_if(fds, levels[LEVEL_FDS].peak),
+		"threads", "created", levels[LEVEL_THREADS].made, "peak", levels[LEVEL_THREADS].peak,
+		"procs", "created", levels[LEVEL_PROCS].made, "peak", levels[LEVEL_PROCS].peak,
+		"rss", "peak_bytes", books->rss_peak_bytes,
+		"processes", whole ? ARRAY_OF(it, &report->processes, process_json(it, fds)) : NULL,
+		"leftovers", ARRAY_OF(it, &report->leftovers, json_pack("{so so ss ss}",
+			"pid", pid_json(&it->name), "comm", comm_json(&it->name),
+			"state", "alive", "action", it->text)),
+		"released", ARRAY_OF(it, &report->released, json_pack("{si so ss}",
+			"pid", it->name.pid, "comm", comm_json(&it->name), "rule", it->text)),
+		"starvation", starvation_json(diagnosis->starvation),
+		"timeline", !whole ? NULL : json_pack("{so so so so? so so}",
+			SERIES(t_ns), SERIES(cpu_ns), SERIES(wait_ns),
+			"fds", fds ? ARRAY_OF(it, &report->timeline, number_if(true, it->fds)) : NULL,
+			SERIES(threads), SERIES(rss_bytes)),
+		"lost_events", report->lost_events);
+}
+/* clang-format on */
+
+struct span_rows {
+	struct listing listing;
+	const struct span_record *chosen[];
+};
+
+static json_t *span_row(const void *context, size_t index)
+{
+	const struct span_rows *rows = context;
+
+	return span_json(rows->chosen[index], rows->listing);
+}
+
+/* Spans that are not ok have the first claim on the room. */
+static void put_spans(json_t *json, const struct report *report, struct listing listing)
+{
+	size_t count = MIN(report->spans.count, listing.most), listed = 0, failed = 0;
+	size_t size = sizeof(struct span_rows) + count * sizeof(void *);
+	size_t omitted[2] = { report->omitted_spans[0], report->omitted_spans[1] };
+	auto_free struct span_rows *rows = must(malloc(size));
+
+	vec_foreach(span, &report->spans)
+		failed += span->verdict != VERDICT_OK && failed < count;
+
+	size_t room[2] = { count - failed, failed };
+
+	vec_foreach(span, &report->spans) {
+		bool is_failed = span->verdict != VERDICT_OK;
+
+		if (room[is_failed] && room[is_failed]--)
+			rows->chosen[listed++] = span;
+		else
+			omitted[is_failed]++;
+	}
+	rows->listing = listing;
+	json_put(json, "spans", lazy_list(listed, span_row, rows, size));
+	if (omitted[0] || omitted[1])
+		json_put(json, "spans_omitted",
+			 json_pack("{sI sI}", "ok", omitted[0], "failed", omitted[1]));
+}
+
+static json_t *listed_report_json(struct report *report, size_t most)
+{
+	static const char *const lost[] = { "budget",	 "wall_split", "cpu_ns", "wait_ns",
+					    "fds",	 "threads",    "procs",	 "rss",
+					    "processes", "starvation", "spans",	 "lost_events" };
+	static const char *const not_in_check[] = { "started_unix_ns", "command_exit",
+						    "interrupted" };
+	struct listing listing = { most, report->stacks = report->stacks ?: json_object() };
+	uint64_t started = report->started_unix_ns;
+	json_t *json = json_pack(
+		"{si ss ss so ss si so so so sI}", "schema", 1, "kind", report->kind, "name",
+		report->name, "started_unix_ns", number_if(started, started), "verdict",
+		verdict_name(report->judgement.verdict), "exit_status",
+		report->judgement.exit_status, "command_exit",
+		number_if(report->command_exit >= 0, report->command_exit), "interrupted",
+		number_if(report->interrupted, report->interrupted), "unmeasured",
+		sentences_json(&report->diagnosis->unmeasured), "wall_ns", report->books.wall_ns);
+
+	for (size_t i = 0; i < ARRAY_SIZE(lost) && report->parts == PARTS_LOST; i++)
+		json_put(json, lost[i], json_null());
+	for (size_t i = 0; i < ARRAY_SIZE(not_in_check) && report->parts == PARTS_CHECK; i++)
+		json_object_del(json, not_in_check[i]);
+	if (report->parts >= PARTS_LIGHT)
+		json_object_update_new(json, job_json(report));
+	if (report->parts != PARTS_SOAK)
+		json_put(json, "leaks", leaks_json(report->leaks, listing));
+	if (report->parts >= PARTS_LIGHT)
+		put_spans(json, report, listing);
+	if (report->parts == PARTS_CHECK)
+		json_put(json, "resident", ARRAY_OF(it, &report->resident, gate_json(it)));
+	if (report->parts == PARTS_SOAK || report->soak.list.count)
+		json_put(json, "soak",
+			 scenarios_json(report->soak.list.items, report->soak.list.count));
+	return json;
+}
+
+json_t *report_json(struct report *report)
+{
+	return listed_report_json(report, SIZE_MAX);
+}
+
+static char *text_with(struct report *report, size_t rows)
+{
+	json_auto_t *json = listed_report_json(report, rows);
+	char *text;
+	FILE *out = open_text(&text);
+
+	json_print_compact(out, json);
+	fclose(out);
+	return text;
+}
+
+/* The number of rows doubles until the text is complete or too long. */
+char *report_text(struct report *report, size_t most)
+{
+	char *text = text_with(report, 0);
+
+	for (size_t rows = 16;; rows *= 2) {
+		auto_free char *longer = text_with(report, rows);
+
+		if (strlen(longer) > most || !strcmp(longer, text))
+			return text;
+		free(text);
+		text = take(longer);
+	}
+}

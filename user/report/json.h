@@ -1,0 +1,39 @@
+/* Reports as JSON, whose long lists are lazy: the result is of use only while its source lasts. */
+#pragma once
+
+#include "base/json.h"
+#include "base/wire.h"
+#include "report/report.h"
+
+json_t *report_json(struct report *report);
+#define REPORT_SENT_MAX (WIRE_REPLY_MAX / 4) /* over the socket, where escaping can treble it */
+/* On one line of at most about `most` bytes. Where a list is cut, the rest of it is counted. */
+char *report_text(struct report *report, size_t most);
+
+json_t *budget_json(const struct budget_report *budget);
+json_t *hang_json(const struct hang *hang);
+json_t *starvation_json(const struct starvation *waits);
+json_t *wall_split_json(const uint64_t *state_ns);
+/* Waits until the stack, which may be NULL, is named. */
+json_t *stack_json(const struct stack *stack);
+
+/* How the long lists are written. */
+struct listing {
+	size_t most;	/* rows in each */
+	json_t *stacks; /* an object in which stacks are kept as JSON */
+};
+
+json_t *span_json(const struct span_record *span, struct listing listing);
+/* Null for NULL. */
+json_t *leaks_json(const struct leaks *leaks, struct listing listing);
+
+/* For the files that write JSON. */
+static inline json_t *number_if(bool known, uint64_t number)
+{
+	return known ? json_integer((json_int_t)number) : json_null();
+}
+
+static inline void json_put(json_t *object, const char *key, json_t *value)
+{
+	json_object_set_new_nocheck(object, key, value);
+}

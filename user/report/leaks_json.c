@@ -1,0 +1,100 @@
+#include <sys/param.h>
+
+#include "report/json.h"
+#include "symbols/stack.h"
+
+#define STACKS_KEPT 1024
+
+json_t *stack_json(const struct stack *stack)
+{
+	json_t *frames = json_array();
+
+	if (!stack)
+		return frames;
+	while (!stack->named)
+		usleep(50);
+	vec_foreach(frame, &stack->frames)
+		json_array_append_new(frames, json_pack("{ss? ss? so ss? so}", "function",
+							frame->function, "file", frame->file,
+							"line", number_if(frame->line, frame->line),
+							"module", frame->module, "offset",
+							number_if(frame->mapped, frame->offset)));
+	return frames;
+}
+
+/* Frames are most of the work in a row, and many rows have the same. */
+static json_t *kept_stack_json(json_t *kept, const struct stack *stack)
+{
+	char key[24];
+
+	snprintf(key, sizeof(key), "%p", (const void *)stack);
+
+	json_t *frames = json_incref(json_object_get(kept, key)) ?: stack_json(stack);
+
+	if (json_object_size(kept) > STACKS_KEPT)
+		json_object_clear(kept);
+	json_object_set_nocheck(kept, key, frames);
+	return frames;
+}
+
+struct leak_rows {
+	const struct resource *items;
+	json_t *stacks;
+};
+
+static json_t *leak_row(const void *context, size_t index)
+{
+	const struct leak_rows *rows = context;
+	const struct resource *leak = &rows->items[index];
+	const struct resource_class *class = &resource_classes[leak->kind];
+	json_t *row = json_pack("{so ss? ss?}", "pid", number_if(!leak->hidden, leak->pid), "comm",
+				leak->comm, "exe", leak->exe);
+
+	if (class->number_key)
+		json_put(row, class->number_key,
+			 number_if(!leak->hidden || leak->kind != RESOURCE_THREAD, leak->number));
+	if (class->type_key)
+		json_put(row, class->type_key, json_pack("s?", leak->type));
+	if (class->fields & HAS_CLOEXEC)
+		json_put(row, "cloexec", json_boolean(leak->cloexec));
+	if (class->fields & HAS_PARENT_EXE)
+		json_put(row, "parent_exe", json_pack("s?", leak->parent_exe));
+	if (class->fields & HAS_PATH)
+		json_put(row, "path", json_pack("s?", leak->path));
+	json_put(row, "age_ns", number_if(leak->age_ns, leak->age_ns));
+	if (leak->in_go)
+		json_put(row, "runtime", json_string("go"));
+	json_put(row, "stack", kept_stack_json(rows->stacks, leak->stack));
+	return row;
+}
+
+json_t *leaks_json(const struct leaks *leaks, struct listing listing)
+{
+	if (!leaks)
+		return json_null();
+
+	json_t *json = json_object(), *gauges = leaks->checks_gauges ? json_array() : json_null();
+	json_auto_t *omitted = json_object();
+
+	for_each_kind(kind) {
+		struct leak_rows rows = { leaks->lists[kind].items, listing.stacks };
+		size_t count = MIN(leaks->lists[kind].count, listing.most);
+		const char *key = resource_classes[kind].plural;
+
+		json_put(json, key,
+			 leaks->kinds & 1U << kind ? lazy_list(count, leak_row, &rows, sizeof(rows))
+						   : json_null());
+		if (leaks->found[kind] > count)
+			json_put(omitted, key, number_if(true, leaks->found[kind] - count));
+	}
+	vec_foreach(gauge, &leaks->gauges)
+		json_array_append_new(gauges,
+				      json_pack("{ss sI sI sI}", "name", gauge->name, "baseline",
+						gauge->baseline, "value", gauge->value, "tolerance",
+						gauge->tolerance));
+	json_put(json, "gauges", gauges);
+	json_put(json, "excused", number_if(true, leaks->excused));
+	if (json_object_size(omitted))
+		json_object_set(json, "omitted", omitted);
+	return json;
+}

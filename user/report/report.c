@@ -1,0 +1,112 @@
+#include "report/report.h"
+
+#include "symbols/stack.h"
+
+#define SENTENCES_MAX 32
+
+struct report *report_new(const char *kind, const char *name, enum report_parts parts)
+{
+	struct report *report = must(malloc(sizeof(*report)));
+
+	*report = (struct report){ .kind = kind,
+				   .name = intern(name),
+				   .parts = parts,
+				   .command_exit = -1,
+				   .diagnosis = must(calloc(1, sizeof(struct diagnosis))) };
+	report->diagnosis->references = 1;
+	return report;
+}
+
+void report_finish(struct report *report)
+{
+	if (report->leaks)
+		leaks_finish(report->leaks);
+	report->judgement =
+		judge_findings(report->findings | found_if(leaks_count(report->leaks), FOUND_LEAK),
+			       report->command_exit);
+}
+
+void sentences_add(struct sentences *sentences, const char *text)
+{
+	const char *sentence = intern(text);
+	bool wanted = sentences->list.count < SENTENCES_MAX;
+
+	vec_foreach(said, &sentences->list)
+		wanted &= *said != sentence;
+	if (wanted)
+		*vec_push(&sentences->list) = sentence;
+	else
+		intern_put(sentence);
+}
+
+void sentences_free(struct sentences *sentences)
+{
+	vec_foreach(sentence, &sentences->list)
+		intern_put(*sentence);
+	vec_free(&sentences->list);
+}
+
+void hang_free(struct hang *hang)
+{
+	vec_foreach(thread, &hang->threads) {
+		stack_put(thread->stack);
+		free(thread->waits_on);
+	}
+	vec_free(&hang->threads);
+}
+
+void starvation_free(struct starvation *starvation)
+{
+	if (!starvation)
+		return;
+	vec_foreach(culprit, &starvation->culprits)
+		intern_put(culprit->cgroup);
+	vec_free(&starvation->culprits);
+	vec_free(&starvation->histogram);
+	intern_put(starvation->throttled_by);
+	free(starvation);
+}
+
+void diagnosis_put(struct diagnosis *diagnosis)
+{
+	if (!diagnosis || --diagnosis->references)
+		return;
+	intern_put(diagnosis->budget.scale_reason);
+	stack_put(diagnosis->budget.stack);
+	hang_free(&diagnosis->hang);
+	starvation_free(diagnosis->starvation);
+	sentences_free(&diagnosis->unmeasured);
+	free(diagnosis);
+}
+
+void span_record_free(struct span_record *record)
+{
+	intern_put(record->name);
+	intern_put(record->note);
+	leaks_put(record->leaks);
+	diagnosis_put(record->diagnosis);
+}
+
+void report_free(struct report *report)
+{
+	if (!report)
+		return;
+	vec_foreach(process, &report->released)
+		intern_put(process->text);
+	vec_foreach(gate, &report->resident)
+		intern_put(gate->text);
+	vec_foreach(span, &report->spans)
+		span_record_free(span);
+	vec_free(&report->processes);
+	vec_free(&report->leftovers);
+	vec_free(&report->released);
+	vec_free(&report->timeline);
+	vec_free(&report->resident);
+	vec_free(&report->spans);
+	intern_put(report->name);
+	diagnosis_put(report->diagnosis);
+	leaks_put(report->leaks);
+	scenarios_free(&report->soak);
+	json_decref(report->stacks);
+	free(report);
+}

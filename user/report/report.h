@@ -1,0 +1,179 @@
+/*
+ * A report, as fields.txt describes it. It points into no job and no BPF map, so any thread that
+ * owns it can finish, print and free it. Every `const char *` is interned unless it says otherwise.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "bpf/event_types.h"
+#include "judge/leaks.h"
+#include "judge/verdict.h"
+#include "kernel/accounts.h"
+#include "soak/scenario.h"
+
+struct sentences {
+	VEC(const char *) list;
+};
+
+/* One with no pid may not be named. */
+struct task_name {
+	uint32_t pid, tid;
+	char comm[COMM_SIZE];
+};
+
+struct budget_report {
+	enum budget exceeded;
+	bool by_operator, report_only;
+	double scale;
+	const char *scale_reason;
+	uint64_t limit[BUDGET_COUNT], growth; /* 0 for none */
+	bool has_breach;		      /* the rest is known */
+	uint64_t at_ns, used;
+	struct task_name by;
+	struct stack *stack;
+};
+
+struct hung_thread {
+	struct evidence_event seen;
+	struct stack *stack;
+	char *waits_on;
+	bool has_peer;
+	struct task_name peer;
+};
+
+/* What each thread was doing when a limit on time fired. */
+struct hang {
+	const char *kind; /* static; NULL if there was none */
+	VEC(struct hung_thread) threads;
+	size_t omitted;
+};
+
+struct neighbour {
+	struct task_name name;
+	const char *cgroup;
+	uint64_t ns;
+};
+
+struct wait_bucket {
+	uint64_t below_ns, count;
+};
+
+struct starvation {
+	VEC(struct neighbour) culprits;
+	uint64_t self_ns, throttled_ns, idle_ns, other_ns, worst_ns;
+	int64_t steal_ns; /* -1 if unknown */
+	const char *throttled_by;
+	VEC(struct wait_bucket) histogram;
+};
+
+/* The parts that a span's record has in common with a job's report. Only read once shared. */
+struct diagnosis {
+	_Atomic unsigned references;
+	struct budget_report budget;
+	struct hang hang;
+	struct starvation *starvation; /* or NULL */
+	struct sentences unmeasured;
+};
+
+/* All that is left of a check that found nothing. */
+struct leak_check {
+	bool done, gauges;
+	unsigned kinds;
+	size_t excused;
+};
+
+/* A report may have 100,000 of these, so what is rare is behind a pointer. */
+struct span_record {
+	const char *name, *note;
+	uint64_t id, parent, start_ns, wall_ns, state_ns[STATE_COUNT], cpu_ns, wait_ns, window_ns;
+	pid_t pid;
+	int command_exit; /* -1 for none */
+	enum verdict verdict;
+	bool retries;
+	bool deferred; /* only in a reply: it has no verdict yet */
+	struct leak_check check;
+	struct leaks *leaks;	     /* NULL unless the check found some */
+	struct diagnosis *diagnosis; /* or NULL */
+};
+
+struct process_row {
+	struct task_name name;
+	uint32_t ppid, fds, threads;
+	int exit; /* -1 while it runs */
+	uint64_t cpu_ns, wait_ns, rss_bytes, start_ns, end_ns;
+	uint64_t count; /* not 0 in a last row, which sums that many processes */
+};
+
+/* A leftover and what was done about it (static), or a released process and its rule. */
+struct process_note {
+	struct task_name name;
+	const char *text;
+};
+
+struct sample {
+	uint64_t t_ns, cpu_ns, wait_ns, fds, threads, rss_bytes;
+};
+
+/* One --resident: the mappings whose path contains `text`. */
+struct resident_gate {
+	const char *text;
+	uint64_t baseline, tolerance;
+	uint64_t bytes,
+		mappings; /* as last measured; `bytes` is unknown if there are no mappings */
+};
+
+enum report_parts {
+	PARTS_CHECK,
+	PARTS_SOAK,
+	PARTS_LOST,  /* a job whose agent went away */
+	PARTS_LIGHT, /* a job without `processes` and `timeline` */
+	PARTS_WHOLE,
+};
+
+struct report {
+	const char *kind; /* static */
+	const char *name;
+	enum report_parts parts;
+	uint64_t started_unix_ns;
+	unsigned findings; /* enum finding_kind, apart from those in `leaks` */
+	int command_exit;  /* -1 for none */
+	int interrupted;
+	struct judgement judgement; /* set by report_finish() */
+
+	struct diagnosis *diagnosis;
+	struct books books;
+	int cpus;
+	struct cpu_includes cpu_includes;
+	const char *fd_source; /* static; NULL if fds were not followed */
+	uint64_t lost_events;
+	VEC(struct process_row) processes;
+	VEC(struct process_note) leftovers, released;
+	VEC(struct sample) timeline;
+	struct leaks *leaks; /* NULL if there was no check */
+	VEC(struct resident_gate) resident;
+	VEC(struct span_record) spans;
+	size_t omitted_spans[2]; /* that had no room: those that are ok, and the others */
+	struct scenarios soak;
+	json_t *stacks; /* a cache for report_json() */
+};
+
+struct report *report_new(const char *kind, const char *name, enum report_parts parts);
+/* Judges the leaks that waited for their stacks, and then the whole. */
+void report_finish(struct report *report);
+/* Both take NULL too. */
+void report_free(struct report *report);
+void diagnosis_put(struct diagnosis *diagnosis);
+
+/* Adds a sentence unless it is there already, or there are very many. */
+void sentences_add(struct sentences *sentences, const char *text);
+void sentences_free(struct sentences *sentences);
+void hang_free(struct hang *hang);
+void starvation_free(struct starvation *starvation);
+void span_record_free(struct span_record *record);
+
+static inline void cleanup_report(struct report **report)
+{
+	report_free(*report);
+}
+
+#define auto_report __attribute__((cleanup(cleanup_report)))
