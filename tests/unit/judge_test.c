@@ -1,8 +1,6 @@
 /* Verdicts, sets of leaks and the rule for mappings, with no kernel. */
 #include "testing.h"
 
-#include <pthread.h>
-
 #include "base/intern.h"
 #include "config/excuse.h"
 #include "judge/mappings.h"
@@ -158,11 +156,13 @@ TEST(what_is_excused_takes_no_memory_once_its_stack_is_named)
 		auto_free char *path = format_string("/cache/%d", i);
 
 		leaks_add(leaks, &(struct resource){ RESOURCE_FD, .path = path, .stack = stack });
-		before = before ?: __sanitizer_get_current_allocated_bytes();
+		if (i == 5000)
+			before = __sanitizer_get_current_allocated_bytes();
 		stack->named = i >= 5000;
 	}
 	assert_int_equal(leaks->excused, 20000);
-	assert_in_range(__sanitizer_get_current_allocated_bytes(), 0, before + 4096);
+	assert_in_range(__sanitizer_get_current_allocated_bytes(), 0,
+			before - 5000 * sizeof(struct resource));
 	stack_put(stack);
 	leaks_put(leaks);
 }
@@ -228,27 +228,22 @@ TEST(a_mapping_is_new_by_its_mmap_its_file_or_its_base)
 	mapping_baseline_free(&baseline);
 }
 
-static void *intern_often(void *unused)
+TEST(a_pool_has_one_clean_copy_of_each_string)
 {
-	for (int i = 0; i < 20000; i++) {
-		const char *one = intern("a\033b"), *other = intern("a\\x1bb");
+	struct string_pool pool = { 0 };
+	static const char *first[5000];
 
-		if (one != other || strcmp(one, "a\\x1bb") != 0)
-			abort();
-		intern_put(one);
-		intern_put(other);
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(first); i++) {
+		int which = (int)(i % ARRAY_SIZE(first));
+		auto_free char *text = format_string("%*d", which % 700, which);
+		const char *copy = intern(&pool, text);
+
+		assert_string_equal(copy, text);
+		assert_ptr_equal(copy, first[which] = first[which] ?: copy);
 	}
-	return unused;
-}
-
-TEST(threads_share_one_clean_copy_of_a_string)
-{
-	pthread_t threads[3];
-
-	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
-		assert_int_equal(pthread_create(&threads[i], NULL, intern_often, NULL), 0);
-	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
-		assert_int_equal(pthread_join(threads[i], NULL), 0);
+	assert_ptr_equal(intern(&pool, "a\033b"), intern(&pool, "a\\x1bb"));
+	assert_null(intern(&pool, NULL));
+	string_pool_free(&pool);
 }
 
 int main(void)
@@ -265,7 +260,7 @@ int main(void)
 			totals_are_true_when_a_list_is_cut_and_other_kinds_are_still_listed),
 		cmocka_unit_test(a_gauge_leaks_only_beyond_its_tolerance),
 		cmocka_unit_test(a_mapping_is_new_by_its_mmap_its_file_or_its_base),
-		cmocka_unit_test(threads_share_one_clean_copy_of_a_string),
+		cmocka_unit_test(a_pool_has_one_clean_copy_of_each_string),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

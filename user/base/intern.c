@@ -1,70 +1,61 @@
 #include "base/intern.h"
 
-#include <pthread.h>
-#include <search.h>
-#include <stdatomic.h>
-#include <stddef.h>
+#include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "base/memory.h"
 #include "base/text.h"
 
+#define FIRST_BLOCK 256UL
+#define DOUBLINGS 12 /* malloc() maps a block that large, and unmaps it when it is freed */
+
+/* A trie of hashes. Unlike a hash table it never pauses to grow. */
 struct interned {
-	atomic_uint references;
+	struct interned *below[4];
 	char text[];
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-/* A tree, because a hash table would hold the lock for a long time whenever it grew. */
-static void *texts;
-
-static int by_text(const void *a, const void *b)
+/* The seed is an address, so that a workload cannot choose paths that collide. */
+static uint64_t hash_of(const char *text, uint64_t hash)
 {
-	return strcmp(a, b);
+	for (; *text; text++)
+		hash = (hash ^ hash >> 32 ^ (unsigned char)*text) * 0x9e3779b97f4a7c15;
+	return hash;
 }
 
-static struct interned *entry_of(const char *text)
+static void *allocate(struct string_pool *pool, size_t size)
 {
-	return (struct interned *)(text - offsetof(struct interned, text));
+	size = roundup(size, sizeof(void *));
+	if (pool->room < size) {
+		pool->room = MAX(size, FIRST_BLOCK << MIN(pool->blocks.count, DOUBLINGS));
+		*vec_push(&pool->blocks) = must(calloc(1, pool->room));
+	}
+	pool->room -= size;
+	return pool->blocks.items[pool->blocks.count - 1] + pool->room;
 }
 
-const char *intern(const char *bytes)
+const char *intern(struct string_pool *pool, const char *bytes)
 {
 	if (!bytes)
 		return NULL;
 
-	auto_free char *clean = text_clean(bytes, strlen(bytes));
+	auto_free char *text = text_clean(bytes, strlen(bytes));
+	struct interned **at = &pool->root;
+	size_t size = strlen(text) + 1;
 
-	pthread_mutex_lock(&lock);
-
-	char **slot = must(tsearch(clean, &texts, by_text));
-
-	if (*slot == clean) {
-		size_t size = strlen(clean) + 1;
-		struct interned *entry = must(calloc(1, sizeof(*entry) + size));
-
-		*slot = memcpy(entry->text, clean, size);
+	for (uint64_t hash = hash_of(text, (uintptr_t)hash_of); *at; hash <<= 2) {
+		if (!strcmp((*at)->text, text))
+			return (*at)->text;
+		at = &(*at)->below[hash >> 62];
 	}
-
-	const char *text = *slot;
-
-	entry_of(text)->references++;
-	pthread_mutex_unlock(&lock);
-	return text;
+	*at = allocate(pool, sizeof(**at) + size);
+	return memcpy((*at)->text, text, size);
 }
 
-void intern_put(const char *text)
+void string_pool_free(struct string_pool *pool)
 {
-	if (!text)
-		return;
-	/* Only the last reference needs the lock. */
-	for (unsigned seen = entry_of(text)->references; seen > 1;)
-		if (atomic_compare_exchange_weak(&entry_of(text)->references, &seen, seen - 1))
-			return;
-	pthread_mutex_lock(&lock);
-	if (!--entry_of(text)->references) {
-		tdelete(text, &texts, by_text);
-		free(entry_of(text));
-	}
-	pthread_mutex_unlock(&lock);
+	vec_foreach(block, &pool->blocks)
+		free(*block);
+	vec_free(&pool->blocks);
+	*pool = (struct string_pool){ 0 };
 }

@@ -1,10 +1,14 @@
-/* Strings that are stored once, however many records have them. Any thread may call these. */
+/* A pool of strings, each stored once, that is freed all at once. A zeroed one is empty. */
 #pragma once
 
-/*
- * A reference to the one copy of the text, cleaned as by text_clean(); NULL for NULL. Two interned
- * strings are equal only if they are the same pointer.
- */
-const char *intern(const char *bytes);
-/* Takes NULL too. */
-void intern_put(const char *text);
+#include "base/memory.h"
+
+struct string_pool {
+	struct interned *root;
+	VEC(char *) blocks;
+	size_t room; /* left at the start of the last block */
+};
+
+/* The pool's copy of the text, cleaned as by text_clean(); NULL for NULL. */
+const char *intern(struct string_pool *pool, const char *bytes);
+void string_pool_free(struct string_pool *pool);

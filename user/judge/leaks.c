@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/glob.h"
-#include "base/intern.h"
+#include "base/text.h"
 #include "judge/builtin.h"
 #include "symbols/stack.h"
 
@@ -29,7 +29,7 @@ struct leaks *leaks_new(unsigned kinds)
 
 void leaks_only_in(struct leaks *leaks, const char *pattern)
 {
-	*vec_push(&leaks->filter->programs) = intern(pattern);
+	*vec_push(&leaks->filter->programs) = intern(&leaks->strings, pattern);
 }
 
 void leaks_ignore(struct leaks *leaks, const struct rules *rules)
@@ -43,8 +43,6 @@ static void filter_free(struct leak_filter *filter)
 {
 	if (!filter)
 		return;
-	vec_foreach(pattern, &filter->programs)
-		intern_put(*pattern);
 	vec_free(&filter->programs);
 	rules_free(&filter->rules);
 	free(filter);
@@ -63,13 +61,14 @@ void leaks_put(struct leaks *leaks)
 		return;
 	for_each_kind(kind) {
 		vec_foreach(resource, &leaks->lists[kind])
-			resource_put(resource);
+			stack_put(resource->stack);
 		vec_free(&leaks->lists[kind]);
 	}
 	for (size_t i = leaks->pending_from; i < leaks->pending.count; i++)
-		resource_put(&leaks->pending.items[i]);
+		stack_put(leaks->pending.items[i].stack);
 	vec_free(&leaks->pending);
-	leaks_clear_gauges(leaks);
+	vec_free(&leaks->gauges);
+	string_pool_free(&leaks->strings);
 	filter_free(leaks->filter);
 	free(leaks);
 }
@@ -86,27 +85,23 @@ bool leaks_cover(const struct leaks *leaks, const struct resource *resource)
 	return !leaks->filter->programs.count || (!exe && !parent);
 }
 
-/* Counts and releases a resource that a rule matches. */
-static bool excuse(struct leaks *leaks, const struct resource *resource)
+static bool is_excused(struct leaks *leaks, const struct resource *resource)
 {
 	struct leak_filter *filter = leaks->filter;
 
 	if (!filter->has_builtin)
 		rules_include(&filter->rules, builtin_rules_parsed());
 	filter->has_builtin = true;
-	if (!rules_match(&filter->rules, resource))
-		return false;
-	leaks->excused++;
-	resource_put(resource);
-	return true;
+	return rules_match(&filter->rules, resource);
 }
 
+/* Takes over the reference to its stack. */
 static void keep(struct leaks *leaks, const struct resource *resource)
 {
 	if (leaks->found[resource->kind]++ < LEAKS_LISTED_MAX)
 		*vec_push(&leaks->lists[resource->kind]) = *resource;
 	else
-		resource_put(resource);
+		stack_put(resource->stack);
 }
 
 static bool has_frames(const struct resource *resource)
@@ -119,8 +114,12 @@ static void judge_next(struct leaks *leaks)
 	struct resource *items = leaks->pending.items, *next = &items[leaks->pending_from++];
 	size_t left = leaks->pending.count - leaks->pending_from;
 
-	if (!excuse(leaks, next))
+	if (is_excused(leaks, next)) {
+		leaks->excused++;
+		stack_put(next->stack);
+	} else {
 		keep(leaks, next);
+	}
 	if (left > leaks->pending_from)
 		return;
 	memmove(items, next + 1, left * sizeof(*items));
@@ -135,6 +134,20 @@ static bool next_is_ready(const struct leaks *leaks)
 	return leaks->pending.count && has_frames(&leaks->pending.items[leaks->pending_from]);
 }
 
+/* Rules see no more than the report shows, or a user could probe another's paths with them. */
+static struct resource visible_part(const struct resource *resource)
+{
+	if (!resource->hidden)
+		return *resource;
+	return (struct resource){ resource->kind,
+				  resource->cloexec,
+				  .hidden = true,
+				  .number =
+					  resource->kind == RESOURCE_THREAD ? 0 : resource->number,
+				  .age_ns = resource->age_ns,
+				  .type = resource->type };
+}
+
 void leaks_add(struct leaks *leaks, const struct resource *resource)
 {
 	if (!(leaks->kinds & 1U << resource->kind))
@@ -144,24 +157,33 @@ void leaks_add(struct leaks *leaks, const struct resource *resource)
 		return;
 	}
 
-	struct resource copy = resource_copy(resource);
+	struct resource copy = visible_part(resource);
+	/* Paths are too many to go into the pool before they are known to be needed. */
+	const char *raw_path = take(copy.path);
+	auto_free char *path = raw_path ? text_clean(raw_path, strlen(raw_path)) : NULL;
 	bool now = !leaks->defers_long_rules || leaks->filter->rules_bytes < LONG_RULES_BYTES;
 
+	resource_intern(&copy, &leaks->strings);
+	copy.path = path;
 	for (int i = 0; now && i < CATCH_UP && next_is_ready(leaks); i++)
 		judge_next(leaks);
 
 	/* Read first: another thread may name the stack just after the rules have seen it. */
 	bool final = now && has_frames(&copy) && !leaks->pending.count;
 
-	if (now && excuse(leaks, &copy))
-		return;
-	if (final) {
-		keep(leaks, &copy);
-	} else if (leaks->pending.count - leaks->pending_from < LEAKS_LISTED_MAX) {
-		*vec_push(&leaks->pending) = copy;
-	} else {
+	if (now && is_excused(leaks, &copy)) {
+		leaks->excused++;
+	} else if (leaks->pending.count - leaks->pending_from == LEAKS_LISTED_MAX) {
 		leaks->unjudged++;
-		resource_put(&copy);
+	} else {
+		bool listed = leaks->found[copy.kind] < LEAKS_LISTED_MAX;
+
+		copy.path = listed || !final ? intern(&leaks->strings, path) : NULL;
+		stack_hold(copy.stack);
+		if (final)
+			keep(leaks, &copy);
+		else
+			*vec_push(&leaks->pending) = copy;
 	}
 }
 
@@ -184,14 +206,12 @@ void leaks_add_gauge(struct leaks *leaks, struct gauge_leak gauge)
 	leaks->checks_gauges = true;
 	if (gauge.value - gauge.baseline <= gauge.tolerance)
 		return;
-	gauge.name = intern(gauge.name);
+	gauge.name = intern(&leaks->strings, gauge.name);
 	*vec_push(&leaks->gauges) = gauge;
 }
 
 void leaks_clear_gauges(struct leaks *leaks)
 {
-	vec_foreach(gauge, &leaks->gauges)
-		intern_put(gauge->name);
 	vec_free(&leaks->gauges);
 }
 

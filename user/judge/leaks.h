@@ -11,7 +11,7 @@
 struct leak_filter;
 
 struct gauge_leak {
-	const char *name; /* interned */
+	const char *name;
 	int64_t baseline, value, tolerance;
 };
 
@@ -32,6 +32,7 @@ struct leaks {
 
 	_Atomic unsigned references;
 	struct leak_filter *filter;
+	struct string_pool strings; /* all that it holds are in here, as clean text */
 };
 
 struct leaks *leaks_new(unsigned kinds);

@@ -1,8 +1,5 @@
 #include "judge/resource.h"
 
-#include "base/intern.h"
-#include "symbols/stack.h"
-
 _Static_assert(LEAK_FDS == 1 << RESOURCE_FD && LEAK_THREADS == 1 << RESOURCE_THREAD &&
 		       LEAK_PROCS == 1 << RESOURCE_PROC && LEAK_MAPS == 1 << RESOURCE_MAP &&
 		       LEAK_ALL == (1 << RESOURCE_KINDS) - 1,
@@ -18,31 +15,11 @@ const struct resource_class resource_classes[RESOURCE_KINDS] = {
 			   LEVEL_COUNT },
 };
 
-struct resource resource_copy(const struct resource *resource)
+void resource_intern(struct resource *resource, struct string_pool *pool)
 {
-	struct resource copy = *resource;
-
-	if (copy.hidden) {
-		copy.comm = copy.exe = copy.parent_exe = copy.path = NULL;
-		copy.stack = NULL;
-		copy.pid = 0;
-		copy.number = copy.kind == RESOURCE_THREAD ? 0 : copy.number;
-	}
-	copy.type = intern(copy.type);
-	copy.comm = intern(copy.comm);
-	copy.exe = intern(copy.exe);
-	copy.parent_exe = intern(copy.parent_exe);
-	copy.path = intern(copy.path);
-	stack_hold(copy.stack);
-	return copy;
-}
-
-void resource_put(const struct resource *resource)
-{
-	intern_put(resource->type);
-	intern_put(resource->comm);
-	intern_put(resource->exe);
-	intern_put(resource->parent_exe);
-	intern_put(resource->path);
-	stack_put(resource->stack);
+	resource->type = intern(pool, resource->type);
+	resource->comm = intern(pool, resource->comm);
+	resource->exe = intern(pool, resource->exe);
+	resource->parent_exe = intern(pool, resource->parent_exe);
+	resource->path = intern(pool, resource->path);
 }

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/intern.h"
 #include "bpf/types.h"
 
 struct stack;
@@ -43,7 +44,7 @@ extern const struct resource_class resource_classes[RESOURCE_KINDS];
 struct resource {
 	uint8_t kind; /* enum resource_kind */
 	bool cloexec;
-	bool hidden; /* another user's: a copy has no pid, tid, name, path or stack */
+	bool hidden; /* another user's: a set keeps no pid, tid, name, path or stack */
 	bool in_go;  /* its process runs Go; set only where there are no stacks to show that */
 	uint32_t pid;
 	uint64_t number; /* the fd, the tid, or a mapping's bytes */
@@ -53,7 +54,5 @@ struct resource {
 	struct stack *stack;
 };
 
-/* The copy has interned strings and its own reference to the stack, or none if it is hidden. */
-struct resource resource_copy(const struct resource *resource);
-/* Releases such a copy. */
-void resource_put(const struct resource *resource);
+/* Replaces its strings with the pool's copies. */
+void resource_intern(struct resource *resource, struct string_pool *pool);

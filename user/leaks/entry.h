@@ -17,18 +17,19 @@ struct entry_id {
 };
 
 struct proc_entry {
-	struct resource resource; /* from resource_copy(), with nothing of its holder in it */
+	struct resource resource; /* with nothing of its holder in it */
 	struct entry_id id;
 	struct mapping_id file; /* of a mapping; of an fd, only `inode` */
 };
 
 struct proc_entries {
 	VEC(struct proc_entry) list;
+	struct string_pool strings;
 };
 
 /* Takes over the text of the id. */
 static inline void entries_add(struct proc_entries *entries, struct proc_entry entry)
 {
-	entry.resource = resource_copy(&entry.resource);
+	resource_intern(&entry.resource, &entries->strings);
 	*vec_push(&entries->list) = entry;
 }

@@ -156,10 +156,9 @@ void snapshot_free(struct snapshot *snapshot)
 {
 	if (snapshot->entries.list.count)
 		cleanup_fd(&snapshot->dir);
-	vec_foreach(entry, &snapshot->entries.list) {
-		resource_put(&entry->resource);
+	vec_foreach(entry, &snapshot->entries.list)
 		free(entry->id.text);
-	}
+	string_pool_free(&snapshot->entries.strings);
 	vec_free(&snapshot->entries.list);
 	free(snapshot->exe);
 	tasks_free(&snapshot->threads);
