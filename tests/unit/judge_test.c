@@ -236,13 +236,13 @@ TEST(a_pool_has_one_clean_copy_of_each_string)
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(first); i++) {
 		int which = (int)(i % ARRAY_SIZE(first));
 		auto_free char *text = format_string("%*d", which % 700, which);
-		const char *copy = intern(&pool, text);
+		const char *copy = string_pool_add(&pool, text);
 
 		assert_string_equal(copy, text);
 		assert_ptr_equal(copy, first[which] = first[which] ?: copy);
 	}
-	assert_ptr_equal(intern(&pool, "a\033b"), intern(&pool, "a\\x1bb"));
-	assert_null(intern(&pool, NULL));
+	assert_ptr_equal(string_pool_add(&pool, "a\033b"), string_pool_add(&pool, "a\\x1bb"));
+	assert_null(string_pool_add(&pool, NULL));
 	string_pool_free(&pool);
 }
 

@@ -34,7 +34,7 @@ static void *allocate(struct string_pool *pool, size_t size)
 	return pool->blocks.items[pool->blocks.count - 1] + pool->room;
 }
 
-const char *intern(struct string_pool *pool, const char *bytes)
+const char *string_pool_add(struct string_pool *pool, const char *bytes)
 {
 	if (!bytes)
 		return NULL;

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/text.h"
+
+#define intern text_copy
+#define intern_put text_free
 
 struct string_pool {
 	struct interned *root;
@@ -10,5 +14,5 @@ struct string_pool {
 };
 
 /* The pool's copy of the text, cleaned as by text_clean(); NULL for NULL. */
-const char *intern(struct string_pool *pool, const char *bytes);
+const char *string_pool_add(struct string_pool *pool, const char *bytes);
 void string_pool_free(struct string_pool *pool);

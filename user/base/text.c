@@ -71,3 +71,15 @@ json_t *json_text(const char *bytes)
 {
 	return json_text_sized(bytes, bytes ? strlen(bytes) : 0);
 }
+
+const char *text_copy(const char *bytes)
+{
+	auto_free char *text = bytes ? text_clean(bytes, strlen(bytes)) : NULL;
+
+	return text ? must(strdup(text)) : NULL;
+}
+
+void text_free(const char *text)
+{
+	free((char *)text);
+}

@@ -13,3 +13,7 @@ char *text_clean(const char *bytes, size_t length);
 /* A cleaned JSON string from at most `size` bytes that may lack a terminator; null for NULL. */
 json_t *json_text_sized(const char *bytes, size_t size);
 json_t *json_text(const char *bytes);
+
+/* A cleaned copy for a record to own; NULL for NULL. */
+const char *text_copy(const char *bytes);
+void text_free(const char *text);

@@ -29,7 +29,7 @@ struct leaks *leaks_new(unsigned kinds)
 
 void leaks_only_in(struct leaks *leaks, const char *pattern)
 {
-	*vec_push(&leaks->filter->programs) = intern(&leaks->strings, pattern);
+	*vec_push(&leaks->filter->programs) = string_pool_add(&leaks->strings, pattern);
 }
 
 void leaks_ignore(struct leaks *leaks, const struct rules *rules)
@@ -178,7 +178,7 @@ void leaks_add(struct leaks *leaks, const struct resource *resource)
 	} else {
 		bool listed = leaks->found[copy.kind] < LEAKS_LISTED_MAX;
 
-		copy.path = listed || !final ? intern(&leaks->strings, path) : NULL;
+		copy.path = listed || !final ? string_pool_add(&leaks->strings, path) : NULL;
 		stack_hold(copy.stack);
 		if (final)
 			keep(leaks, &copy);
@@ -206,7 +206,7 @@ void leaks_add_gauge(struct leaks *leaks, struct gauge_leak gauge)
 	leaks->checks_gauges = true;
 	if (gauge.value - gauge.baseline <= gauge.tolerance)
 		return;
-	gauge.name = intern(&leaks->strings, gauge.name);
+	gauge.name = string_pool_add(&leaks->strings, gauge.name);
 	*vec_push(&leaks->gauges) = gauge;
 }
 

@@ -17,9 +17,9 @@ const struct resource_class resource_classes[RESOURCE_KINDS] = {
 
 void resource_intern(struct resource *resource, struct string_pool *pool)
 {
-	resource->type = intern(pool, resource->type);
-	resource->comm = intern(pool, resource->comm);
-	resource->exe = intern(pool, resource->exe);
-	resource->parent_exe = intern(pool, resource->parent_exe);
-	resource->path = intern(pool, resource->path);
+	resource->type = string_pool_add(pool, resource->type);
+	resource->comm = string_pool_add(pool, resource->comm);
+	resource->exe = string_pool_add(pool, resource->exe);
+	resource->parent_exe = string_pool_add(pool, resource->parent_exe);
+	resource->path = string_pool_add(pool, resource->path);
 }

@@ -134,7 +134,7 @@ static struct report *make_report(struct check *check, uint64_t wall_ns)
 		struct resident_gate *copy = vec_push(&report->resident);
 
 		*copy = *gate;
-		copy->text = intern(gate->text);
+		copy->text = text_copy(gate->text);
 	}
 	report_finish(report);
 	return report;

@@ -1,5 +1,7 @@
 #include "report/report.h"
 
+#include <string.h>
+
 #include "symbols/stack.h"
 
 #define SENTENCES_MAX 32
@@ -9,7 +11,7 @@ struct report *report_new(const char *kind, const char *name, enum report_parts 
 	struct report *report = must(malloc(sizeof(*report)));
 
 	*report = (struct report){ .kind = kind,
-				   .name = intern(name),
+				   .name = text_copy(name),
 				   .parts = parts,
 				   .command_exit = -1,
 				   .diagnosis = must(calloc(1, sizeof(struct diagnosis))) };
@@ -28,21 +30,21 @@ void report_finish(struct report *report)
 
 void sentences_add(struct sentences *sentences, const char *text)
 {
-	const char *sentence = intern(text);
+	const char *sentence = text_copy(text);
 	bool wanted = sentences->list.count < SENTENCES_MAX;
 
 	vec_foreach(said, &sentences->list)
-		wanted &= *said != sentence;
+		wanted &= strcmp(*said, sentence) != 0;
 	if (wanted)
 		*vec_push(&sentences->list) = sentence;
 	else
-		intern_put(sentence);
+		text_free(sentence);
 }
 
 void sentences_free(struct sentences *sentences)
 {
 	vec_foreach(sentence, &sentences->list)
-		intern_put(*sentence);
+		text_free(*sentence);
 	vec_free(&sentences->list);
 }
 
@@ -60,10 +62,10 @@ void starvation_free(struct starvation *starvation)
 	if (!starvation)
 		return;
 	vec_foreach(culprit, &starvation->culprits)
-		intern_put(culprit->cgroup);
+		text_free(culprit->cgroup);
 	vec_free(&starvation->culprits);
 	vec_free(&starvation->histogram);
-	intern_put(starvation->throttled_by);
+	text_free(starvation->throttled_by);
 	free(starvation);
 }
 
@@ -71,7 +73,7 @@ void diagnosis_put(struct diagnosis *diagnosis)
 {
 	if (!diagnosis || --diagnosis->references)
 		return;
-	intern_put(diagnosis->budget.scale_reason);
+	text_free(diagnosis->budget.scale_reason);
 	stack_put(diagnosis->budget.stack);
 	hang_free(&diagnosis->hang);
 	starvation_free(diagnosis->starvation);
@@ -81,8 +83,8 @@ void diagnosis_put(struct diagnosis *diagnosis)
 
 void span_record_free(struct span_record *record)
 {
-	intern_put(record->name);
-	intern_put(record->note);
+	text_free(record->name);
+	text_free(record->note);
 	leaks_put(record->leaks);
 	diagnosis_put(record->diagnosis);
 }
@@ -92,9 +94,9 @@ void report_free(struct report *report)
 	if (!report)
 		return;
 	vec_foreach(process, &report->released)
-		intern_put(process->text);
+		text_free(process->text);
 	vec_foreach(gate, &report->resident)
-		intern_put(gate->text);
+		text_free(gate->text);
 	vec_foreach(span, &report->spans)
 		span_record_free(span);
 	vec_free(&report->processes);
@@ -103,7 +105,7 @@ void report_free(struct report *report)
 	vec_free(&report->timeline);
 	vec_free(&report->resident);
 	vec_free(&report->spans);
-	intern_put(report->name);
+	text_free(report->name);
 	diagnosis_put(report->diagnosis);
 	leaks_put(report->leaks);
 	scenarios_free(&report->soak);

@@ -1,10 +1,11 @@
 /*
  * A report, as fields.txt describes it. It points into no job and no BPF map, so any thread that
- * owns it can finish, print and free it. Every `const char *` is interned unless it says otherwise.
+ * owns it can finish, print and free it. Every `const char *` is from text_copy() unless it says
+ * otherwise.
  */
 #pragma once
 
-#include "base/intern.h"
+#include "base/text.h"
 #include "bpf/event_types.h"
 #include "judge/leaks.h"
 #include "judge/verdict.h"

@@ -105,10 +105,10 @@ static bool awaits_check(const struct span *span)
 	       (span->options.leaks || span->baseline.gauges.count);
 }
 
-static void set_text(const char **interned, const char *text)
+static void set_text(const char **owned, const char *text)
 {
-	intern_put(*interned);
-	*interned = intern(text);
+	text_free(*owned);
+	*owned = text_copy(text);
 }
 
 void overlap_defer(struct span *span)

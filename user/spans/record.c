@@ -60,10 +60,10 @@ struct span_record span_entry(struct span *span)
 	struct leaks *leaks = own && span->reach == REACH_CHILD ? own->leaks : span->scan.leaks;
 	const struct books *books = &span->books;
 	struct span_record entry = {
-		.name = intern(span->options.name),
-		.note = intern(span->note
-				       ?: span->skipped ? "it was skipped, and not checked"
-							: NULL),
+		.name = text_copy(span->options.name),
+		.note = text_copy(span->note
+					  ?: span->skipped ? "it was skipped, and not checked"
+							   : NULL),
 		.id = span->id,
 		.parent = span->parent_id,
 		.pid = span->pid,
