@@ -37,6 +37,9 @@ ARRAY_OF(fd_table, tables, table_at, BPF_F_MMAPABLE)
  */
 MAP(members, HASH, __u64, __u32, 1, BPF_F_NO_PREALLOC);
 
+/* For the loader: from a live process's PID to its slot in `procs`. */
+MAP(pids, HASH, __u32, __u32, 1, BPF_F_NO_PREALLOC);
+
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, SMALLEST_PAGE);

@@ -34,6 +34,7 @@ __noinline __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
 	if (!slot || !proc || !parent)
 		return 0;
 	*proc = (struct proc){
+		.slot = slot,
 		.account = account,
 		.quota = quota,
 		.pid = visible_tgid(task),
@@ -69,6 +70,8 @@ static __always_inline int count_in(struct thread *thread, struct proc *proc, bo
 {
 	__s64 tally = made ? TALLY_MADE + 1 : 1;
 
+	__sync_fetch_and_or(&proc->thread_blocks[BLOCK_WORD(thread->slot)],
+			    BLOCK_BIT(thread->slot));
 	atomic_add(&proc->slots, 1);
 	atomic_add(&proc->unfinished, 1);
 	atomic_add(&proc->threads, 1);
@@ -80,6 +83,8 @@ static __always_inline int count_in(struct thread *thread, struct proc *proc, bo
 	if (!is_process)
 		return past;
 	proc->leader = thread->task;
+	if (proc->pid && (int)bpf_map_update_elem(&pids, &proc->pid, &proc->slot, BPF_ANY))
+		lose(proc->account, LOST_TASKS);
 	return past | level_change(proc->account, LEVEL_PROCS, tally, 0);
 }
 
@@ -99,6 +104,7 @@ __noinline int thread_join(__u64 address, __u32 account, struct thread *relative
 	struct proc *proc = proc_at(proc_slot);
 
 	*thread = (struct thread){
+		.slot = slot,
 		.account = account,
 		.booked = account,
 		.proc = proc_slot,
@@ -166,6 +172,12 @@ __noinline int thread_leave(struct thread *thread, __u32 status)
 	read_comm(proc->comm, AS(task_struct, proc->leader));
 	__sync_fetch_and_or(&proc->flags, PROC_ENDED);
 	rss_set(proc, 0);
+
+	/* If its exit was seen late, another process may have its PID by now. */
+	__u32 *indexed = bpf_map_lookup_elem(&pids, &proc->pid);
+
+	if (indexed && *indexed == proc->slot)
+		bpf_map_delete_elem(&pids, &proc->pid);
 	return level_change(proc->account, LEVEL_PROCS, -1, 0);
 }
 

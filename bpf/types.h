@@ -200,7 +200,8 @@ struct io_counts {
 };
 
 struct thread {
-	__u64 task;    /* a kernel address, never shown; 0 in a free slot */
+	__u64 task; /* a kernel address, never shown; 0 in a free slot */
+	__u32 slot;
 	__u32 account; /* the loader may change it at any time */
 	__u32 booked;  /* the account that counts its state; follows `account` at its next hook */
 	__u32 proc, table;
@@ -229,8 +230,18 @@ enum proc_flag {
 	PROC_EXECED = 1 << 6,
 };
 
+/*
+ * An index of a process's threads that needs no lock. The slots of `threads` form blocks, and the
+ * process has a bit set for each block in which it has had a thread. Far blocks share a bit.
+ */
+#define BLOCK_SLOTS 16
+#define BLOCK_WORDS 4
+#define BLOCK_WORD(slot) ((slot) / BLOCK_SLOTS / 64 % BLOCK_WORDS)
+#define BLOCK_BIT(slot) (1ULL << (slot) / BLOCK_SLOTS % 64)
+
 struct proc {
 	__u64 leader; /* a kernel address, never shown; 0 in a free slot */
+	__u32 slot;
 	__u32 account;
 	__u32 flags;
 	__u32 pid, ppid;
@@ -251,6 +262,7 @@ struct proc {
 	__s64 rss_pages, rss_peak, anon_pages;
 	char comm[COMM_SIZE];
 	struct origin origin;
+	__u64 thread_blocks[BLOCK_WORDS];
 };
 
 #define CHUNK_WORDS 8

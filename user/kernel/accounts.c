@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "kernel/enforcement.h"
 #include "kernel/internal.h"
 #include "kernel/members.h"
 
@@ -14,6 +15,37 @@
 struct account *account_at(struct engine *engine, uint32_t slot)
 {
 	return &engine->accounts[slot];
+}
+
+struct account account_copy(const struct engine *engine, uint32_t slot)
+{
+	return engine->accounts[slot];
+}
+
+struct account_status account_status(const struct engine *engine, uint32_t slot)
+{
+	const struct account *account = &engine->accounts[slot];
+	const struct level *procs = &account->levels[LEVEL_PROCS];
+	struct account_status status = {
+		.parent = account->parent,
+		.serial = account->serial,
+		.flags = account->flags,
+		.cpu_ns = account->cpu_ns < 0 ? 0 : account->cpu_ns,
+		.procs = tally_of(procs->tally, procs->peak),
+		.kill_at = __atomic_load_n(&account->kill_at, __ATOMIC_ACQUIRE),
+		.exceeded = account->exceeded,
+	};
+
+	status.first_signal = (int)account->first_signal;
+	memcpy(status.lost, account->lost, sizeof(status.lost));
+	if (__atomic_load_n(&account->breach.at, __ATOMIC_ACQUIRE))
+		status.breach = account->breach;
+	return status;
+}
+
+void account_skip_stacks(struct engine *engine, uint32_t slot, uint64_t exe)
+{
+	engine->accounts[slot].unjudged[exe % UNJUDGED_SLOTS] = exe;
 }
 
 bool account_within(const struct engine *engine, uint32_t slot, uint32_t ancestor)
@@ -42,13 +74,15 @@ static void pass_up(struct engine *engine, __u32 *account, uint64_t now)
 	engine->slots[old].retired_at = now;
 }
 
-/* Takes all that refers to retired accounts out of them. */
-static void vacate(struct engine *engine, uint64_t now)
+/* Takes what refers to retired accounts out of them: all, or at least what is in `slot`. */
+static void vacate(struct engine *engine, uint32_t slot, uint64_t now)
 {
-	for_each_thread(thread, engine)
-		pass_up(engine, &thread->account, now);
-	for_each_proc(proc, engine)
-		pass_up(engine, &proc->account, now);
+	for_each_thread_in(thread, engine, slot)
+		pass_up(engine, &engine->threads[thread->slot].account, now);
+	if (!account_had_procs(engine, slot))
+		return;
+	for_each_proc_in(proc, engine, slot)
+		pass_up(engine, &engine->procs[proc->slot].account, now);
 	for (uint32_t i = pool_used(engine, POOL_TABLES); i > 0; i--)
 		if (engine->tables[i].files)
 			pass_up(engine, &engine->tables[i].account, now);
@@ -63,7 +97,7 @@ static void reclaim(struct engine *engine)
 	uint64_t now = now_ns();
 
 	engine_drain(engine);
-	vacate(engine, now);
+	vacate(engine, 0, now);
 	for (uint32_t i = 1; i <= engine->slots_used; i++) {
 		struct slot *slot = &engine->slots[i];
 
@@ -200,13 +234,8 @@ void account_close(struct engine *engine, uint32_t index)
 	struct account *account = &engine->accounts[index];
 	struct slot *slot = &engine->slots[index];
 
-	account->cpu_limit = account->stop_at = account->kill_at = account->sample_from = 0;
-	account->first_signal = account->growth.proc = 0;
-	account->rss_alarm = 0;
-	account->flags &= ~ACCOUNT_KILL_ON_OVERFLOW;
+	account_lift(engine, index);
 	engine->quota_users[account->quota].accounts--;
-	for (int kind = 0; kind < LEVEL_COUNT; kind++)
-		account->levels[kind].limit = 0;
 	for (int kind = 0; kind < LOSS_COUNT && account->parent; kind++)
 		__sync_fetch_and_add(&engine->accounts[account->parent].lost[kind],
 				     __sync_lock_test_and_set(&account->lost[kind], 0));
@@ -222,7 +251,7 @@ void account_close(struct engine *engine, uint32_t index)
 	slot->retired_at = now_ns();
 	if (slot->list_floor_ns != UINT64_MAX)
 		update_list_floor(engine);
-	vacate(engine, slot->retired_at);
+	vacate(engine, index, slot->retired_at);
 }
 
 /* A quota stays its user's for as long as anything is charged to it. */
@@ -343,13 +372,9 @@ struct books account_books(const struct engine *engine, uint32_t slot)
 	books.work_ns = account->work_ns;
 	books.evident_at = account->evident_at;
 	books.transfer_at = account->transfer_at;
-	for (int kind = 0; kind < LEVEL_COUNT; kind++) {
-		uint64_t tally = account->levels[kind].tally;
-
+	for (int kind = 0; kind < LEVEL_COUNT; kind++)
 		books.levels[kind] =
-			(struct tally){ tally_made(tally), at_least_zero(tally_live(tally)),
-					account->levels[kind].peak };
-	}
+			tally_of(account->levels[kind].tally, account->levels[kind].peak);
 	books.fds_closed =
 		at_least_zero((int64_t)(books.levels[LEVEL_FDS].made + account->fds_copied -
 					books.levels[LEVEL_FDS].live));

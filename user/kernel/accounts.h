@@ -37,6 +37,9 @@ bool account_within(const struct engine *engine, uint32_t slot, uint32_t ancesto
  */
 int account_charge_user(struct engine *engine, uint32_t slot, uid_t user);
 
+/* The fds that this executable opens need no stacks. */
+void account_skip_stacks(struct engine *engine, uint32_t slot, uint64_t exe);
+
 /* Processes that used less CPU than this need not be announced when they finish. */
 void account_set_list_floor(struct engine *engine, uint32_t slot, uint64_t cpu_ns);
 
@@ -49,6 +52,22 @@ int account_watch_transfers(struct engine *engine, uint32_t slot, bool watch);
 struct tally {
 	uint64_t made, live, peak;
 };
+
+/* What is cheap to read and often needed. */
+struct account_status {
+	uint32_t parent, serial, flags;
+	uint64_t cpu_ns;
+	struct tally procs;
+	uint32_t lost[LOSS_COUNT]; /* without those of the open accounts below it */
+	uint64_t kill_at;	   /* 0 until members are to be signalled; KILL from then on */
+	int first_signal;
+	enum budget exceeded;
+	struct breach breach; /* the kernel's: zeros until it has taken the evidence */
+};
+
+struct account_status account_status(const struct engine *engine, uint32_t slot);
+/* The whole record, for what a report needs beyond the books. */
+struct account account_copy(const struct engine *engine, uint32_t slot);
 
 /* A consistent reading of an account. */
 struct books {

@@ -60,6 +60,7 @@ static void size_maps(struct engine *engine)
 	bpf_map__set_max_entries(bpf->maps.free_procs, capacity / 2);
 	bpf_map__set_max_entries(bpf->maps.free_tables, capacity / 2);
 	bpf_map__set_max_entries(bpf->maps.members, capacity);
+	bpf_map__set_max_entries(bpf->maps.pids, capacity / 2);
 	bpf_map__set_max_entries(bpf->maps.fd_notes,
 				 capacity * (engine->setup.leaks ? FD_NOTES_PER_THREAD : 2));
 	bpf_map__set_max_entries(bpf->maps.spill,

@@ -45,6 +45,7 @@ struct slot {
 	enum slot_use use;
 	unsigned hook_sets; /* a bit for each that it holds */
 	unsigned children;  /* that are not free */
+	uint32_t lender;    /* the slot of the process whose threads were moved into it */
 	uint64_t opened_at, retired_at;
 	uint64_t list_floor_ns;
 	account_listener_fn *listener;
@@ -91,6 +92,16 @@ struct engine {
 };
 
 uint32_t pool_used(const struct engine *engine, enum pool pool);
+/* If not, as for most spans, all its threads are its lender's and no search need go further. */
+bool account_had_procs(const struct engine *engine, uint32_t account);
+/* Whether the thread still has its slot. */
+bool thread_is_same(const struct engine *engine, const struct thread *thread);
+
+static inline struct tally tally_of(uint64_t tally, uint64_t peak)
+{
+	return (struct tally){ tally_made(tally), tally_live(tally) < 0 ? 0 : tally_live(tally),
+			       peak };
+}
 
 /* Chooses the programs for this host, and loads those that engine->setup needs at once. */
 int hooks_load(struct engine *engine);

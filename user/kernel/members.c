@@ -16,6 +16,139 @@ uint32_t pool_used(const struct engine *engine, enum pool pool)
 	return used < room ? used : room;
 }
 
+/* The kernel may give the slot to another task during the copy. */
+static struct proc proc_by_slot(const struct engine *engine, uint32_t slot)
+{
+	const struct proc *live = &engine->procs[slot];
+	uint32_t serial = __atomic_load_n(&live->serial, __ATOMIC_ACQUIRE);
+	struct proc copy = *live;
+
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return serial == live->serial ? copy : (struct proc){ 0 };
+}
+
+struct thread thread_by_slot(const struct engine *engine, uint32_t slot)
+{
+	const struct thread *live = &engine->threads[slot];
+	uint64_t task = __atomic_load_n(&live->task, __ATOMIC_ACQUIRE);
+	struct thread copy = *live;
+
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return task && task == live->task ? copy : (struct thread){ 0 };
+}
+
+bool account_had_procs(const struct engine *engine, uint32_t account)
+{
+	return !account || engine->accounts[account].levels[LEVEL_PROCS].peak;
+}
+
+bool proc_advance(const struct engine *engine, uint32_t account, struct proc *copy)
+{
+	uint32_t last = account_had_procs(engine, account) ? pool_used(engine, POOL_PROCS) : 0;
+
+	for (uint32_t slot = copy->slot + 1; slot <= last; slot++) {
+		const struct proc *live = &engine->procs[slot];
+
+		if (!live->leader || (account && !account_within(engine, live->account, account)))
+			continue;
+		*copy = proc_by_slot(engine, slot);
+		if (copy->leader && (!account || account_within(engine, copy->account, account)))
+			return true;
+	}
+	return false;
+}
+
+/* The next slot with a thread of the process in slot `proc`, or for 0 of any; 0 after the last. */
+static uint32_t thread_slot_after(const struct engine *engine, uint32_t slot, uint32_t proc)
+{
+	const __u64 *blocks = engine->procs[proc].thread_blocks;
+
+	for (uint32_t last = pool_used(engine, POOL_THREADS); ++slot <= last;) {
+		if (proc && !(blocks[BLOCK_WORD(slot)] & BLOCK_BIT(slot)))
+			slot |= BLOCK_SLOTS - 1;
+		else if (engine->threads[slot].task &&
+			 (!proc || engine->threads[slot].proc == proc))
+			return slot;
+	}
+	return 0;
+}
+
+bool thread_advance(const struct engine *engine, uint32_t account, const struct proc *of,
+		    struct thread *copy)
+{
+	uint32_t proc = of ? of->slot : 0;
+
+	if (!account_had_procs(engine, account))
+		proc = engine->slots[account].lender;
+	if (!proc && (of || !account_had_procs(engine, account)))
+		return false;
+	for (uint32_t slot = copy->slot; (slot = thread_slot_after(engine, slot, proc));) {
+		if (account && !account_within(engine, engine->threads[slot].account, account))
+			continue;
+		*copy = thread_by_slot(engine, slot);
+		if (of && engine->procs[proc].serial != of->serial)
+			break;
+		if (copy->task && (!proc || copy->proc == proc) &&
+		    (!account || account_within(engine, copy->account, account)))
+			return true;
+	}
+	return false;
+}
+
+struct proc proc_by_pid(const struct engine *engine, pid_t pid)
+{
+	uint32_t slot = 0;
+
+	bpf_map_lookup_elem(bpf_map__fd(engine->bpf->maps.pids), &pid, &slot);
+
+	struct proc proc = proc_by_slot(engine, slot);
+
+	return proc_is_alive(&proc) && proc.pid == (uint32_t)pid ? proc : (struct proc){ 0 };
+}
+
+struct proc proc_latest(const struct engine *engine, const struct proc *proc)
+{
+	struct proc latest = proc_by_slot(engine, proc->slot);
+
+	return latest.serial == proc->serial ? latest : (struct proc){ 0 };
+}
+
+struct thread thread_by_tid(const struct engine *engine, const struct proc *proc, pid_t inner_tid)
+{
+	for_each_thread_of(thread, engine, proc)
+		if (thread_is_alive(thread) &&
+		    (!inner_tid || thread->inner_tid == (uint32_t)inner_tid))
+			return *thread;
+	return (struct thread){ 0 };
+}
+
+struct proc thread_proc(const struct engine *engine, const struct thread *thread)
+{
+	return proc_by_slot(engine, thread->proc);
+}
+
+struct tally thread_fds(const struct engine *engine, const struct thread *thread)
+{
+	const struct fd_table *table = &engine->tables[thread->table];
+
+	return thread->table ? tally_of(table->tally, table->peak) : (struct tally){ 0 };
+}
+
+bool thread_is_same(const struct engine *engine, const struct thread *thread)
+{
+	const struct thread *live = &engine->threads[thread->slot];
+
+	return __atomic_load_n(&live->task, __ATOMIC_ACQUIRE) == thread->task &&
+	       live->born == thread->born;
+}
+
+void thread_move(struct engine *engine, const struct thread *thread, uint32_t account)
+{
+	engine->slots[account].lender = thread->proc;
+	if (thread_is_same(engine, thread))
+		__atomic_store_n(&engine->threads[thread->slot].account, account, __ATOMIC_SEQ_CST);
+}
+
 struct thread *thread_next(struct engine *engine, struct thread *previous)
 {
 	struct thread *last = engine->threads + pool_used(engine, POOL_THREADS);
@@ -55,8 +188,7 @@ const struct fd_table *table_of(struct engine *engine, const struct thread *thre
 
 bool proc_is_member(const struct engine *engine, const struct proc *proc, uint32_t account)
 {
-	return proc->leader && !(proc->flags & PROC_ENDED) &&
-	       account_within(engine, proc->account, account);
+	return proc_is_alive(proc) && account_within(engine, proc->account, account);
 }
 
 struct proc *proc_find(struct engine *engine, pid_t pid)

@@ -1,12 +1,44 @@
 /*
- * The threads and processes in the books. The records are live: the kernel changes them at any
- * time, and reuses one once its task is gone. A proc's `serial`, and a thread's `origin.time`, tell
- * it from a later one in the same place.
+ * The threads and processes that the kernel side follows. All that is handed out is a copy, which
+ * may be kept: it is also the handle for asking about that task later. A copy that is all zeros
+ * stands for none, so test a process's `serial` or a thread's `task`.
  */
 #pragma once
 
 #include "kernel/accounts.h"
 #include "kernel/sweep.h"
+
+/* Each replaces `copy` with the next one. An account includes those below it, and 0 is all. */
+bool proc_advance(const struct engine *engine, uint32_t account, struct proc *copy);
+bool thread_advance(const struct engine *engine, uint32_t account, const struct proc *of,
+		    struct thread *copy);
+
+/* These include what has exited and still has its slot. `name` lasts for one round. */
+#define for_each_proc_in(name, engine, account) \
+	for (struct proc * (name) = &(struct proc){ 0 }; proc_advance(engine, account, name);)
+#define for_each_thread_in(name, engine, account)            \
+	for (struct thread * (name) = &(struct thread){ 0 }; \
+	     thread_advance(engine, account, NULL, name);)
+#define for_each_thread_of(name, engine, proc) \
+	for (struct thread * (name) = &(struct thread){ 0 }; thread_advance(engine, 0, proc, name);)
+
+/* The live process with that PID. */
+struct proc proc_by_pid(const struct engine *engine, pid_t pid);
+/* The same process as it is now, perhaps ended; none once another has its slot. */
+struct proc proc_latest(const struct engine *engine, const struct proc *proc);
+/* Its live thread with that id in its own PID namespace, or for 0 any. */
+struct thread thread_by_tid(const struct engine *engine, const struct proc *proc, pid_t inner_tid);
+struct thread thread_by_slot(const struct engine *engine, uint32_t slot);
+struct proc thread_proc(const struct engine *engine, const struct thread *thread);
+/* Zeros if its fds are not followed. */
+struct tally thread_fds(const struct engine *engine, const struct thread *thread);
+/* From its next switch on, its CPU time and what it creates belong to that account. */
+void thread_move(struct engine *engine, const struct thread *thread, uint32_t account);
+
+static inline bool proc_is_alive(const struct proc *proc)
+{
+	return proc->leader && !(proc->flags & PROC_ENDED);
+}
 
 /* Each gives the record in use that follows `previous`, or for NULL the first. */
 struct thread *thread_next(struct engine *engine, struct thread *previous);

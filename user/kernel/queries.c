@@ -92,8 +92,8 @@ static uint32_t ask_about(struct engine *engine, enum operation operation,
 	*resume = (struct resume){ 0 };
 	do {
 		before = *resume;
-		epoch = ask(engine, proc_of(engine, thread)->account, operation,
-			    thread - engine->threads, operand, listener, context);
+		epoch = ask(engine, proc_of(engine, thread)->account, operation, thread->slot,
+			    operand, listener, context);
 	} while (resume->address > before.address || resume->fd > before.fd);
 	return epoch;
 }

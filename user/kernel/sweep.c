@@ -66,7 +66,8 @@ static void kill_untracked(struct sweep *sweep, struct engine *engine, uint32_t 
 
 	if (bpf_map_lookup_elem(map, &task, &entry) ||
 	    engine->accounts[entry.account].serial != entry.serial ||
-	    !account_within(engine, slot, entry.account) || proc_find(engine, (pid_t)entry.pid))
+	    !account_within(engine, slot, entry.account) ||
+	    proc_by_pid(engine, (pid_t)entry.pid).serial)
 		return;
 
 	struct proc proc = { .pid = entry.pid, .uid = ANY_OWNER };
@@ -100,23 +101,22 @@ struct sweep members_signal(struct engine *engine, uint32_t slot, int signal)
 {
 	const struct account *account = &engine->accounts[slot];
 	struct sweep sweep = { 0 };
-	struct proc *last = NULL;
+	uint32_t last = 0;
 
-	for_each_proc(proc, engine) {
-		uint32_t serial = __atomic_load_n(&proc->serial, __ATOMIC_ACQUIRE);
-
-		if (proc_is_member(engine, proc, slot) && !(proc->flags & PROC_SPARED))
-			signal_member(&sweep, account, proc, serial, signal);
-	}
+	for_each_proc_in(proc, engine, slot)
+		if (proc_is_alive(proc) && !(proc->flags & PROC_SPARED))
+			signal_member(&sweep, account, &engine->procs[proc->slot], proc->serial,
+				      signal);
 	/* A span has threads of a process that is itself in an account above. */
-	for_each_thread(thread, engine) {
-		struct proc *proc = proc_of(engine, thread);
-		uint32_t serial = __atomic_load_n(&proc->serial, __ATOMIC_ACQUIRE);
+	for_each_thread_in(thread, engine, slot) {
+		struct proc proc = thread_proc(engine, thread);
 
-		if (proc != last && thread->account != proc->account && thread_is_alive(thread) &&
-		    account_within(engine, thread->account, slot) &&
-		    !account_within(engine, proc->account, slot) && !(proc->flags & PROC_SPARED))
-			signal_member(&sweep, account, last = proc, serial, signal);
+		/* Both slots may have been reused since the thread was copied. */
+		if (proc.serial == last || !thread_is_alive(thread) || proc.flags & PROC_SPARED ||
+		    account_within(engine, proc.account, slot) || !thread_is_same(engine, thread))
+			continue;
+		last = proc.serial;
+		signal_member(&sweep, account, &engine->procs[proc.slot], proc.serial, signal);
 	}
 	if (signal == SIGKILL && engine->shared->any_untracked)
 		kill_all_untracked(&sweep, engine, slot);

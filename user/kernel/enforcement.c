@@ -1,0 +1,50 @@
+#include "kernel/enforcement.h"
+
+#include "base/clock.h"
+#include "kernel/internal.h"
+
+void account_set_limits(struct engine *engine, uint32_t slot, const struct account_limits *limits)
+{
+	struct account *account = &engine->accounts[slot];
+
+	account->cpu_limit = limits->cpu_ns;
+	for (int kind = 0; kind < LEVEL_COUNT; kind++)
+		account->levels[kind].limit = (int64_t)limits->levels[kind];
+	account->sample_from = limits->sample_from;
+	/* A hook that has just read the old stop_at still needs its budget. */
+	account->stop_budget = limits->stop_budget ?: account->stop_budget;
+	__atomic_store_n(&account->stop_at, limits->stop_at, __ATOMIC_RELEASE);
+}
+
+void account_set_signal(struct engine *engine, uint32_t slot, int signal, uint64_t grace_ns)
+{
+	engine->accounts[slot].grace_ns = grace_ns;
+	__atomic_store_n(&engine->accounts[slot].first_signal, signal, __ATOMIC_RELEASE);
+}
+
+void account_begin_kill(struct engine *engine, uint32_t slot, int signal, uint64_t grace_ns)
+{
+	struct account *account = &engine->accounts[slot];
+	uint64_t now = now_ns();
+
+	if (account->kill_at)
+		return;
+	account_set_signal(engine, slot, signal, grace_ns);
+	account->signalled_from = now;
+	__atomic_store_n(&account->kill_at, now + grace_ns, __ATOMIC_RELEASE);
+}
+
+bool account_claim_breach(struct engine *engine, uint32_t slot, enum budget budget)
+{
+	return __sync_bool_compare_and_swap(&engine->accounts[slot].exceeded, BUDGET_NONE, budget);
+}
+
+void account_lift(struct engine *engine, uint32_t slot)
+{
+	struct account *account = &engine->accounts[slot];
+
+	account_set_limits(engine, slot, &(struct account_limits){ 0 });
+	account->first_signal = account->growth.proc = 0;
+	account->kill_at = account->rss_alarm = 0;
+	account->flags &= ~ACCOUNT_KILL_ON_OVERFLOW;
+}
