@@ -32,14 +32,12 @@ static struct waiter read_waiter(const struct task *thread)
 
 /*
  * The kernel counts a wait only once it is over. A thread that is runnable and has not run is in
- * the middle of one, and is credited now in place of then.
+ * the middle of one, and is credited now in place of then. A wait that began between two samples
+ * shows later, and can be longer than the interval in which it shows.
  */
 static uint64_t waited_since(const struct waiting *last, struct waiter *waiter, uint64_t interval)
 {
-	const struct waiter *before = last->list.count
-					      ? bsearch(waiter, last->list.items, last->list.count,
-							sizeof(*waiter), by_id)
-					      : NULL;
+	const struct waiter *before = vec_search(&last->list, waiter, by_id);
 
 	if (!before)
 		return MIN(waiter->wait_ns, interval);
@@ -47,13 +45,13 @@ static uint64_t waited_since(const struct waiting *last, struct waiter *waiter, 
 	bool stuck = waiter->runnable && waiter->cpu_ns == before->cpu_ns;
 
 	waiter->wait_ns = MAX(waiter->wait_ns, before->wait_ns + (stuck ? interval : 0));
-	return MIN(waiter->wait_ns - before->wait_ns, interval);
+	return waiter->wait_ns - before->wait_ns;
 }
 
 void waiting_sample(struct waiting *waiting, const struct tasks *threads, uint64_t now)
 {
 	uint64_t interval = waiting->sampled_ns ? now - waiting->sampled_ns : 0, longest = 0;
-	struct waiting next = { .sampled_ns = now };
+	struct waiting next = { .began_ns = waiting->began_ns ?: now, .sampled_ns = now };
 
 	vec_foreach(thread, &threads->list) {
 		struct waiter waiter = read_waiter(thread);
@@ -62,9 +60,8 @@ void waiting_sample(struct waiting *waiting, const struct tasks *threads, uint64
 		longest = MAX(longest, waited);
 		*vec_push(&next.list) = waiter;
 	}
-	if (next.list.count)
-		qsort(next.list.items, next.list.count, sizeof(struct waiter), by_id);
-	next.total_ns = waiting->total_ns + longest;
+	vec_sort(&next.list, by_id);
+	next.total_ns = MIN(waiting->total_ns + longest, now - next.began_ns);
 	waiting_free(waiting);
 	*waiting = next;
 }

@@ -7,7 +7,7 @@ struct waiter;
 
 /* Start with it zeroed. */
 struct waiting {
-	uint64_t total_ns, sampled_ns;
+	uint64_t total_ns, began_ns, sampled_ns;
 	VEC(struct waiter) list; /* by id */
 };
 
