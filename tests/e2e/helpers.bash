@@ -269,7 +269,7 @@ fence_is_empty() {
 no_survivors() {
 	local pid
 	! fence_is_empty || return 0
-	[[ $(jq -r .fd_source "$REPORT" 2>/dev/null) == fentry ]] || return
+	[[ $(jq -r .host.fd_source "$REPORT" 2>/dev/null) == fentry ]] || return
 	for pid in $(<"$FENCE/cgroup.procs"); do
 		[[ $(cat "/proc/$pid/comm" 2>/dev/null || echo bursar-detach) == bursar-detach ]] || return
 	done
