@@ -124,16 +124,30 @@ static void flush(struct client *client)
 		ask_for_turn(client);
 }
 
-static void shed_backlog(struct server *server)
+static size_t unread_by(const struct server *server, uid_t user)
 {
-	while (server->backlog > SERVER_BACKLOG_MAX) {
-		struct client *client, *worst = TAILQ_FIRST(&server->clients);
+	const struct client *client;
+	size_t unread = 0;
+
+	TAILQ_FOREACH(client, &server->clients, link)
+		unread += client->peer.uid == user ? evbuffer_get_length(client->output) : 0;
+	return unread;
+}
+
+/* Each user has a limit of its own, so that one user's unread replies never cost another a client.
+ */
+static void shed_backlog(struct server *server, uid_t user)
+{
+	while (server->backlog > SERVER_BACKLOG_MAX &&
+	       unread_by(server, user) > SERVER_BACKLOG_MAX) {
+		struct client *client, *worst = NULL;
 
 		TAILQ_FOREACH(client, &server->clients, link)
-			if (evbuffer_get_length(client->output) >
-			    evbuffer_get_length(worst->output))
+			if (client->peer.uid == user &&
+			    (!worst || evbuffer_get_length(client->output) >
+					       evbuffer_get_length(worst->output)))
 				worst = client;
-		client_close(worst);
+		client_close(must(worst));
 	}
 }
 
@@ -146,7 +160,7 @@ static void send_text(struct client *client, const char *text, size_t length)
 		out_of_memory();
 	client->server->backlog += length;
 	flush(client);
-	shed_backlog(client->server);
+	shed_backlog(client->server, client->peer.uid);
 }
 
 struct wire_line error_line(const char *message)

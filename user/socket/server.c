@@ -36,9 +36,13 @@ static int make_room(struct server *server, const struct ucred *peer)
 		if (!idle && client_is_idle(client))
 			idle = client;
 	}
+	if (server->shared_by_users && own && own + server->client_count >= limit)
+		return fail(EMFILE,
+			    "one user is limited to %zu connections now, so that as many stay free "
+			    "for others",
+			    own);
 	if (own >= limit / 2)
-		return fail(EMFILE, "one %s is limited to %zu connections",
-			    server->shared_by_users ? "user" : "process", limit / 2);
+		return fail(EMFILE, "one process is limited to %zu connections", limit / 2);
 	if (server->client_count < limit)
 		return 0;
 	if (!idle)

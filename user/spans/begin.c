@@ -12,6 +12,8 @@
 #define OPEN_IN_PROCESS_MAX 128
 #define OPEN_IN_JOB_MAX 240
 #define OPEN_OF_USER_MAX 384
+/* In the agent. These need no account, but each is kept until the last of its overlap has ended. */
+#define OVERLAPPING_OF_USER_MAX 40000
 
 static const char span_kind[] = "span";
 
@@ -245,7 +247,6 @@ static int start_job(struct span *span, struct job *parent)
 		.style = span->reach == REACH_CHILD ? JOB_WHOLE : JOB_LIGHT,
 		.parent = parent,
 		.owner = span->owner,
-		.limits_growth = span->growth_bytes,
 		.done = span->reach == REACH_CHILD ? on_child_done : NULL,
 		.context = span,
 	};
@@ -285,6 +286,22 @@ static int open_for_thread(struct span *span)
 	return 0;
 }
 
+static int check_overlaps(const struct spans *spans, uid_t owner)
+{
+	const struct span *span;
+	double kept = 0;
+
+	vec_foreach(host, &spans->hosts)
+		TAILQ_FOREACH(span, &(*host)->open, link)
+			if (span->overlap && span->owner == owner)
+				kept += (double)span->overlap->members.count /
+					(double)span->overlap->open;
+	if (spans->welcome && kept > OVERLAPPING_OF_USER_MAX - 0.5)
+		return fail(ENOSPC, "a user can have at most %d spans that overlap without a break",
+			    OVERLAPPING_OF_USER_MAX);
+	return 0;
+}
+
 static int find_outer(struct span *span, const char *inside)
 {
 	struct span *other;
@@ -310,7 +327,7 @@ static int find_outer(struct span *span, const char *inside)
 static int open_for_process(struct span *span, const char *inside)
 {
 	struct core *core = span->host->core;
-	int error = find_outer(span, inside) ?: overlap_join(span);
+	int error = check_overlaps(span->host->spans, span->owner) ?: find_outer(span, inside) ?: overlap_join(span);
 
 	if (error || span->overlap)
 		return error;
