@@ -2,19 +2,15 @@
  * Limits, and their breach. The kernel holds running tasks to theirs. Sleep is judged here, and so
  * is the wall clock, in order to take evidence first; the kernel steps in if we are late.
  */
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 
-#include "base/procfs.h"
 #include "core/internal.h"
 
 #define DEADLINE_MARGIN_MAX (30 * SECOND)
 #define KERNEL_STEPS_IN_AFTER (20 * MILLISECOND)
 #define SAMPLE_LEAD (25 * MILLISECOND) /* more than two ticks */
 #define LATELY_MAX (5 * SECOND)
-#define STALL_CPU_SHARE 50 /* "next to no CPU" is less than one part in this many */
-#define STALL_LOOKS 16
 #define BACKSTOP_PAUSE (10 * MILLISECOND)
 #define LEVELS_PAUSE (250 * MILLISECOND)
 #define CHECK_PAUSE_MIN (200 * MICROSECOND)
@@ -26,37 +22,6 @@ static enum budget wall_budget(const struct budgets *budgets)
 	if (deadline && (!wall || deadline < wall))
 		return BUDGET_DEADLINE;
 	return wall ? BUDGET_WALL : BUDGET_NONE;
-}
-
-static bool limits_sleep(const struct job *job)
-{
-	return job->budgets.limit[BUDGET_BLOCKED] || job->budgets.limit[BUDGET_STALL];
-}
-
-/* How long bursar itself has waited for a CPU. */
-static uint64_t own_wait_ns(void)
-{
-	auto_free char *times = procfs_read(AT_FDCWD, "/proc/self/schedstat", NULL);
-
-	return times ? strtoull(times + strcspn(times, " "), NULL, 10) : 0;
-}
-
-void job_discount_own_delay(struct job *job, uint64_t since)
-{
-	for (; job; job = job->setup.parent) {
-		if (!limits_sleep(job))
-			continue;
-
-		struct books books = account_books(job->core->engine, job->account);
-		__auto_type served = &job->budgets.served;
-		uint64_t asleep = MAX(books.state_ns[STATE_ASLEEP], served->asleep_ns);
-		uint64_t own_wait = MAX(own_wait_ns(), served->own_wait_ns);
-
-		served->excused_ns += MIN(asleep - served->asleep_ns,
-					  books.now - since + own_wait - served->own_wait_ns);
-		served->asleep_ns = asleep;
-		served->own_wait_ns = own_wait;
-	}
 }
 
 void budgets_rescale(struct job *job)
@@ -77,7 +42,7 @@ void budgets_arm(struct job *job)
 	for (int budget = 0; budget < BUDGET_COUNT; budget++)
 		limit[budget] = options->limit[budget];
 	limit[BUDGET_DEADLINE] -= MIN(DEADLINE_MARGIN_MAX, limit[BUDGET_DEADLINE] / 4);
-	job->budgets.served.own_wait_ns = limits_sleep(job) ? own_wait_ns() : 0;
+	idle_begin(job);
 	account->grace_ns = options->grace_ns;
 	if (!options->report_only)
 		account->first_signal = options->grace_ns ? options->signal : SIGKILL;
@@ -144,6 +109,7 @@ static void act_on_breach(struct job *job, enum budget budget)
 		hang_gather(&budgets->hang, job->core, job->account, job->setup.owner,
 			    outside_viewer(job));
 		budgets->hang.kind = diagnose(job, &books);
+		hang_note_polling(&budgets->hang, &job->idle.polling, job->idle.progress.since);
 	}
 	live_account(job)->sample_from = 0;
 	if (!job->setup.options->report_only)
@@ -184,23 +150,6 @@ static uint64_t judge(struct job *job, enum budget budget, uint64_t used, uint64
 	return limit && used < limit ? now + MAX(limit - used, CHECK_PAUSE_MIN) : NEVER;
 }
 
-static uint64_t judge_stall(struct job *job, const struct books *books)
-{
-	struct books *from = &job->budgets.stall_from;
-	uint64_t limit = job->budgets.limit[BUDGET_STALL];
-
-	if (!limit)
-		return NEVER;
-	if (books->cpu_ns > from->cpu_ns + limit / STALL_CPU_SHARE ||
-	    books->state_ns[STATE_ASLEEP] < from->state_ns[STATE_ASLEEP])
-		*from = *books;
-
-	uint64_t asleep = books->state_ns[STATE_ASLEEP] - from->state_ns[STATE_ASLEEP];
-	uint64_t due = judge(job, BUDGET_STALL, asleep, books->now);
-
-	return MIN(due, books->now + MAX(limit / STALL_LOOKS, MILLISECOND));
-}
-
 static uint64_t judge_wall(struct job *job, const struct books *books)
 {
 	enum budget budget = wall_budget(&job->budgets);
@@ -224,13 +173,9 @@ static uint64_t judge_clocks(struct job *job, const struct books *now)
 	if (job->has_members && !now->levels[LEVEL_PROCS].live)
 		return NEVER;
 
-	struct books own = *now;
-
-	own.state_ns[STATE_ASLEEP] -=
-		MIN(own.state_ns[STATE_ASLEEP], job->budgets.served.excused_ns);
-
-	uint64_t wall = judge_wall(job, now), stall = judge_stall(job, &own);
-	uint64_t blocked = judge(job, BUDGET_BLOCKED, own.state_ns[STATE_ASLEEP], now->now);
+	uint64_t wall = judge_wall(job, now);
+	uint64_t stall = judge(job, BUDGET_STALL, job->idle.progress.certain_ns, now->now);
+	uint64_t blocked = judge(job, BUDGET_BLOCKED, idle_blocked_ns(&job->idle), now->now);
 
 	return MIN(wall, MIN(stall, blocked));
 }
@@ -313,7 +258,8 @@ static void end_if_out_of_room(struct job *job, const struct books *books)
 
 uint64_t budgets_step(struct job *job, const struct books *books)
 {
-	uint64_t due = NEVER;
+	bool counting = !job->budgets.clocks_stopped && !job->killing.account;
+	uint64_t idle = counting ? idle_step(job, books) : NEVER, due = NEVER;
 
 	end_if_out_of_room(job, books);
 	if (!live_account(job)->exceeded) {
@@ -324,6 +270,6 @@ uint64_t budgets_step(struct job *job, const struct books *books)
 		due = MIN(MIN(cpu, levels), MIN(clocks, memory));
 	}
 	if (job->budgets.exceeded)
-		return NEVER;
-	return live_account(job)->exceeded ? take_over_breach(job, books->now) : due;
+		return idle;
+	return live_account(job)->exceeded ? take_over_breach(job, books->now) : MIN(due, idle);
 }

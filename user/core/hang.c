@@ -3,79 +3,16 @@
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "core/holdings.h"
 #include "core/peer.h"
+#include "core/syscall_waits.h"
 
 #define SOCKETS_TRIED 16
+#define POLL_WAKEUPS_MIN 3
 #define SEARCH_TIMEOUT (200 * MILLISECOND) /* the kill waits for it */
-
-enum object {
-	NO_FD,
-	FIRST_ARGUMENT,
-	MANY_FDS,
-};
-
-struct sleep {
-	short syscall;
-	enum object object;
-	const char *words;
-};
-
-static const struct sleep sleeps[] = {
-	{ SYS_read, FIRST_ARGUMENT, "reading" },
-	{ SYS_readv, FIRST_ARGUMENT, "reading" },
-	{ SYS_pread64, FIRST_ARGUMENT, "reading" },
-	{ SYS_recvfrom, FIRST_ARGUMENT, "reading" },
-	{ SYS_recvmsg, FIRST_ARGUMENT, "reading" },
-	{ SYS_recvmmsg, FIRST_ARGUMENT, "reading" },
-	{ SYS_splice, FIRST_ARGUMENT, "splicing from" },
-	{ SYS_write, FIRST_ARGUMENT, "writing to" },
-	{ SYS_writev, FIRST_ARGUMENT, "writing to" },
-	{ SYS_pwrite64, FIRST_ARGUMENT, "writing to" },
-	{ SYS_sendto, FIRST_ARGUMENT, "writing to" },
-	{ SYS_sendmsg, FIRST_ARGUMENT, "writing to" },
-	{ SYS_sendmmsg, FIRST_ARGUMENT, "writing to" },
-	{ SYS_sendfile, FIRST_ARGUMENT, "writing to" },
-	{ SYS_accept, FIRST_ARGUMENT, "a client of" },
-	{ SYS_accept4, FIRST_ARGUMENT, "a client of" },
-	{ SYS_connect, FIRST_ARGUMENT, "connecting" },
-	{ SYS_flock, FIRST_ARGUMENT, "a lock on" },
-	{ SYS_fcntl, FIRST_ARGUMENT, "a lock on" },
-	{ SYS_fsync, FIRST_ARGUMENT, "syncing" },
-	{ SYS_fdatasync, FIRST_ARGUMENT, "syncing" },
-	{ SYS_ioctl, FIRST_ARGUMENT, "an ioctl on" },
-	{ SYS_poll, MANY_FDS, "poll" },
-	{ SYS_ppoll, MANY_FDS, "poll" },
-	{ SYS_select, MANY_FDS, "select" },
-	{ SYS_pselect6, MANY_FDS, "select" },
-	{ SYS_epoll_wait, MANY_FDS, "epoll" },
-	{ SYS_epoll_pwait, MANY_FDS, "epoll" },
-	{ SYS_epoll_pwait2, MANY_FDS, "epoll" },
-	{ SYS_io_uring_enter, MANY_FDS, "io_uring" },
-	{ SYS_futex, NO_FD, "a futex (a lock, a condition or a join)" },
-	{ SYS_futex_waitv, NO_FD, "a futex (a lock, a condition or a join)" },
-	{ SYS_wait4, NO_FD, "a child" },
-	{ SYS_waitid, NO_FD, "a child" },
-	{ SYS_vfork, NO_FD, "a child's exec" },
-	{ SYS_clone, NO_FD, "a child's exec" },
-	{ SYS_clone3, NO_FD, "a child's exec" },
-	{ SYS_nanosleep, NO_FD, "a timer" },
-	{ SYS_clock_nanosleep, NO_FD, "a timer" },
-	{ SYS_restart_syscall, NO_FD, "a timer or poll, resumed after a signal" },
-	{ SYS_pause, NO_FD, "a signal" },
-	{ SYS_rt_sigsuspend, NO_FD, "a signal" },
-	{ SYS_rt_sigtimedwait, NO_FD, "a signal" },
-	{ SYS_open, NO_FD, "opening a file, perhaps a FIFO" },
-	{ SYS_openat, NO_FD, "opening a file, perhaps a FIFO" },
-	{ SYS_semop, NO_FD, "a semaphore" },
-	{ SYS_semtimedop, NO_FD, "a semaphore" },
-	{ SYS_msgrcv, NO_FD, "a message queue" },
-	{ SYS_mq_timedreceive, NO_FD, "a message queue" },
-};
 
 struct open_fd {
 	uint32_t pid, number;
@@ -105,6 +42,7 @@ static void add_thread(void *context, const struct event_head *event)
 	    may_see(gathering->viewer, proc_of(engine, thread_at(engine, seen->thread))->uid))
 		*vec_push(&gathering->hang->threads) =
 			(struct hung_thread){ .seen = *seen,
+					      .since = thread_by_slot(engine, seen->thread).since,
 					      .stack = core_stack(gathering->core,
 								  gathering->viewer, seen->stack) };
 }
@@ -193,22 +131,20 @@ static void explain_many_fds(struct gathering *gathering, struct hung_thread *th
 static void explain(struct gathering *gathering, struct hung_thread *thread)
 {
 	const struct evidence_event *seen = &thread->seen;
-	const struct sleep *sleep = sleeps;
+	const struct syscall_wait *sleep = syscall_wait_of(seen->syscall);
 
 	if (seen->state != STATE_ASLEEP && seen->state != STATE_IO)
 		return;
-	while (sleep < sleeps + ARRAY_SIZE(sleeps) && sleep->syscall != seen->syscall)
-		sleep++;
-	if (sleep == sleeps + ARRAY_SIZE(sleeps)) {
+	if (!sleep) {
 		if (seen->syscall >= 0)
 			thread->waits_on =
 				format_string("system call %lld", (long long)seen->syscall);
-	} else if (sleep->object == NO_FD) {
+	} else if (sleep->awaited == AWAITS_NO_FD) {
 		thread->waits_on = must(strdup(sleep->words));
 	} else {
 		list_fds(gathering, seen);
-		(sleep->object == MANY_FDS ? explain_many_fds : explain_one_fd)(gathering, thread,
-										sleep->words);
+		(sleep->awaited == AWAITS_MANY_FDS ? explain_many_fds : explain_one_fd)(
+			gathering, thread, sleep->words);
 	}
 }
 
@@ -224,4 +160,20 @@ void hang_gather(struct hang *hang, struct core *core, uint32_t account, uid_t v
 	vec_foreach(thread, &hang->threads)
 		explain(&gathering, thread);
 	forget_fds(&gathering);
+}
+
+/* What woke only early in the stretch was on its way into the hang. */
+void hang_note_polling(struct hang *hang, const struct polling *polling, uint64_t since)
+{
+	uint64_t halfway = since + (now_ns() - since) / 2;
+
+	if (polling->wakeups < POLL_WAKEUPS_MIN || strcmp(hang->kind, "hang") != 0)
+		return;
+	vec_foreach(thread, &hang->threads) {
+		thread->polls = thread->since > halfway;
+		hang->polling.wakeups = thread->polls ? polling->wakeups : hang->polling.wakeups;
+	}
+	for (size_t i = 0; i < polling->count && hang->polling.wakeups; i++)
+		if (polling->items[i].count > 1)
+			hang->polling.items[hang->polling.count++] = polling->items[i];
 }

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "core/hang.h"
 #include "core/holdings.h"
+#include "core/idle.h"
 #include "core/job.h"
 #include "core/rows.h"
 #include "core/timeline.h"
@@ -19,12 +20,7 @@ struct budgets {
 	uint64_t limit[BUDGET_COUNT]; /* as enforced */
 	bool judge_levels;	      /* members have been adopted, which no hook judges */
 	bool clocks_stopped;	      /* only the limits on CPU and on what is held still count */
-	struct books stall_from;      /* where the present stretch without work began */
 	struct books lately;	      /* a little before the wall limit: tells a hang from a loop */
-	struct {
-		uint64_t excused_ns;
-		uint64_t asleep_ns, own_wait_ns; /* as of the last call */
-	} served;				 /* see job_discount_own_delay() */
 	uint64_t memory_due, memory_seen;
 	const struct proc *growing;
 	uint64_t growth;    /* see job_limit_growth() */
@@ -93,6 +89,7 @@ struct job {
 	struct books at_command_end, books;
 
 	struct budgets budgets;
+	struct idle idle;
 	struct killing killing;
 	struct execs execs;
 	struct leftovers_state leftovers;

@@ -27,6 +27,8 @@ static void on_event(void *context, const struct event_head *event)
 	switch (event->type) {
 	case EVENT_EXEC:
 		execs_note(job, proc);
+		if (may_see(job->setup.owner, proc->uid))
+			idle_note_exec(&job->idle, proc->comm);
 		spare_stacks(job, proc->exe);
 		break;
 	case EVENT_FINISHED:
@@ -212,6 +214,7 @@ void job_free(struct job *job)
 	stack_put(job->budgets.breach_stack);
 	hang_free(&job->budgets.hang);
 	execs_free(&job->execs);
+	idle_free(&job->idle);
 	vec_free(&job->leftovers.list);
 	rows_free(&job->rows);
 	timeline_free(&job->timeline);

@@ -56,6 +56,9 @@ void job_limit_growth(struct job *job, const struct proc *proc, uint64_t bytes);
  */
 void job_discount_own_delay(struct job *job, uint64_t since);
 
+/* The same for a wait that has only begun: call it with true, and afterwards with false. */
+void job_hold_clocks(struct job *job, bool hold);
+
 /* With its status as a shell gives it. The job then deals with the leftovers. */
 void job_command_ended(struct job *job, int status);
 /* For the report: bursar got this signal. A job that waits for leftovers stops waiting. */

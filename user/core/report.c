@@ -212,6 +212,7 @@ struct report *job_take_report(struct job *job)
 	job_report_so_far(job);
 	report->findings = job_findings(job);
 	report->command_exit = job->command_exit;
+	report->longest_stall_ns = job->idle.measured ? (int64_t)job->idle.progress.longest_ns : -1;
 	report->interrupted = job->interrupted;
 	report->books = job->books;
 	report->cpus = job->core->cpus;

@@ -16,6 +16,7 @@
 #define SEARCH_TIMEOUT SECOND
 #define SERVERS_MAX 64
 #define THREADS_SAMPLED_MAX 512
+#define WAIT_CARRIED_MAX SECOND
 #define MISSES_MAX 4 /* a job that asks again and again is not always found waiting */
 
 static bool pids_have(const struct pids *pids, pid_t pid)
@@ -178,7 +179,7 @@ static bool read_times(pid_t pid, struct server_times *times, bool *runnable, un
 	return true;
 }
 
-void servers_update(struct servers *servers, const struct pids *found)
+void servers_update(struct servers *servers, const struct pids *found, uint64_t unseen_ns)
 {
 	size_t kept = 0;
 
@@ -189,7 +190,7 @@ void servers_update(struct servers *servers, const struct pids *found)
 	}
 	servers->list.count = kept;
 	vec_foreach(pid, &found->list) {
-		struct local_server fresh = { .pid = *pid };
+		struct local_server fresh = { .pid = *pid, .unseen_ns = unseen_ns };
 		bool known = false, runnable = false;
 
 		vec_foreach(server, &servers->list)
@@ -200,10 +201,10 @@ void servers_update(struct servers *servers, const struct pids *found)
 	}
 }
 
-struct server_times servers_sample(struct servers *servers, uint64_t passed_ns)
+struct server_times servers_sample(struct servers *servers, uint64_t passed_ns, uint64_t asleep_ns)
 {
-	struct server_times used = { 0 };
 	unsigned budget = THREADS_SAMPLED_MAX;
+	uint64_t cpu_ns = 0, longest_ns = 0;
 
 	vec_foreach(server, &servers->list) {
 		struct server_times now, seen = server->seen;
@@ -211,14 +212,22 @@ struct server_times servers_sample(struct servers *servers, uint64_t passed_ns)
 
 		if (!budget || !read_times(server->pid, &now, &runnable, &budget))
 			continue;
+		if (runnable && now.cpu_ns == seen.cpu_ns)
+			now.wait_ns = MAX(now.wait_ns, seen.wait_ns + passed_ns);
+
+		uint64_t waited = now.wait_ns - MIN(now.wait_ns, seen.wait_ns);
+
+		/* One that is starved when it is first measured has been so before. */
+		if (2 * waited >= passed_ns)
+			waited += server->unseen_ns;
+		server->unseen_ns = waited || !runnable ? 0 : server->unseen_ns;
 		server->seen = now;
-		used.cpu_ns += now.cpu_ns - MIN(now.cpu_ns, seen.cpu_ns);
-		if (runnable && now.cpu_ns == seen.cpu_ns) {
-			used.wait_ns += passed_ns;
-			server->seen.wait_ns = MAX(now.wait_ns, seen.wait_ns + passed_ns);
-		} else {
-			used.wait_ns += now.wait_ns - MIN(now.wait_ns, seen.wait_ns);
-		}
+		cpu_ns += now.cpu_ns - MIN(now.cpu_ns, seen.cpu_ns);
+		longest_ns = MAX(longest_ns, waited);
 	}
-	return used;
+
+	uint64_t wait_ns = servers->wait_ns + longest_ns, excused = MIN(wait_ns, asleep_ns);
+
+	servers->wait_ns = MIN(wait_ns - excused, WAIT_CARRIED_MAX);
+	return (struct server_times){ cpu_ns, excused };
 }

@@ -31,12 +31,14 @@ struct local_server {
 	pid_t pid;
 	unsigned misses; /* searches in a row that have not found it */
 	struct server_times seen;
+	uint64_t unseen_ns; /* for how long it may have served the job before it was found */
 };
 
 struct servers {
 	VEC(struct local_server) list;
+	uint64_t wait_ns; /* not yet set against the job's sleep */
 };
 
-void servers_update(struct servers *servers, const struct pids *found);
-/* What they have used since the last call, which was `passed_ns` ago. */
-struct server_times servers_sample(struct servers *servers, uint64_t passed_ns);
+void servers_update(struct servers *servers, const struct pids *found, uint64_t unseen_ns);
+/* Their CPU time since the last call, and how much of `asleep_ns` their waits account for. */
+struct server_times servers_sample(struct servers *servers, uint64_t passed_ns, uint64_t asleep_ns);

@@ -57,11 +57,15 @@ json_t *hang_json(const struct hang *hang)
 		[STATE_WAITING] = "runnable", [STATE_RUNNING] = "running",
 	};
 
-	return !hang->kind ? json_null() : json_pack("{ss sI so}",
+	return !hang->kind ? json_null() : json_pack("{ss sI so? so}",
 		"kind", hang->kind, "omitted", hang->omitted,
-		"threads", ARRAY_OF(it, &hang->threads, json_pack("{si si so ss? so so? so}",
+		"polling", !hang->polling.wakeups ? NULL : json_pack("{sI so}",
+			"wakeups", hang->polling.wakeups,
+			"commands", ARRAY_OF(it, &hang->polling, json_pack("{so sI}",
+				"comm", json_text_sized(it->comm, COMM_SIZE), "count", it->count))),
+		"threads", ARRAY_OF(it, &hang->threads, json_pack("{si si so sb ss? so so? so}",
 			"pid", it->seen.pid, "tid", it->seen.tid,
-			"comm", json_text_sized(it->seen.comm, COMM_SIZE),
+			"comm", json_text_sized(it->seen.comm, COMM_SIZE), "polls", it->polls,
 			"state", states[it->seen.state], "waits_on", json_text(it->waits_on),
 			"peer", !it->has_peer ? NULL : json_pack("{so so}",
 				"pid", pid_json(&it->peer), "comm", comm_json(&it->peer)),
@@ -182,7 +186,7 @@ static json_t *job_json(const struct report *report)
 	struct utsname system;
 
 	uname(&system);
-	return json_pack("{s{ss so si ss? sb sb} so so so sI sI sI s{so so so} s{sI sI} s{sI sI} s{sI}"
+	return json_pack("{s{ss so si ss? sb sb} so so so sI so sI sI s{so so so} s{sI sI} s{sI sI} s{sI}"
 			 " so? so so so so? sI}",
 		"host", "bursar", BURSAR_VERSION, "kernel", json_text(system.release),
 			"cpus", report->cpus, "fd_source", report->fd_source,
@@ -192,6 +196,7 @@ static json_t *job_json(const struct report *report)
 		"hang", hang_json(&diagnosis->hang),
 		"wall_split", wall_split_json(books->state_ns),
 		"stopped_ns", books->state_ns[STATE_STOPPED],
+		"longest_stall_ns", number_if(report->longest_stall_ns >= 0, report->longest_stall_ns),
 		"cpu_ns", books->cpu_ns,
 		"wait_ns", books->wait_ns,
 		"fds", "opened", number_if(fds, levels[LEVEL_FDS].made),

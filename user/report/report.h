@@ -34,11 +34,24 @@ struct budget_report {
 	struct stack *stack;
 };
 
+#define RETRIED_MAX 8
+
+/* What a job has done since its last progress. */
+struct polling {
+	uint64_t wakeups;
+	struct retried { /* the programs that it has started */
+		char comm[COMM_SIZE];
+		uint64_t count;
+	} items[RETRIED_MAX];
+	size_t count;
+};
+
 struct hung_thread {
 	struct evidence_event seen;
 	struct stack *stack;
 	char *waits_on;
-	bool has_peer;
+	uint64_t since; /* when its state last changed */
+	bool polls, has_peer;
 	struct task_name peer;
 };
 
@@ -47,6 +60,7 @@ struct hang {
 	const char *kind; /* static; NULL if there was none */
 	VEC(struct hung_thread) threads;
 	size_t omitted;
+	struct polling polling; /* zeros unless it polls */
 };
 
 struct neighbour {
@@ -147,6 +161,7 @@ struct report {
 	struct cpu_includes cpu_includes;
 	const char *fd_source; /* static; NULL if fds were not followed */
 	uint64_t lost_events;
+	int64_t longest_stall_ns; /* -1 if it was not measured */
 	VEC(struct process_row) processes;
 	VEC(struct process_note) leftovers, released;
 	VEC(struct sample) timeline;

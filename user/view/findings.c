@@ -131,6 +131,39 @@ static void tell_threads(struct findings *findings, const struct group *group)
 	}
 }
 
+/* With the programs that it started, or else with the threads that woke. */
+static void find_polling(struct findings *findings, const json_t *hang)
+{
+	const json_t *polling = field(hang, "polling"), *commands = field(polling, "commands"),
+		     *row;
+	auto_free char *with = NULL;
+	size_t i, named = 0;
+
+	json_array_foreach(json_array_size(commands) ? commands : field(hang, "threads"), i, row) {
+		if (!(has_number(row, "count") || json_is_true(field(row, "polls"))) ||
+		    ++named > NAMED_MAX)
+			continue;
+
+		auto_free char *before = with;
+		auto_free char *name =
+			has_number(row, "count")
+				? format_string("%s %s", text_or(row, "comm", "?"),
+						say_many(number(row, "count"), "time").text)
+				: phrase_thread(row);
+
+		with = before ? format_string("%s, %s", before, name) : take(name);
+	}
+	if (with && json_array_size(commands))
+		findings_add(
+			findings, TOPIC_HANG,
+			format_string("It polls: since its last progress it started %s.", with));
+	else if (with)
+		findings_add(findings, TOPIC_HANG,
+			     format_string("It polls: since its last progress it woke %s, in %s.",
+					   say_many(number(polling, "wakeups"), "time").text,
+					   with));
+}
+
 static void find_hang(struct findings *findings, const json_t *hang)
 {
 	static const char *const alike[] = { "comm", "state", "waits_on", NULL };
@@ -145,6 +178,7 @@ static void find_hang(struct findings *findings, const json_t *hang)
 	for (size_t i = 0; i < ARRAY_SIZE(diagnoses); i++)
 		if (text_is(hang, "kind", diagnoses[i][0]))
 			findings_add(findings, TOPIC_HANG, format_string("%s", diagnoses[i][1]));
+	find_polling(findings, hang);
 	for (size_t i = 0; i < groups.list.count; i++) {
 		if (i < findings->most)
 			tell_threads(findings, &groups.list.items[i]);

@@ -5,6 +5,8 @@
 #include "view/figures.h"
 #include "view/views.h"
 
+#define NOTABLE_STALL_NS 1e8
+
 #define FRAMES_MAX 24
 #define CLIP_BYTES 200
 
@@ -132,6 +134,13 @@ static void put_wall(FILE *out, const json_t *report)
 			say_duration(number(report, "stopped_ns")).text);
 }
 
+static void put_stall(FILE *out, const json_t *report)
+{
+	if (number(report, "longest_stall_ns") >= NOTABLE_STALL_NS)
+		fprintf(out, "%s without progress at the longest",
+			say_duration(number(report, "longest_stall_ns")).text);
+}
+
 static void put_cpu(FILE *out, const json_t *report)
 {
 	double limit = number(field(field(report, "budget"), "limits"), "cpu");
@@ -221,8 +230,9 @@ json_t *phrase_totals(const json_t *report)
 		const char *label;
 		view_fn *put;
 	} lines[] = {
-		{ "wall", put_wall },	{ "CPU", put_cpu },	     { "peak", put_peaks },
-		{ "in all", put_made }, { "leaks", put_leak_check }, { "spans", put_spans },
+		{ "wall", put_wall },	{ "stall", put_stall }, { "CPU", put_cpu },
+		{ "peak", put_peaks },	{ "in all", put_made }, { "leaks", put_leak_check },
+		{ "spans", put_spans },
 	};
 	json_t *totals = json_object();
 
