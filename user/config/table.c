@@ -34,7 +34,7 @@ const struct option_row option_rows[] = {
 	{ "blocked", "DUR", &duration_value, FIELD(limit[BUDGET_BLOCKED]), FOR_BUDGETS, IN_POLICY,
 	  "total time with every member asleep: bounds hangs", NULL },
 	{ "stall", "DUR", &duration_value, FIELD(limit[BUDGET_STALL]), FOR_BUDGETS, IN_POLICY,
-	  "the same, in one stretch with next to no CPU used", NULL },
+	  "the same, in one stretch without progress", NULL },
 	{ "wall", "DUR", &duration_value, FIELD(limit[BUDGET_WALL]), FOR_BUDGETS, IN_POLICY,
 	  "plain wall time", NULL },
 	{ "deadline", "DUR", &duration_value, FIELD(limit[BUDGET_DEADLINE]), FOR_BUDGETS, IN_POLICY,
