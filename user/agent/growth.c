@@ -140,7 +140,7 @@ struct leaks *growth_scan(struct growth_check *growth, struct core *core, struct
 		ask_zombies(core->engine, account, note_zombie, &pass);
 	growth_free(growth);
 	growth->baselines = pass.seen;
-	return holdings_finish(&pass.holdings);
+	return pass.holdings.leaks;
 }
 
 void growth_free(struct growth_check *growth)

@@ -15,8 +15,7 @@ struct growth_check {
 
 /*
  * Takes the baselines that are due. Returns what is newer than its baseline and older than the
- * job's
- * --settle, judged by the job's rules.
+ * job's --settle, as a set that has yet to be finished.
  */
 struct leaks *growth_scan(struct growth_check *growth, struct core *core, struct job *job);
 void growth_free(struct growth_check *growth);

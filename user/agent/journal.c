@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/worker.h"
 #include "config/options.h"
 #include "report/json.h"
 #include "view/views.h"
@@ -55,6 +56,7 @@ void journal_free(struct journal *journal)
 {
 	if (!journal)
 		return;
+	work_finish(WORK_REPORT);
 	flush(journal, PARTING_MS);
 	event_free(journal->retry);
 	evbuffer_free(journal->backlog);
@@ -72,19 +74,63 @@ static json_t *time_now(void)
 	return json_sprintf("%s.%03dZ", text, (int)(now % SECOND / MILLISECOND));
 }
 
-void journal_write(struct journal *journal, const char *event, json_t *fields)
+struct line {
+	struct journal *journal;
+	json_t *entry;
+	describe_fn *describe;
+	void *subject;
+	char *text;
+};
+
+static struct line *line_new(struct journal *journal, const char *event, json_t *fields)
 {
-	json_auto_t *entry = must(json_pack("{so ss}", "time", time_now(), "event", event));
+	struct line *line = must(calloc(1, sizeof(*line)));
 
-	json_object_update_new(entry, fields);
+	line->journal = journal;
+	line->entry = must(json_pack("{so ss}", "time", time_now(), "event", event));
+	json_object_update_new(line->entry, fields);
+	return line;
+}
 
-	auto_free char *line = view_render(json_print_compact, entry, NULL);
+static void render(void *context)
+{
+	struct line *line = context;
 
-	if (evbuffer_get_length(journal->backlog) + strlen(line) >= JOURNAL_BACKLOG_MAX)
+	if (line->describe)
+		json_object_update_new(line->entry, line->describe(line->subject));
+	line->text = view_render(json_print_compact, line->entry, NULL);
+	json_decref(line->entry);
+}
+
+static void append(void *context)
+{
+	auto_free struct line *line = context;
+	auto_free char *text = line->text;
+	struct journal *journal = line->journal;
+
+	if (evbuffer_get_length(journal->backlog) + strlen(text) >= JOURNAL_BACKLOG_MAX)
 		journal->dropped++;
 	else
-		evbuffer_add_printf(journal->backlog, "%s\n", line);
+		evbuffer_add_printf(journal->backlog, "%s\n", text);
 	flush(journal, 0);
+}
+
+void journal_write(struct journal *journal, const char *event, json_t *fields)
+{
+	struct line *line = line_new(journal, event, fields);
+
+	render(line);
+	append(line);
+}
+
+void journal_write_later(struct journal *journal, const char *event, json_t *fields, uid_t user,
+			 describe_fn *describe, void *subject)
+{
+	struct line *line = line_new(journal, event, fields);
+
+	line->describe = describe;
+	line->subject = subject;
+	work_start(WORK_REPORT, user, render, append, line);
 }
 
 uint64_t journal_dropped(const struct journal *journal)
@@ -113,4 +159,11 @@ json_t *journal_summary(const struct report *report)
 			 report->books.wait_ns, "lost_events", report->lost_events, "exceeded",
 			 budget_name(report->diagnosis->budget.exceeded), "leaks",
 			 report->leaks ? journal_counts(report->leaks) : NULL);
+}
+
+json_t *journal_take_summary(void *subject)
+{
+	auto_report struct report *report = subject;
+
+	return journal_summary(report);
 }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "core/operator.h"
+#include "report/json.h"
 #include "spans/spans.h"
 
 bool tenant_is_budgeted(const struct tenant *tenant)
@@ -12,30 +13,45 @@ bool tenant_is_budgeted(const struct tenant *tenant)
 	return options_kill(&tenant->options) || options_kill(&tenant->terms.options);
 }
 
-static void log_verdict(const struct tenant *tenant, const char *kind, const struct report *report,
-			bool by_operator)
+static void log_verdict(const struct tenant *tenant, const char *kind, bool by_operator,
+			describe_fn *describe, void *subject)
 {
-	json_t *fields = json_pack("{ss sI sO}", "kind", kind, "uid", (json_int_t)tenant->uid,
-				   "name", tenant->name);
-
-	json_object_update_new(fields, journal_summary(report));
-	json_object_set_new(fields, "by_operator", json_boolean(by_operator));
-	journal_write(tenant->agent->journal, "verdict", fields);
+	journal_write_later(tenant->agent->journal, "verdict",
+			    json_pack("{ss sI sO sb}", "kind", kind, "uid", (json_int_t)tenant->uid,
+				      "name", tenant->name, "by_operator", by_operator),
+			    tenant->uid, describe, subject);
 }
 
-static void count_verdict(struct tenant *tenant)
+/* On the user's worker. */
+static json_t *render(void *context)
 {
-	struct job_totals *totals = &tenant->agent->totals;
-	struct books books = job_books(tenant->job);
+	struct rendering *rendering = context;
+	auto_report struct report *report = rendering->report;
 
-	totals->verdicts[tenant->report->judgement.verdict]++;
-	totals->breaches[job_exceeded(tenant->job)]++;
-	totals->cpu_ns += books.cpu_ns;
-	totals->wait_ns += books.wait_ns;
+	report_finish(report);
+	rendering->verdict = report->judgement.verdict;
+	if (rendering->reply.length) {
+		auto_free char *text = report_text(report, REPORT_SENT_MAX);
+
+		wire_add(&rendering->reply, "report", text);
+	}
+	return journal_summary(report);
+}
+
+static void on_rendered(void *context)
+{
+	struct tenant *tenant = context;
+
+	tenant->rendering.report = NULL;
+	tenant->agent->totals.verdicts[tenant->rendering.verdict]++;
+	if (tenant->changed)
+		tenant->changed(tenant);
 }
 
 static void conclude(struct tenant *tenant)
 {
+	struct job_totals *totals = &tenant->agent->totals;
+	struct rendering *rendering = &tenant->rendering;
 	struct job *job = tenant->job;
 
 	spans_close(tenant->agent->spans, job);
@@ -43,14 +59,19 @@ static void conclude(struct tenant *tenant)
 	if (tenant->ceiling)
 		job_report_operator_budgets(job, &tenant->options, tenant->ceiling);
 	tenant->by_operator = job_exceeded_by_operator(job);
-	tenant->report = job_take_report(job);
-	report_finish(tenant->report);
-	tenant->has_strays =
-		job_books(job).lost[LOST_TASKS] &&
-		(tenant->by_operator ? options_kill(&tenant->terms.options)
-				     : job_exceeded(job) && options_kill(&tenant->options));
-	count_verdict(tenant);
-	log_verdict(tenant, job_setup_of(job)->kind, tenant->report, tenant->by_operator);
+	rendering->report = job_take_report(job);
+	if (tenant->client)
+		rendering->reply = wire_start("ok");
+	/* A budget has killed, but the books had no room for some members. */
+	if (tenant->client && job_books(job).lost[LOST_TASKS] &&
+	    (tenant->by_operator ? options_kill(&tenant->terms.options)
+				 : job_exceeded(job) && options_kill(&tenant->options)))
+		wire_add(&rendering->reply, "kill-rest", NULL);
+	totals->breaches[job_exceeded(job)]++;
+	totals->cpu_ns += job_books(job).cpu_ns;
+	totals->wait_ns += job_books(job).wait_ns;
+	log_verdict(tenant, job_setup_of(job)->kind, tenant->by_operator, render, rendering);
+	core_after_naming(tenant->uid, on_rendered, tenant);
 	agent_retire_job(tenant->agent, take(tenant->job));
 }
 
@@ -67,7 +88,7 @@ static void lift_ceiling(struct tenant *tenant)
 
 	if (lapses || (job_exceeded(ceiling) && !tenant->by_operator)) {
 		tenant->agent->totals.breaches[job_exceeded(ceiling)]++;
-		log_verdict(tenant, "leftovers", report, true);
+		log_verdict(tenant, "leftovers", true, journal_take_summary, take(report));
 	}
 	agent_retire_job(tenant->agent, ceiling);
 }
@@ -225,13 +246,17 @@ void tenant_abandon(struct tenant *tenant)
 
 void tenant_free(struct tenant *tenant)
 {
+	tenant->changed = NULL;
 	if (tenant->job)
 		conclude(tenant);
 	if (tenant->ceiling)
 		lift_ceiling(tenant);
+	/* Only an agent that is stopping frees one so early. */
+	if (tenant->rendering.report)
+		work_finish(WORK_REPORT);
 	options_free(&tenant->options);
 	json_decref(tenant->name);
-	report_free(tenant->report);
+	wire_free(&tenant->rendering.reply);
 	vec_free(&tenant->released);
 	free(tenant);
 }

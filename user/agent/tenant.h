@@ -8,6 +8,13 @@
 #include "agent/verified_peer.h"
 #include "agent/internal.h"
 
+/* While `report` is set, the rest belongs to the user's worker. */
+struct rendering {
+	struct report *report;
+	enum verdict verdict;
+	struct wire_line reply; /* empty if there is no client to send it to */
+};
+
 struct tenant {
 	struct agent *agent;
 	uid_t uid;
@@ -16,9 +23,8 @@ struct tenant {
 	struct terms terms;
 	struct job *job, *ceiling;
 	bool job_done, ceiling_done;
-	bool by_operator;      /* the report's breach is the ceiling's */
-	bool has_strays;       /* a budget killed, but the books had no room for some members */
-	struct report *report; /* once `job` is gone */
+	bool by_operator;	    /* the report's breach is the ceiling's */
+	struct rendering rendering; /* once `job` is gone */
 	VEC(pid_t) released;
 	pid_t first_pid;	/* the client for whose spans the job was made, or 0 */
 	bool wrapper_connected; /* see tenant_release_wrapper() */

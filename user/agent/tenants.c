@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "agent/tenant.h"
-#include "report/json.h"
 #include "spans/spans.h"
 
 #define NAME_MOST 4096
@@ -77,17 +76,15 @@ static void on_client_gone(void *argument)
 static void answer(struct tenant *tenant)
 {
 	auto_wire struct wire_line reply = wire_start("ok");
-	auto_free char *report = NULL;
 
 	if (tenant->released.count) {
 		pid_t pid = tenant->released.items[--tenant->released.count];
 
 		wire_add_integer(&reply, "released", pid_for_client(tenant->client, pid));
-	} else if (tenant->report) {
-		report = report_text(tenant->report, REPORT_SENT_MAX);
-		wire_add(&reply, "report", report);
-		if (tenant->has_strays)
-			wire_add(&reply, "kill-rest", NULL);
+	} else if (!tenant->rendering.report && tenant->rendering.reply.length) {
+		wire_free(&reply);
+		reply = tenant->rendering.reply;
+		tenant->rendering.reply = (struct wire_line){ 0 };
 	} else {
 		return;
 	}
@@ -99,7 +96,7 @@ static void on_changed(struct tenant *tenant)
 {
 	if (tenant->client && tenant->awaited)
 		answer(tenant);
-	if (!tenant->client && !tenant->job && !tenant->ceiling)
+	if (!tenant->client && !tenant->job && !tenant->ceiling && !tenant->rendering.report)
 		forget(tenant);
 }
 

@@ -17,6 +17,7 @@
 #include "agent/internal.h"
 #include "agent/scan.h"
 #include "agent/tenant.h"
+#include "core/holdings.h"
 #include "report/json.h"
 #include "spans/spans.h"
 #include "view/groups.h"
@@ -33,6 +34,8 @@ struct target {
 	struct job *job;
 	struct event *timer;
 	struct growth_check growth;
+	struct leaks *leaks; /* the last scan's, while a worker is judging them */
+	struct work *judging;
 	size_t grown[RESOURCE_KINDS], logged[RESOURCE_KINDS];
 	bool breach_logged;
 	bool in_job; /* it uses a client's share of the accounts, and is not in target_count */
@@ -56,13 +59,38 @@ static void log_about(const struct target *target, const char *event, json_t *de
 	journal_write(target->watches->agent->journal, event, fields);
 }
 
-static void log_breach(struct target *target, const struct diagnosis *diagnosis)
+static void log_later(const struct target *target, const char *event, json_t *details,
+		      describe_fn *describe, void *subject)
 {
+	json_t *fields = json_copy(target->identity);
+
+	json_object_update_new(fields, details);
+	journal_write_later(target->watches->agent->journal, event, fields, ANY_OWNER, describe,
+			    subject);
+}
+
+static json_t *describe_breach(void *subject)
+{
+	struct diagnosis *diagnosis = subject;
+	json_t *fields = json_pack("{so so}", "budget", budget_json(&diagnosis->budget), "hang",
+				   hang_json(&diagnosis->hang));
+
+	diagnosis_put(diagnosis);
+	return fields;
+}
+
+/* The job goes on changing its diagnosis, so the worker gets a copy, and the hang itself. */
+static void log_breach(struct target *target, struct diagnosis *diagnosis)
+{
+	struct diagnosis *copy = must(malloc(sizeof(*copy)));
+
+	*copy = (struct diagnosis){ 1, diagnosis->budget, .hang = diagnosis->hang };
+	copy->budget.scale_reason = text_copy(copy->budget.scale_reason);
+	stack_hold(copy->budget.stack);
+	diagnosis->hang = (struct hang){ 0 };
 	target->breach_logged = true;
 	target->series->breaches++;
-	log_about(target, "breach",
-		  json_pack("{so so}", "budget", budget_json(&diagnosis->budget), "hang",
-			    hang_json(&diagnosis->hang)));
+	log_later(target, "breach", json_object(), describe_breach, copy);
 }
 
 static void target_free(struct target *target)
@@ -72,6 +100,8 @@ static void target_free(struct target *target)
 	TAILQ_REMOVE(&watches->targets, target, link);
 	watches->target_count -= !target->in_job;
 	event_free(target->timer);
+	work_cancel(target->judging);
+	leaks_put_later(ANY_OWNER, target->leaks);
 	growth_free(&target->growth);
 	json_decref(target->identity);
 	free(target->cgroups);
@@ -81,14 +111,13 @@ static void target_free(struct target *target)
 static void target_end(struct target *target, const char *why)
 {
 	struct agent *agent = target->watches->agent;
-	auto_report struct report *report = agent_close_job(agent, target->job);
+	struct report *report = agent_close_job(agent, target->job);
 	struct books books = job_books(target->job);
 	json_t *details = json_pack("{ss ss}", "kind", "sidecar", "end", why);
 
 	if (job_exceeded(target->job) && !target->breach_logged)
 		log_breach(target, report->diagnosis);
-	json_object_update_new(details, journal_summary(report));
-	log_about(target, "verdict", details);
+	log_later(target, "verdict", details, journal_take_summary, report);
 	target->series->cpu_ns += books.cpu_ns;
 	target->series->wait_ns += books.wait_ns;
 	agent_retire_job(agent, target->job);
@@ -119,39 +148,53 @@ static json_t *largest_groups(const json_t *entries)
 	return list;
 }
 
-static void log_growth(struct target *target, const struct leaks *leaks)
+static json_t *describe_growth(void *leaks)
 {
 	json_auto_t *stacks = json_object();
 	json_auto_t *lists = leaks_json(leaks, (struct listing){ SIZE_MAX, stacks });
-	json_t *groups = json_object();
+	json_t *groups = json_object(), *counts = journal_counts(leaks);
 
 	for_each_kind(kind) {
 		const char *name = resource_classes[kind].plural;
 
 		json_object_set_new(groups, name, largest_groups(json_object_get(lists, name)));
-		target->logged[kind] = target->grown[kind];
 	}
-	log_about(target, "growth",
-		  json_pack("{so so}", "counts", journal_counts(leaks), "leaks", groups));
+	leaks_put(leaks);
+	return json_pack("{so so}", "counts", counts, "leaks", groups);
 }
 
 /* A steady leak would fill the log, so each line needs a quarter more than the last. */
-static void look_for_growth(struct target *target)
+static void on_growth_judged(void *context)
 {
-	bool first = !target->growth.warm_ns, news = false;
-	struct leaks *leaks =
-		growth_scan(&target->growth, target->watches->agent->core, target->job);
+	struct target *target = context;
+	struct leaks *leaks = take(target->leaks);
+	bool news = false;
 
+	target->judging = NULL;
 	for_each_kind(kind) {
 		target->grown[kind] = leaks->found[kind];
 		news |= target->grown[kind] > target->logged[kind] + target->logged[kind] / 4;
 		target->logged[kind] = target->grown[kind] ? target->logged[kind] : 0;
 	}
+	if (news) {
+		memcpy(target->logged, target->grown, sizeof(target->logged));
+		log_later(target, "growth", json_object(), describe_growth, leaks);
+	} else {
+		leaks_put_later(ANY_OWNER, leaks);
+	}
+}
+
+static void scan_for_growth(struct target *target)
+{
+	bool first = !target->growth.warm_ns;
+
+	target->leaks = growth_scan(&target->growth, target->watches->agent->core, target->job);
 	if (first)
 		log_about(target, "baseline", json_object());
-	if (news)
-		log_growth(target, leaks);
-	leaks_put(leaks);
+	if (leaks_finish_soon(ANY_OWNER, target->leaks))
+		on_growth_judged(target);
+	else
+		target->judging = core_after_naming(ANY_OWNER, on_growth_judged, target);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *argument)
@@ -161,13 +204,13 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
 
 	(void)fd, (void)what;
 	if (job_exceeded(target->job) && !target->breach_logged) {
-		const struct diagnosis *diagnosis = job_report_so_far(target->job)->diagnosis;
+		struct diagnosis *diagnosis = job_report_so_far(target->job)->diagnosis;
 
 		if (diagnosis->budget.exceeded)
 			log_breach(target, diagnosis);
 	}
-	if (now >= warm && target->watch->options.leaks)
-		look_for_growth(target);
+	if (now >= warm && target->watch->options.leaks && !target->judging)
+		scan_for_growth(target);
 
 	uint64_t next = now_ns() + target->watch->every_ns;
 

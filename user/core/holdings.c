@@ -9,6 +9,7 @@
 #include "leaks/wording.h"
 
 #define PIDFS_MAGIC 0x50494446
+#define FEW_LEAKS 1000
 
 struct holdings holdings_new(struct core *core, uid_t viewer, const struct options *options)
 {
@@ -134,6 +135,38 @@ struct leaks *holdings_finish(struct holdings *holdings)
 		usleep(50);
 	leaks_finish(holdings->leaks);
 	return take(holdings->leaks);
+}
+
+static void put_leaks(void *leaks)
+{
+	leaks_put(leaks);
+}
+
+static void finish_leaks(void *leaks)
+{
+	leaks_finish(leaks);
+	leaks_put(leaks);
+}
+
+bool leaks_finish_soon(uid_t user, struct leaks *leaks)
+{
+	bool now = !leaks->pending.count;
+
+	if (now)
+		leaks_finish(leaks);
+	else
+		work_start(WORK_REPORT, user, finish_leaks, NULL, leaks_hold(leaks));
+	return now;
+}
+
+void leaks_put_later(uid_t user, struct leaks *leaks)
+{
+	if (leaks &&
+	    (leaks->references > 1 ? work_backlog(WORK_REPORT, user)
+				   : leaks_count(leaks) + leaks->pending.count > FEW_LEAKS))
+		work_start(WORK_REPORT, user, put_leaks, NULL, leaks);
+	else
+		leaks_put(leaks);
 }
 
 static struct mapping_id mapping_id_of(const struct held_event *event)

@@ -22,6 +22,14 @@ void holdings_add_proc(struct holdings *holdings, const struct proc *proc, bool 
 /* Waits until the stacks are named, judges what is pending, and gives up the set. */
 struct leaks *holdings_finish(struct holdings *holdings);
 
+/*
+ * Finishes a set at once and returns true if nothing is pending. Otherwise the user's worker does,
+ * and the set cannot be read until core_after_naming().
+ */
+bool leaks_finish_soon(uid_t user, struct leaks *leaks);
+/* Leaves it to the worker if this may free a large set. Takes NULL. */
+void leaks_put_later(uid_t user, struct leaks *leaks);
+
 /* As /proc/PID/fd would show it, but a socket is described. The caller frees it. */
 char *held_path(const struct held_event *event);
 /* The connection of a span, or of any other client. */
