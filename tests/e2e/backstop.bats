@@ -59,9 +59,10 @@ shifted() {
 refusing() {
 	need root strace
 	run --separate-stderr strace -o /dev/null -e trace=pidfd_send_signal \
-		-e "inject=pidfd_send_signal:error=$1" "$BURSAR" "${@:2}" --json "$REPORT" 3>&-
+		-e "inject=pidfd_send_signal:error=$1" "$BURSAR" "$2" --json "$REPORT" "${@:3}" 3>&-
 }
 
+# bats test_tags=unsanitized
 @test "a member whose signal is refused is reported as a survivor" {
 	local error
 	start "$ACT" name stubborn mark ready hang
@@ -75,10 +76,40 @@ refusing() {
 	done
 }
 
+# bats test_tags=unsanitized
 @test "a running member is killed by the kernel even if bursar's signals are refused" {
 	start "$ACT" mark ready loop
 	marked ready
 	refusing EPERM attach --pid "$STARTED" --wall 200ms
 	expect_over wall '.unmeasured == []'
 	gone "$STARTED"
+}
+
+# bats test_tags=unsanitized
+@test "a leftover whose signal is refused is not listed as killed" {
+	fence
+	refusing EPERM run --cpu 100s -- "$ACT" fork 1 [ detach mark pid hang ] await pid
+	own "$(<pid)"
+	expect_status 125
+	expect ".leftovers | length == 1 and .[0].pid == $(<pid) and .[0].action == \"kept\""
+}
+
+@test "a scan that times out leaves its span unjudged, and its late answer reaches no other" {
+	# The second question is the first span's scan, whose answer is its leaked fd.
+	BURSAR_FORCE_TIMEOUT=2 account --leaks=fds --settle 0 -- "$WORKLOADS/spanner" fd clean fd
+	expect_status 125
+	expect '[.spans[].verdict] == ["incomplete", "ok", "leak"]' '.spans[2].leaks.fds | length == 1' \
+		'.unmeasured | any(contains("in time"))'
+}
+
+@test "a baseline that times out is an error that says so" {
+	BURSAR_FORCE_TIMEOUT=1 account --leaks -- "$WORKLOADS/spanner" clean
+	expect_status 125
+	expect_text "$stderr" "did not list this process's fds"
+}
+
+@test "a list of zombies that times out does not pass" {
+	BURSAR_FORCE_TIMEOUT=1 account --leaks=procs --ignore 'proc:*' -- "$ACT" fork 1 [ hang ]
+	expect_status 125
+	expect '.unmeasured | any(contains("in time"))'
 }

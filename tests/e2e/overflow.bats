@@ -36,6 +36,17 @@ expect_ended_for_room() {
 	expect '.verdict == "incomplete"' '.command_exit == 0'
 }
 
+@test "the agent's client cannot pass by overflowing an operator's budget" {
+	policy '[maximum]' 'cpu = 500ms'
+	start_agent --capacity 32
+	job "$ALICE" -- "$ACT" fork 20 [ hang ] fork 1 [ spin 20000 mark outran ] exit 0
+	expect_ended_for_room
+	no_survivors
+	[[ ! -e outran ]]
+	job "$ALICE" -- "$ACT" fork 2 [ sleep 1 ] wait
+	expect_ok
+}
+
 # bats test_tags=vm
 @test "with no guardian to find them, untracked tasks and their descendants are still killed" {
 	start fenced "$ACT" mark in await go repeat 12 [ daemon [ fork 2 [ hang ] hang ] ] hang

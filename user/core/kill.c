@@ -36,6 +36,9 @@ static uint64_t births(const struct books *books)
 
 static void report_survivors(struct job *job, const struct sweep *sweep)
 {
+	if (!sweep->signalled && !sweep->refused && !sweep->others)
+		return;
+
 	const struct proc *first = &sweep->first_refused;
 	auto_free char *name =
 		may_see(job->setup.owner, first->uid)
@@ -57,6 +60,12 @@ static void report_survivors(struct job *job, const struct sweep *sweep)
 			job, false,
 			"%u of the job's processes survived, because they are another user's",
 			sweep->others);
+	vec_foreach(leftover, &job->report->leftovers) {
+		const struct proc *proc = proc_find(job->core->engine, (pid_t)leftover->name.pid);
+
+		if (proc && proc_is_member(job->core->engine, proc, job->tree))
+			leftover->text = "kept";
+	}
 	job->killing.gave_up = sweep->signalled || sweep->refused;
 }
 

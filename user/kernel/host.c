@@ -41,8 +41,13 @@ static int align_clock(struct engine *engine)
 int host_probe(struct engine *engine)
 {
 	auto_free char *cpus = procfs_read(AT_FDCWD, "/sys/devices/system/cpu/nohz_full", NULL);
+	struct timespec resolution;
 
 	engine->shared->tickless = cpus && isdigit((unsigned char)*cpus);
+	clock_getres(CLOCK_MONOTONIC, &resolution);
+	/* Where every job needs it, a spinner must not run on while it is verified. */
+	if (engine->shared->tickless || resolution.tv_nsec > 1)
+		engine_program(engine, engine->bpf->progs.tick_remotely);
 	return align_clock(engine);
 }
 

@@ -15,9 +15,10 @@ static struct engine *engine_of(const struct span *span)
 static uint64_t losses(const struct span *span)
 {
 	const __u32 *of_process = account_at(engine_of(span), span->proc->account)->lost;
+	const __u32 *own = account_at(engine_of(span), span->account)->lost;
 
 	return (uint64_t)of_process[LOST_FDS] + of_process[LOST_LEAKS] + of_process[LOST_SKIPPED] +
-	       account_at(engine_of(span), span->account)->lost[LOST_TASKS];
+	       of_process[LOST_ANSWERS] + own[LOST_TASKS] + own[LOST_ANSWERS];
 }
 
 static int by_serial(const void *a, const void *b)
@@ -51,7 +52,12 @@ int span_take_baseline(struct span *span)
 						held_note_mapping, &baseline->mappings)
 				 : 0;
 	mapping_baseline_close(&baseline->mappings, baseline->at);
-	return baseline->epoch ? 0 : fail(ESRCH, "the fds of this process are not being followed");
+	if (baseline->epoch)
+		return 0;
+	return losses(span) == baseline->lost
+		       ? fail(ESRCH, "the fds of this process are not being followed")
+		       : fail(EAGAIN,
+			      "the kernel did not list this process's fds whole and in time");
 }
 
 void span_free_baseline(struct span_baseline *baseline)
