@@ -1,6 +1,6 @@
 # Programs that the tests of spans and soak run, built against libbursar as a user's would be.
 LIBRARY_USERS := $(addprefix $(BUILD)/,workloads/soaked workloads/spanner workloads/span_random \
-	bench/span_cost)
+	bench/span_cost bench/many_spans)
 WITH_LIBRARY := -Iuser/lib $(BUILD)/lib/libbursar.a
 
 $(LIBRARY_USERS): $(BUILD)/lib/libbursar.a user/lib/bursar.h
@@ -9,7 +9,7 @@ $(BUILD)/workloads/spanner: $(wildcard tests/workloads/spanner/*)
 $(BUILD)/workloads/spanner: WORKLOAD_LIBS := tests/workloads/spanner/bounds.c $(WITH_LIBRARY)
 E2E_NEEDS += lib
 
-$(BUILD)/bench/span_cost: tests/bench/span_cost.c
+$(BUILD)/bench/span_cost $(BUILD)/bench/many_spans: $(BUILD)/bench/%: tests/bench/%.c
 	$(build_workload)
 
 .PHONY: bench-spans bench-census

@@ -1,8 +1,8 @@
 # `make bench` measures every row of docs/performance.md, and `make bench ROWS='start open'` some.
 # It needs root and an idle machine, and is no part of `make test`.
 BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,floor loads)
-BENCH_NEEDS := $(BUILD)/bursar $(BENCH_PROGRAMS) $(BUILD)/bench/span_cost \
-	$(addprefix $(BUILD)/workloads/,act soaked)
+BENCH_NEEDS := $(BUILD)/bursar $(BENCH_PROGRAMS) $(BUILD)/bench/span_cost $(BUILD)/bench/many_spans \
+	$(addprefix $(BUILD)/workloads/,act hoard soaked)
 
 .PHONY: bench bench-deps
 

@@ -38,19 +38,14 @@ int accounting_follow_cgroups(struct accounting *accounting)
 	return error;
 }
 
-int accounting_publish(struct accounting *accounting, const json_t *report)
-{
-	return outputs_write(accounting->outputs, report)
-		       ?: (int)json_integer_value(json_object_get(report, "exit_status"));
-}
-
 int accounting_report(struct accounting *accounting)
 {
 	job_stop(accounting->job);
 
-	json_auto_t *report = job_report(accounting->job);
+	auto_report struct report *report = job_take_report(accounting->job);
 
-	return accounting_publish(accounting, report);
+	report_finish(report);
+	return outputs_report(accounting->outputs, report);
 }
 
 void accounting_free(struct accounting *accounting)

@@ -17,9 +17,7 @@ struct accounting {
  */
 int accounting_start(struct accounting *accounting, const struct job_setup *setup);
 int accounting_follow_cgroups(struct accounting *accounting);
-/* Writes the outputs. Returns bursar's exit status, or a negative errno. */
-int accounting_publish(struct accounting *accounting, const json_t *report);
-/* Stops the job, and does the same with its report. */
+/* Stops the job and writes the outputs. Returns bursar's exit status, or a negative errno. */
 int accounting_report(struct accounting *accounting);
 void accounting_free(struct accounting *accounting);
 

@@ -11,11 +11,11 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/procfs.h"
-#include "base/text.h"
 #include "cli/accounting.h"
 #include "cli/sudo.h"
 #include "kernel/probe.h"
 #include "launch/launch.h"
+#include "report/json.h"
 #include "socket/server.h"
 
 #define LINE_SENT_MAX 4096
@@ -139,8 +139,7 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 
 		report_load(path, remote->report);
 	} else {
-		remote->report->json =
-			json_loads(wire_get(&reply.message, "report") ?: "", 0, NULL);
+		report_parse(wire_get(&reply.message, "report") ?: "", remote->report);
 	}
 	if (!remote->report->json) {
 		on_loss(remote);
@@ -255,27 +254,24 @@ static int open_job(struct remote *remote, char **command, const char *name)
 }
 
 /* The books went with their keeper. What was asked for and could not be done is bursar's error. */
-static json_t *report_of_loss(const struct remote *remote, const char *name, uint64_t wall_ns)
+static void report_loss(const struct remote *remote, const char *name, uint64_t wall_ns)
 {
-	static const char *const unknown[] = { "budget",     "wall_split", "cpu_ns",	 "wait_ns",
-					       "fds",	     "threads",	   "procs",	 "rss",
-					       "processes",  "leaks",	   "starvation", "spans",
-					       "lost_events" };
 	bool own_error = remote->stop_on_loss || remote->options->leaks;
 	auto_free char *why = format_string(
 		"%s went away, %s", remote->keeper,
 		remote->survivors      ? "and some of the job's processes could not be killed"
 		: remote->stop_on_loss ? "so the tree was ended before its budgets could lapse"
 				       : "with the books; no budget held from then on");
-	json_t *report = json_pack("{si ss so ss si so s[s] sI}", "schema", 1, "kind", "run",
-				   "name", json_text(name), "verdict", "incomplete", "exit_status",
-				   own_error ? EXIT_OWN_ERROR : remote->status, "command_exit",
-				   remote->status < 0 ? json_null() : json_integer(remote->status),
-				   "unmeasured", why, "wall_ns", (json_int_t)wall_ns);
+	auto_report struct report *report = report_new("run", name, PARTS_LOST);
 
-	for (size_t i = 0; i < ARRAY_SIZE(unknown); i++)
-		json_object_set_new(report, unknown[i], json_null());
-	return report;
+	report->command_exit = remote->status;
+	report->books.wall_ns = wall_ns;
+	report->judgement = remote->report->judgement =
+		(struct judgement){ VERDICT_INCOMPLETE,
+				    own_error ? EXIT_OWN_ERROR : remote->status };
+	sentences_add(&report->diagnosis->unmeasured, why);
+	/* It has no lazy list, so the JSON can outlive it. */
+	remote->report->json = report_json(report);
 }
 
 static void follow(struct remote *remote)
@@ -315,6 +311,6 @@ int remote_run(const struct options *options, char **command, struct saved_repor
 		waitpid(remote.helper, NULL, 0);
 	free(remote.socket);
 	if (!error && !report->json)
-		report->json = report_of_loss(&remote, name, now_ns() - began);
+		report_loss(&remote, name, now_ns() - began);
 	return error;
 }

@@ -112,7 +112,7 @@ static int run_command(struct local *local, char **command)
 	if (error || !remote_is_needed(&accounting->options))
 		return error ?: run_here(local, command);
 	return remote_run(&accounting->options, command, &report)
-		       ?: accounting_publish(accounting, report.json);
+		       ?: outputs_write(accounting->outputs, report.json) ?: report.judgement.exit_status;
 }
 
 int command_run(int argc, char **argv)

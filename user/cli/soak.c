@@ -145,7 +145,7 @@ static int parse(struct soak *soak, struct options *options, int argc, char **ar
 
 static int run(const struct soak *soak, const struct options *options)
 {
-	json_auto_t *report = NULL;
+	auto_report struct report *report = NULL;
 	struct outputs *outputs;
 	int status = outputs_open(&outputs, options);
 
@@ -153,7 +153,7 @@ static int run(const struct soak *soak, const struct options *options)
 		return status;
 	status = soak_run(soak, &report);
 	if (report)
-		status = outputs_write(outputs, report) ?: status;
+		status = outputs_report(outputs, report);
 	outputs_free(outputs);
 	return status;
 }

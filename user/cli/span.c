@@ -8,7 +8,7 @@
 #include "cli/commands.h"
 #include "launch/descendants.h"
 #include "launch/relay.h"
-#include "view/fields.h"
+#include "view/load.h"
 #include "view/outputs.h"
 #include "view/views.h"
 
@@ -139,7 +139,7 @@ static int begin(const char *address, const struct options *options, pid_t child
 	return ask(fd, &request, &reply) ?: take_fd(&fd);
 }
 
-static int end(int fd, int status, json_t **report)
+static int end(int fd, int status, struct saved_report *report)
 {
 	auto_wire struct wire_line request = wire_start("end report");
 	auto_reply struct reply reply = { 0 };
@@ -150,8 +150,9 @@ static int end(int fd, int status, json_t **report)
 
 	if (error)
 		return error;
-	*report = json_loads(wire_get(&reply.message, "report") ?: "", 0, NULL);
-	return *report ? 0 : fail(EPROTO, "bursar sent no report for this span");
+	return report_parse(wire_get(&reply.message, "report") ?: "", report)
+		       ? fail(EPROTO, "bursar sent no report for this span")
+		       : 0;
 }
 
 /* Whether the command must not outlive bursar. An agent's policy has the last word. */
@@ -182,7 +183,7 @@ static int stop_child(struct child *child)
 }
 
 static int run_checked(const char *address, const struct options *options, char **command,
-		       json_t **report)
+		       struct saved_report *report)
 {
 	struct child child;
 	int error = fork_child(&child, command);
@@ -211,7 +212,7 @@ static int run_checked(const char *address, const struct options *options, char 
 static int run(struct options *options, char **command)
 {
 	const char *address = socket_found();
-	json_auto_t *report = NULL;
+	auto_saved struct saved_report report = { 0 };
 	struct outputs *outputs;
 
 	if (!address)
@@ -225,13 +226,15 @@ static int run(struct options *options, char **command)
 
 	if (status)
 		return status;
-	status = run_checked(address, options, command, &report) ?: outputs_write(outputs, report);
+	status = run_checked(address, options, command, &report)
+			 ?: outputs_write(outputs, report.json);
 	outputs_free(outputs);
 	if (status)
 		return status;
-	if (!quiet && span_failed(report) && !text_is(report, "verdict", "failed"))
-		view_text(stderr, report);
-	return (int)number(report, "exit_status");
+	if (!quiet && report.judgement.verdict != VERDICT_OK &&
+	    report.judgement.verdict != VERDICT_FAILED)
+		view_text(stderr, report.json);
+	return report.judgement.exit_status;
 }
 
 int command_span(int argc, char **argv)

@@ -88,8 +88,6 @@ unsigned job_findings(const struct job *job);
 const struct report *job_report_so_far(struct job *job);
 /* Hands the report over, once, after job_stop() or `done`. The caller finishes and frees it. */
 struct report *job_take_report(struct job *job);
-/* The same, finished and as JSON, which is of use while the job lasts. */
-json_t *job_report(struct job *job);
 
 uint32_t job_account(const struct job *job);
 /* By now_ns(). */

@@ -3,7 +3,6 @@
 
 #include "core/internal.h"
 #include "core/starvation.h"
-#include "report/json.h"
 
 static size_t unjudged_leaks(const struct job *job)
 {
@@ -224,14 +223,4 @@ struct report *job_take_report(struct job *job)
 	/* The job may last a while yet, and needs its name. */
 	job->report = report_new(report->kind, report->name, report->parts);
 	return report;
-}
-
-json_t *job_report(struct job *job)
-{
-	struct report *report = job_take_report(job);
-
-	report_free(job->report);
-	job->report = report;
-	report_finish(report);
-	return report_json(report);
 }

@@ -78,7 +78,7 @@ int btf_subset_write(const struct btf *kernel, const struct btf *ours, int fd)
 	ENTRY *found;
 
 	if (!hcreate_r(2UL * btf__type_cnt(ours), &wanted))
-		abort();
+		out_of_memory();
 	for (__u32 id = 1; id < btf__type_cnt(ours); id++)
 		if (core_name(ours, id, names[id], sizeof(name)))
 			hsearch_r((ENTRY){ .key = names[id] }, ENTER, &found, &wanted);

@@ -42,9 +42,8 @@ static void put_anonymous(FILE *id, const char *path, const char *info)
 static char *id_text(const char *number, const char *path, char *info, const struct statx *status)
 {
 	unsigned flags = info_number(info, "\nflags:", 8);
-	char *text = NULL;
-	size_t length;
-	FILE *id = must(open_memstream(&text, &length));
+	char *text;
+	FILE *id = open_text(&text);
 
 	fprintf(id, "%s mount:%llu inode:%llu flags:%#o", number,
 		info_number(info, "\nmnt_id:", 10), info_number(info, "\nino:", 10),
@@ -59,7 +58,7 @@ static char *id_text(const char *number, const char *path, char *info, const str
 		fprintf(id, " born:%lld.%09u", (long long)status->stx_btime.tv_sec,
 			status->stx_btime.tv_nsec);
 	fclose(id);
-	return must(text);
+	return text;
 }
 
 static int add_descriptor(int links, int infos, const char *number, struct proc_entries *entries)

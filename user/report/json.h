@@ -14,6 +14,8 @@ json_t *budget_json(const struct budget_report *budget);
 json_t *hang_json(const struct hang *hang);
 json_t *starvation_json(const struct starvation *waits);
 json_t *wall_split_json(const uint64_t *state_ns);
+/* The report's `soak`. */
+json_t *scenarios_json(const struct scenario *scenarios, size_t count);
 /* Waits until the stack, which may be NULL, is named. */
 json_t *stack_json(const struct stack *stack);
 

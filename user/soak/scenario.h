@@ -32,6 +32,3 @@ void scenario_free(struct scenario *scenario);
 void scenarios_free(struct scenarios *scenarios);
 /* Of all of them. */
 unsigned scenarios_findings(const struct scenarios *scenarios);
-
-/* A report's `soak`. */
-json_t *scenarios_json(const struct scenario *scenarios, size_t count);

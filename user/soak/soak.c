@@ -180,46 +180,36 @@ static int host(struct session *session)
 	return error;
 }
 
-static int conclude(const struct session *session, json_t *report)
+static struct report *make_report(struct session *session, uint64_t wall_ns)
 {
-	const struct scenarios *scenarios = &session->loops.scenarios;
+	const struct soak *soak = session->soak;
 	const struct worker *worker = session->worker;
-	int own_status = session->soak->scenarios.list.count ? 0 : worker->status;
-	bool none_ran = !scenarios->list.count && !own_status;
-	struct judgement judgement =
-		judge_findings(scenarios_findings(scenarios) |
-				       found_if(none_ran || worker->interrupted, FOUND_UNMEASURED),
-			       own_status);
-	int status = worker->interrupted ? 128 + worker->interrupted : judgement.exit_status;
-
-	if (none_ran)
-		json_array_append_new(
-			json_object_get(report, "unmeasured"),
-			json_string("no scenario ran: give --scenario or --send, or a "
-				    "program that calls bursar_soak() by that name"));
-	json_object_set_new(report, "verdict", json_string(verdict_name(judgement.verdict)));
-	json_object_set_new(report, "exit_status", json_integer(status));
-	if (!session->soak->scenarios.list.count)
-		json_object_set_new(report, "command_exit", json_integer(own_status));
-	if (worker->interrupted)
-		json_object_set_new(report, "interrupted", json_integer(worker->interrupted));
-	json_object_set_new(report, "soak",
-			    scenarios_json(scenarios->list.items, scenarios->list.count));
-	return status;
-}
-
-static json_t *new_report(const struct soak *soak)
-{
 	auto_free char *name =
 		soak->pid ? format_string("pid %d", soak->pid) : must(strdup(soak->command[0]));
+	struct report *report = report_new("soak", name, PARTS_SOAK);
 
-	return must(json_pack("{si ss so sI sn sn s[]}", "schema", 1, "kind", "soak", "name",
-			      json_text(name), "started_unix_ns",
-			      (json_int_t)clock_ns(CLOCK_REALTIME), "command_exit", "interrupted",
-			      "unmeasured"));
+	report->started_unix_ns = clock_ns(CLOCK_REALTIME) - wall_ns;
+	report->books.wall_ns = wall_ns;
+	report->command_exit = soak->scenarios.list.count ? -1 : worker->status;
+	report->interrupted = worker->interrupted;
+	report->soak = session->loops.scenarios;
+	session->loops.scenarios = (struct scenarios){ 0 };
+
+	bool none_ran = !report->soak.list.count && report->command_exit <= 0;
+
+	report->findings = scenarios_findings(&report->soak) |
+			   found_if(none_ran || worker->interrupted, FOUND_UNMEASURED);
+	if (none_ran)
+		sentences_add(&report->diagnosis->unmeasured,
+			      "no scenario ran: give --scenario or --send, or a program that calls "
+			      "bursar_soak() by that name");
+	report_finish(report);
+	if (worker->interrupted)
+		report->judgement.exit_status = 128 + worker->interrupted;
+	return report;
 }
 
-int soak_run(const struct soak *soak, json_t **report)
+int soak_run(const struct soak *soak, struct report **report)
 {
 	struct session session = { .soak = soak,
 				   .worker = worker_new(soak->timeout_ns),
@@ -231,7 +221,6 @@ int soak_run(const struct soak *soak, json_t **report)
 	if (!session.worker)
 		return -EIO;
 
-	json_auto_t *made = new_report(soak);
 	int status = soak->scenarios.list.count ? drive(&session) : host(&session);
 
 	if (status && session.worker->status) {
@@ -239,10 +228,7 @@ int soak_run(const struct soak *soak, json_t **report)
 		status = session.worker->status;
 	} else if (!status) {
 		worker_stop(session.worker);
-		json_object_set_new(made, "wall_ns",
-				    json_integer((json_int_t)(now_ns() - began_ns)));
-		status = conclude(&session, made);
-		*report = take(made);
+		*report = make_report(&session, now_ns() - began_ns);
 	}
 	worker_free(session.worker);
 	scenarios_free(&session.loops.scenarios);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "report/report.h"
 #include "soak/trial.h"
 
 /* NAME=TEXT from the command line. */
@@ -27,4 +28,4 @@ struct soak {
 };
 
 /* Returns bursar's exit status or a negative errno. There is a report if the worker ran. */
-int soak_run(const struct soak *soak, json_t **report);
+int soak_run(const struct soak *soak, struct report **report);

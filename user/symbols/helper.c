@@ -56,6 +56,8 @@ static int start(struct helper *helper)
 	auto_close int theirs = ends[1];
 
 	errno = spawn(helper, theirs);
+	if (errno == ENOMEM)
+		out_of_memory();
 	if (errno)
 		return fail_errno("cannot start the symbol helper");
 	/* Another thread may reap it, and then its PID may be another process's. */

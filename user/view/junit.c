@@ -57,14 +57,26 @@ static void put_case(FILE *out, const json_t *subject, const char *class, const 
 	fprintf(out, "</%s>\n    </testcase>\n", element ? element : "system-out");
 }
 
-/* GitLab and others keep one case of each name, which could hide the instance that failed. */
-static char *distinct_name(json_t *seen, const char *name)
-{
-	json_int_t instance = json_integer_value(field(seen, name)) + 1;
+/* Only hashes are kept, since 100,000 names would be a third of a run's memory. */
+struct seen_name {
+	uint64_t hash, count;
+};
 
-	json_object_set_new_nocheck(seen, name, json_integer(instance));
-	return instance == 1 ? must(strdup(name))
-			     : format_string("%s (instance %lld)", name, instance);
+/* GitLab and others keep one case of each name, which could hide the instance that failed. */
+static char *distinct_name(struct seen_name *seen, size_t slots, const char *name)
+{
+	uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+
+	for (const char *at = name; *at; at++)
+		hash = (hash ^ (unsigned char)*at) * 0x100000001b3;
+
+	size_t slot = hash % slots;
+
+	while (seen[slot].count && seen[slot].hash != hash)
+		slot = (slot + 1) % slots;
+	seen[slot].hash = hash;
+	return seen[slot].count++ ? format_string("%s (instance %lu)", name, seen[slot].count)
+				  : must(strdup(name));
 }
 
 static char *count_cases(const json_t *report)
@@ -86,7 +98,8 @@ void view_junit(FILE *out, const json_t *report)
 {
 	auto_free char *name = phrase_clipped(text_or(report, "name", "run"));
 	auto_free char *counts = count_cases(report);
-	json_auto_t *seen = json_object();
+	size_t slots = 2 * list_size(field(report, "spans")) + 1;
+	auto_free struct seen_name *seen = must(calloc(slots, sizeof(*seen)));
 	size_t i;
 
 	fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"bursar\"", out);
@@ -96,7 +109,8 @@ void view_junit(FILE *out, const json_t *report)
 	fputs(counts, out);
 	put_case(out, report, "bursar", name, view_text);
 	list_foreach(field(report, "spans"), i, span) {
-		auto_free char *instance = distinct_name(seen, text_or(span, "name", "span"));
+		auto_free char *instance =
+			distinct_name(seen, slots, text_or(span, "name", "span"));
 
 		put_case(out, span, "bursar.spans", instance, view_problems);
 	}

@@ -162,7 +162,7 @@ static FILE *open_seekable(const char *path)
 
 static int load(const char *path, struct saved_report *saved, bool lazily)
 {
-	struct reader reader = { .in = saved->file = open_seekable(path) };
+	struct reader reader = { .in = saved->file };
 	int error = reader.in ? skip_byte_order_mark(reader.in, path)
 			      : fail_errno("cannot read '%s'", path);
 
@@ -170,12 +170,16 @@ static int load(const char *path, struct saved_report *saved, bool lazily)
 		return error;
 	saved->json = lazily && skip(&reader, '{') ? read_object(&reader, false)
 						   : read_value(&reader, ftello(reader.in));
+	saved->judgement.exit_status = (int)json_integer_value(field(saved->json, "exit_status"));
+	for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+		if (text_is(saved->json, "verdict", verdict_name(verdict)))
+			saved->judgement.verdict = verdict;
 	return saved->json && skip(&reader, EOF) ? 0 : damaged(&reader, path);
 }
 
 int document_load(const char *path, json_t **document)
 {
-	auto_saved struct saved_report saved = { 0 };
+	auto_saved struct saved_report saved = { .file = open_seekable(path) };
 	int error = load(path, &saved, false);
 
 	*document = take(saved.json);
@@ -184,7 +188,16 @@ int document_load(const char *path, json_t **document)
 
 int report_load(const char *path, struct saved_report *report)
 {
+	report->file = open_seekable(path);
 	return load(path, report, true) ?: check_kind(report->json, path);
+}
+
+int report_parse(const char *text, struct saved_report *report)
+{
+	report->file = must(fmemopen(NULL, strlen(text) + 1, "w+"));
+	fputs(text, report->file);
+	rewind(report->file);
+	return load("the report that was sent", report, true);
 }
 
 void saved_report_free(struct saved_report *report)

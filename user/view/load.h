@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "judge/verdict.h"
 
 /* Reads any JSON file; "-" is standard input. */
 int document_load(const char *path, json_t **document);
@@ -9,6 +10,7 @@ int document_load(const char *path, json_t **document);
 struct saved_report {
 	json_t *json;
 	FILE *file;
+	struct judgement judgement;
 };
 
 /*
@@ -16,6 +18,8 @@ struct saved_report {
  * promised. Free the report whatever this returns.
  */
 int report_load(const char *path, struct saved_report *report);
+/* For one that came over the socket. */
+int report_parse(const char *text, struct saved_report *report);
 void saved_report_free(struct saved_report *report);
 
 #define auto_saved __attribute__((cleanup(saved_report_free)))
