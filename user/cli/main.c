@@ -1,5 +1,6 @@
 #include <event2/event.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -98,6 +99,9 @@ int main(int argc, char **argv)
 		return EXIT_OWN_ERROR;
 	}
 	reserve_standard_fds();
+	/* Left alone, glibc raises its thresholds after a large free, and then keeps up to 64 MiB.
+	 */
+	mallopt(M_TRIM_THRESHOLD, 256 << 10);
 	event_set_fatal_callback(on_fatal_event);
 	event_set_mem_functions(allocate, reallocate, free);
 	json_set_alloc_funcs(allocate, free);
