@@ -286,3 +286,15 @@ expect_refusal() {
 		'.fds[] | select(.kind == "eventfd").id | test(" flags:02 .eventfd. eventfd-id:[0-9]+$")' \
 		".threads | map(.id) == [\"$PID started:$(stat_field "$PID" 22)\"]"
 }
+
+@test "an fd is new if its device differs, and a baseline without devices still compares" {
+	hold churn
+	REPORT=baseline expect ".fds[0].device == $(stat -c %d /dev/null)"
+	cp baseline whole
+	jq '.fds[0].device += 1' whole >baseline
+	check --settle 0
+	expect_leak '.leaks.fds | map(.fd) == [0]'
+	jq 'del(.fds[].device)' whole >baseline
+	check --settle 0
+	expect_status 0
+}

@@ -171,6 +171,22 @@ watch_fence() {
 	[[ $(jq -c 'select(.event == "growth").counts' "$LOG") == '{"maps":1}' ]]
 }
 
+# bats test_tags=vm
+@test "a mapping of a file with an old one's inode number, on another device, is growth" {
+	mkdir one other
+	start fenced unshare --mount sh -ec 'mount -t tmpfs none one; mount -t tmpfs none other
+		touch one/file other/file; stat -c %i one/file other/file >inodes
+		exec "$0" twins' "$WORKLOADS/holder" >said
+	local app=$STARTED
+	marked said
+	[[ $(uniq inodes | wc -l) == 1 ]]
+	watch_fence 'leaks = maps' 'warm-up = 0' 'settle = 0'
+	await_event baseline
+	kill -USR1 "$app"
+	await_event growth
+	expect_event growth '.counts == {maps: 1}' '.leaks.maps[0].path | endswith("/other/file")'
+}
+
 @test "a watch only reports a breach unless told to kill, and stopping the sidecar only detaches" {
 	start fenced "$ACT" open 20 mark in hang
 	local app=$STARTED

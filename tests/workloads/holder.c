@@ -184,6 +184,28 @@ static void scene_split(void)
 	say(0);
 }
 
+static char *map_file(const char *path, size_t size)
+{
+	int fd = TRY(open(path, O_RDWR | O_CREAT, 0600));
+
+	TRY(ftruncate(fd, size));
+
+	char *memory = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+
+	TRY((long)memory);
+	close(fd);
+	return memory;
+}
+
+/* Without its first page the second mapping has no known origin, so only its file tells. */
+static void scene_twins(void)
+{
+	map_file("one/file", PAGE);
+	baseline_is_taken();
+	TRY(munmap(map_file("other/file", 21 * PAGE), PAGE));
+	say(0);
+}
+
 static void scene_everything(void)
 {
 	baseline_is_taken();
@@ -214,10 +236,15 @@ static const struct {
 	const char *name;
 	void (*play)(void);
 } SCENES[] = {
-	{ "swap", scene_swap },		{ "churn", scene_churn },
-	{ "threads", scene_threads },	{ "kill-child", scene_kill_child },
-	{ "sparse", scene_sparse },	{ "unmap", scene_unmap },
-	{ "split", scene_split },	{ "everything", scene_everything },
+	{ "swap", scene_swap },
+	{ "churn", scene_churn },
+	{ "threads", scene_threads },
+	{ "kill-child", scene_kill_child },
+	{ "sparse", scene_sparse },
+	{ "unmap", scene_unmap },
+	{ "split", scene_split },
+	{ "twins", scene_twins },
+	{ "everything", scene_everything },
 	{ "headless", scene_headless },
 };
 

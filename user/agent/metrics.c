@@ -100,29 +100,32 @@ static const struct column {
 	{ "bursar_watch_breaches_total", "Accounts that exceeded a budget.", AT(breaches) },
 	{ "bursar_watch_cpu_seconds_total", "CPU time since adoption.", AT(cpu_ns) },
 	{ "bursar_watch_wait_seconds_total", "Time spent waiting for a CPU.", AT(wait_ns) },
-	{ "bursar_watch_fds", "Open file descriptors.", AT(levels[LEVEL_FDS]) },
-	{ "bursar_watch_threads", "Live threads.", AT(levels[LEVEL_THREADS]) },
-	{ "bursar_watch_processes", "Live processes.", AT(levels[LEVEL_PROCS]) },
 	{ "bursar_watch_resident_bytes", "Resident memory, summed over processes.", AT(rss_bytes) },
 };
+
+static void write_column(struct page *page, struct column column)
+{
+	family(page, column.name, column.help);
+	vec_foreach(series, &page->series)
+		sample(page, *(const uint64_t *)((const char *)series + column.offset), "watch",
+		       series->watch, "command", series->command);
+}
 
 static void write_watches(struct page *page, const struct agent *agent)
 {
 	watches_each_series(agent->watches, keep_series, page);
 	if (!page->series.count)
 		return;
-	for (const struct column *column = columns; column < columns + ARRAY_SIZE(columns);
-	     column++) {
-		family(page, column->name, column->help);
-		vec_foreach(series, &page->series)
-			sample(page, *(const uint64_t *)((const char *)series + column->offset),
-			       "watch", series->watch, "command", series->command);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+		write_column(page, columns[i]);
+	for (int i = 0; i < LEVEL_COUNT; i++)
+		write_column(page, (struct column){ counter_classes[i].metric,
+						    counter_classes[i].help, AT(levels[i]) });
 	family(page, "bursar_watch_growth", "What is held that was not held at the baseline.");
 	vec_foreach(series, &page->series)
-		for (int kind = 0; kind < RESOURCE_KINDS; kind++)
+		for_each_kind(kind)
 			sample(page, series->growth[kind], "watch", series->watch, "command",
-			       series->command, "kind", leak_kind_name(1U << kind));
+			       series->command, "kind", resource_classes[kind].plural);
 	single(page, "bursar_watch_refusals_total", "Times that a match could not be adopted.",
 	       agent->unwatched);
 	vec_free(&page->series);

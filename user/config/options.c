@@ -23,13 +23,6 @@ const char *budget_name(enum budget budget)
 	return budget < BUDGET_COUNT ? names[budget] : NULL;
 }
 
-const char *leak_kind_name(enum leak_kind kind)
-{
-	static const char *const names[] = { "fds", "threads", "procs", "maps" };
-
-	return names[__builtin_ctz(kind)];
-}
-
 const char *scope_name(enum option_scope scope)
 {
 	static const char *const names[] = { "run", "attach", "span", "check", "baseline" };

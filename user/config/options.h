@@ -149,5 +149,3 @@ static inline bool options_kill_leftovers(const struct options *options)
 
 /* "cpu", "blocked", ... as in the report's budget.exceeded; NULL for BUDGET_NONE. */
 const char *budget_name(enum budget budget);
-/* "fds", "threads", "procs" or "maps", as in --leaks and the report's leaks. */
-const char *leak_kind_name(enum leak_kind kind);

@@ -238,21 +238,35 @@ unsigned default_leaks(enum option_scope scope)
 	return scope == FOR_CHECK ? LEAK_ALL : LEAK_FDS | LEAK_PROCS;
 }
 
+static char *join_kinds(unsigned kinds, const char *separator)
+{
+	char *list = NULL;
+
+	for_each_kind(kind) {
+		if (kinds & 1U << kind) {
+			auto_free char *before = list;
+
+			list = format_string("%s%s%s", before ?: "", before ? separator : "",
+					     resource_classes[kind].plural);
+		}
+	}
+	return list;
+}
+
 int parse_leak_kinds(const char *text, unsigned *kinds)
 {
 	auto_free char *copy = must(strdup(text));
+	auto_free char *words = join_kinds(LEAK_ALL, "|"), *names = join_kinds(LEAK_ALL, ", ");
 	unsigned found = 0;
 	char *rest;
 
 	for (char *word = strtok_r(copy, ", \t", &rest); word;
 	     word = strtok_r(NULL, ", \t", &rest)) {
-		int index = word_index("fds|threads|procs|maps|all", word);
+		int index = word_index(words, word);
 
-		if (index < 0)
-			return fail(EINVAL,
-				    "'%.80s' is not one of fds, threads, procs, maps and all",
-				    word);
-		found |= (1U << index) & LEAK_ALL ?: LEAK_ALL;
+		if (index < 0 && strcasecmp(word, "all") != 0)
+			return fail(EINVAL, "'%.80s' is not one of %s and all", word, names);
+		found |= index < 0 ? LEAK_ALL : 1U << index;
 	}
 	if (!found)
 		return fail(EINVAL, "the list is empty; write one like fds,procs");
@@ -270,12 +284,7 @@ static int parse_leaks(const struct slot *slot, const char *text)
 
 static void print_leaks(const struct slot *slot, struct settings *out)
 {
-	char list[sizeof(",fds,threads,procs,maps")] = ",none", *at = list;
-
-	for (unsigned kind = 1; kind & LEAK_ALL; kind <<= 1)
-		if (*(unsigned *)slot->field & kind)
-			at += snprintf(at, list + sizeof(list) - at, ",%s", leak_kind_name(kind));
-	emit(slot, out, must(strdup(list + 1)));
+	emit(slot, out, join_kinds(*(unsigned *)slot->field, ",") ?: must(strdup("none")));
 }
 
 static int parse_ignore(const struct slot *slot, const char *text)

@@ -7,12 +7,19 @@ _Static_assert(LEAK_FDS == 1 << RESOURCE_FD && LEAK_THREADS == 1 << RESOURCE_THR
 
 const struct resource_class resource_classes[RESOURCE_KINDS] = {
 	[RESOURCE_FD] = { "fds", "fd", "fd", "fd", "kind", HAS_CLOEXEC | HAS_PATH | HAS_PARENT_EXE,
-			  false, LEVEL_FDS },
-	[RESOURCE_THREAD] = { "threads", "thread", "thread", "tid", NULL, 0, false, LEVEL_THREADS },
-	[RESOURCE_PROC] = { "procs", "proc", "process", NULL, "state", HAS_PARENT_EXE, true,
-			    LEVEL_PROCS },
-	[RESOURCE_MAP] = { "maps", "map", "shared mapping", "bytes", NULL, HAS_PATH, false,
-			   LEVEL_COUNT },
+			  false },
+	[RESOURCE_THREAD] = { "threads", "thread", "thread", "tid", NULL, 0, false },
+	[RESOURCE_PROC] = { "procs", "proc", "process", NULL, "state", HAS_PARENT_EXE, true },
+	[RESOURCE_MAP] = { "maps", "map", "shared mapping", "bytes", NULL, HAS_PATH, false },
+};
+
+const struct counter_class counter_classes[LEVEL_COUNT] = {
+	[LEVEL_FDS] = { RESOURCE_FD, "opened", "opened", "bursar_watch_fds",
+			"Open file descriptors." },
+	[LEVEL_THREADS] = { RESOURCE_THREAD, "created", "started", "bursar_watch_threads",
+			    "Live threads." },
+	[LEVEL_PROCS] = { RESOURCE_PROC, "created", "started", "bursar_watch_processes",
+			  "Live processes." },
 };
 
 void resource_intern(struct resource *resource, struct string_pool *pool)

@@ -26,17 +26,25 @@ enum resource_field {
 };
 
 struct resource_class {
-	const char *plural;	 /* "fds": in --leaks, reports and metrics */
-	const char *singular;	 /* "fd": in rules */
-	const char *noun;	 /* "shared mapping": in sentences */
-	const char *number_key;	 /* what a report calls `number`; NULL if the kind has none */
-	const char *type_key;	 /* likewise for `type` */
-	unsigned fields;	 /* enum resource_field */
-	bool left_by_parent;	 /* it is the leak of `parent_exe` */
-	enum level_kind counter; /* the account's count of them; LEVEL_COUNT for none */
+	const char *plural;	/* "fds": in --leaks, reports and metrics */
+	const char *singular;	/* "fd": in rules */
+	const char *noun;	/* "shared mapping": in sentences */
+	const char *number_key; /* what a report calls `number`; NULL if the kind has none */
+	const char *type_key;	/* likewise for `type` */
+	unsigned fields;	/* enum resource_field */
+	bool left_by_parent;	/* it is the leak of `parent_exe` */
 };
 
 extern const struct resource_class resource_classes[RESOURCE_KINDS];
+
+/* The kinds that an account also counts, whether or not leaks are checked. */
+struct counter_class {
+	enum resource_kind kind;
+	const char *made_key, *verb; /* for how many were made: in reports, and in sentences */
+	const char *metric, *help;   /* of how many a watch has now */
+};
+
+extern const struct counter_class counter_classes[LEVEL_COUNT];
 
 #define for_each_kind(kind) for (enum resource_kind kind = 0; kind < RESOURCE_KINDS; kind++)
 

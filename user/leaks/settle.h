@@ -1,8 +1,8 @@
 /*
- * When to stop looking for leaks. It reads no clock and no file:
+ * When to stop scanning for leaks. It reads no clock and no file:
  *
  *	struct settle settle = settle_begin(options->settle_ns, now_ns(), waited);
- *	while (settle_sample(&settle, look() == 0, now_ns(), waited) == SETTLE_AGAIN)
+ *	while (settle_sample(&settle, scan() == 0, now_ns(), waited) == SETTLE_AGAIN)
  *		sleep for settle.pause_ns;
  *
  * `waited_ns` is a running total of the time that the workload has spent waiting for a CPU.

@@ -1,53 +1,41 @@
 /* Leaks, one finding for each stack that made some, the largest first. */
 #include <string.h>
 
+#include "judge/resource.h"
 #include "view/fields.h"
 #include "view/figures.h"
 #include "view/findings.h"
 #include "view/groups.h"
 #include "view/phrases.h"
 
-static char *describe_fd(const json_t *leak)
+static char *describe(enum resource_kind kind, const json_t *leak)
 {
-	return format_string("fd %.0f: %s", number(leak, "fd"),
-			     text_or(leak, "path", text_or(leak, "kind", "?")));
+	const struct resource_class *class = &resource_classes[kind];
+	const char *key = class->number_key ?: "pid";
+	const char *name = class->fields & HAS_PATH
+				   ? text_or(leak, "path", text_or(leak, "kind", "?"))
+				   : text_or(leak, "comm", "?");
+
+	if (kind == RESOURCE_MAP)
+		return format_string("%s of %s", say_size(number(leak, key)).text,
+				     text_or(leak, "path", "anonymous memory"));
+	return format_string("%s %.0f: %s", class->number_key ? class->singular : key,
+			     number(leak, key), name);
 }
 
-static char *describe_thread(const json_t *leak)
+/* The field with the executable that leaked it. */
+static const char *owner_key(enum resource_kind kind)
 {
-	return format_string("thread %.0f: %s", number(leak, "tid"), text_or(leak, "comm", "?"));
+	return resource_classes[kind].left_by_parent ? "parent_exe" : "exe";
 }
 
-static char *describe_process(const json_t *leak)
-{
-	return format_string("pid %.0f: %s", number(leak, "pid"), text_or(leak, "comm", "?"));
-}
-
-static char *describe_map(const json_t *leak)
-{
-	return format_string("%s of %s", say_size(number(leak, "bytes")).text,
-			     text_or(leak, "path", "anonymous memory"));
-}
-
-static const struct leak_list {
-	const char *key, *noun;
-	const char *sort;  /* the field that says which sort of thing it is */
-	const char *owner; /* the field with the executable that leaked it */
-	char *(*describe)(const json_t *leak);
-} leak_lists[] = {
-	{ "fds", "fd", "kind", "exe", describe_fd },
-	{ "threads", "thread", "", "exe", describe_thread },
-	{ "procs", "process", "state", "parent_exe", describe_process },
-	{ "maps", "shared mapping", "", "exe", describe_map },
-};
-
-static char *phrase_owner(const struct leak_list *list, const struct group *group)
+static char *phrase_owner(enum resource_kind kind, const struct group *group)
 {
 	const json_t *first = group->rows.items[0];
-	const char *exe = text_or(first, list->owner, NULL);
+	const char *exe = text_or(first, owner_key(kind), NULL);
 
 	/* The pid and comm of a leaked process are its own, not those of whoever left it. */
-	if (list->describe == describe_process)
+	if (resource_classes[kind].left_by_parent)
 		return exe ? format_string(" by %s", basename(exe)) : must(strdup(""));
 
 	const char *name = exe ? basename(exe) : text_or(first, "comm", "a process");
@@ -56,21 +44,22 @@ static char *phrase_owner(const struct leak_list *list, const struct group *grou
 	if (group->several_pids)
 		return format_string(" by %s (several processes)", name);
 	/* A script, or a program that is run through a link, is known by another name. */
-	if (list->describe != describe_thread && strncmp(name, comm, strlen(comm)) != 0)
+	if (kind != RESOURCE_THREAD && strncmp(name, comm, strlen(comm)) != 0)
 		return format_string(" by %s (%s, pid %.0f)", comm, name, number(first, "pid"));
 	return format_string(" by %s (pid %.0f)", name, number(first, "pid"));
 }
 
-static void tell_group(struct findings *findings, const struct leak_list *list,
+static void tell_group(struct findings *findings, enum resource_kind kind,
 		       const struct group *group)
 {
 	const json_t *first = group->rows.items[0], *stack = field(first, "stack");
-	const char *sort = text_or(first, list->sort, NULL);
+	const char *sort = text_or(first, resource_classes[kind].type_key ?: "", NULL);
 	auto_free char *label = sort ? format_string(" (%s)", sort) : must(strdup(""));
-	auto_free char *owner = phrase_owner(list, group);
+	auto_free char *owner = phrase_owner(kind, group);
 	struct finding *finding = findings_add(
 		findings, TOPIC_LEAK,
-		format_string("%s%s leaked%s%s", say_many(group->weight, list->noun).text, label,
+		format_string("%s%s leaked%s%s",
+			      say_many(group->weight, resource_classes[kind].noun).text, label,
 			      owner, json_array_size(stack) ? "" : ", origin unknown"));
 	/* "and 1 more" would take the line that it saves. */
 	size_t shown =
@@ -80,7 +69,7 @@ static void tell_group(struct findings *findings, const struct leak_list *list,
 	finding->row = json_incref(group->rows.items[0]);
 	for (size_t i = 0; i < shown; i++) {
 		const json_t *leak = group->rows.items[i];
-		auto_free char *what = list->describe(leak);
+		auto_free char *what = describe(kind, leak);
 		struct quantity age = say_duration(number(leak, "age_ns"));
 
 		finding_add_detail(finding, has_number(leak, "age_ns")
@@ -113,35 +102,37 @@ static void tell_gauges(struct findings *findings, const json_t *gauges)
 	}
 }
 
-static void tell_list(struct findings *findings, const struct leak_list *list, const json_t *leaks)
+static void tell_list(struct findings *findings, enum resource_kind kind, const json_t *leaks)
 {
-	const char *const alike[] = { list->sort, list->owner, NULL };
-	auto_groups struct groups groups = group_rows(field(leaks, list->key), alike, NULL);
-	double untold = 0, omitted = number(field(leaks, "omitted"), list->key);
+	const char *const alike[] = { resource_classes[kind].type_key ?: "", owner_key(kind),
+				      NULL };
+	auto_groups struct groups groups =
+		group_rows(field(leaks, resource_classes[kind].plural), alike, NULL);
+	double untold = 0, omitted = number(field(leaks, "omitted"), resource_classes[kind].plural);
 
 	for (size_t i = 0; i < groups.list.count; i++) {
 		if (i < findings->most)
-			tell_group(findings, list, &groups.list.items[i]);
+			tell_group(findings, kind, &groups.list.items[i]);
 		else
 			untold += groups.list.items[i].weight;
 	}
 	if (untold > 0)
 		findings_add(findings, TOPIC_LEAK,
 			     format_string("And %s from %s; the JSON report lists them all.",
-					   say_many(untold, list->noun).text,
+					   say_many(untold, resource_classes[kind].noun).text,
 					   say_many((double)(groups.list.count - findings->most),
 						    "more place")
 						   .text));
 	if (omitted > 0)
 		findings_add(findings, TOPIC_LEAK,
 			     format_string("And %s that the report has no room to list.",
-					   say_many(omitted, list->noun).text));
+					   say_many(omitted, resource_classes[kind].noun).text));
 }
 
 /* Each list has a bound of its own, so that a flood of fds never hides a leaked process. */
 void find_leaks(struct findings *findings, const json_t *leaks)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(leak_lists); i++)
-		tell_list(findings, &leak_lists[i], leaks);
+	for_each_kind(kind)
+		tell_list(findings, kind, leaks);
 	tell_gauges(findings, field(leaks, "gauges"));
 }

@@ -1,6 +1,7 @@
 #include "view/phrases.h"
 
 #include "base/memory.h"
+#include "judge/resource.h"
 #include "view/fields.h"
 #include "view/figures.h"
 #include "view/views.h"
@@ -156,23 +157,19 @@ static void put_cpu(FILE *out, const json_t *report)
 		fputs(", summed over threads", out);
 }
 
-static const struct counted {
-	const char *key, *noun, *made, *verb;
-} counted[] = {
-	{ "procs", "process", "created", "started" },
-	{ "threads", "thread", "created", "started" },
-	{ "fds", "fd", "opened", "opened" },
-};
-
 static void put_peaks(FILE *out, const json_t *report)
 {
 	const json_t *rss = field(report, "rss");
 	int items = 0;
 
-	for (const struct counted *it = counted; it < counted + ARRAY_SIZE(counted); it++)
-		if (has_number(field(report, it->key), "peak"))
-			fputs(say_many(number(field(report, it->key), "peak"), it->noun).text,
+	for (int i = LEVEL_COUNT; i--;) {
+		const struct resource_class *class = &resource_classes[counter_classes[i].kind];
+		const json_t *counts = field(report, class->plural);
+
+		if (has_number(counts, "peak"))
+			fputs(say_many(number(counts, "peak"), class->noun).text,
 			      next_item(out, &items));
+	}
 	if (has_number(rss, "peak_bytes"))
 		fprintf(next_item(out, &items), "%s resident",
 			say_size(number(rss, "peak_bytes")).text);
@@ -182,26 +179,27 @@ static void put_made(FILE *out, const json_t *report)
 {
 	int items = 0;
 
-	for (const struct counted *it = counted; it < counted + ARRAY_SIZE(counted); it++) {
-		double made = number(field(report, it->key), it->made);
+	for (int i = LEVEL_COUNT; i--;) {
+		const struct counter_class *it = &counter_classes[i];
+		const struct resource_class *class = &resource_classes[it->kind];
+		double made = number(field(report, class->plural), it->made_key);
 
 		if (made > 0)
-			fprintf(next_item(out, &items), "%s %s", say_many(made, it->noun).text,
+			fprintf(next_item(out, &items), "%s %s", say_many(made, class->noun).text,
 				it->verb);
 	}
 }
 
 static void put_leak_check(FILE *out, const json_t *report)
 {
-	static const char *const lists[] = { "fds", "threads", "procs", "maps", "gauges" };
 	const json_t *leaks = field(report, "leaks");
-	double found = 0;
+	double found = (double)list_size(field(leaks, "gauges"));
 
 	if (!json_is_object(leaks))
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		found += (double)list_size(field(leaks, lists[i])) +
-			 number(field(leaks, "omitted"), lists[i]);
+	for_each_kind(kind)
+		found += (double)list_size(field(leaks, resource_classes[kind].plural)) +
+			 number(field(leaks, "omitted"), resource_classes[kind].plural);
 	fputs(found > 0 ? say_count(found).text : "none", out);
 	fputs(text_is(report, "verdict", "incomplete") ? " seen" : " found", out);
 	if (list_size(field(report, "spans")))
