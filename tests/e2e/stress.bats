@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Scale, storms and faults. `make stress` runs these at their full sizes; SEED picks other moments.
 load helpers
+load jobs
 
 # size SHORT FULL
 size() {
@@ -226,4 +227,18 @@ hash_entries() {
 		"$WORKLOADS/leaky" spawn
 	expect_ok
 	REPORT=inner.json expect '.leaks.excused == 60'
+}
+
+@test "healthy jobs of every shape pass their budgets when they are starved tenfold" {
+	start_hogs 9
+	start_server taskset -c "$CPU"
+	# shellcheck disable=SC2034 # run_job reads it
+	PIN=(taskset -c "$CPU")
+	TOGETHER=$(size 14 7) QUERY_MS=200 run_jobs passes "$(size 14 200)" --stall 1s --cpu 5s
+}
+
+@test "hangs of every shape are stopped within twice the limit" {
+	start_server
+	TOGETHER=$(size 12 4) run_jobs hangs "$(size 12 200)" --stall 1s
+	echo "# stopped after $(sort -n stopped-after | sed -n '1p; $p' | xargs printf '%s ns ')" >&3
 }
