@@ -51,7 +51,7 @@ static void name_culprits(struct starvation *waits, struct engine *engine,
 
 		named->name.pid = culprits[i].pid;
 		memcpy(named->name.comm, culprits[i].comm, COMM_SIZE);
-		named->cgroup = intern(catalog_cgroup(engine, culprits[i].cgroup));
+		named->cgroup = text_copy(catalog_cgroup(engine, culprits[i].cgroup));
 		named->ns = share(&waits->other_ns, culprits[i].ns);
 	}
 }
@@ -67,7 +67,7 @@ struct starvation *starvation_report(struct engine *engine, uint32_t slot, uint6
 	waits->other_ns = share(&wait_ns, account->blamed_ns);
 	waits->idle_ns = share(&wait_ns, account->idle_ns);
 	waits->self_ns = wait_ns;
-	waits->throttled_by = intern(catalog_cgroup(engine, account->throttled_by));
+	waits->throttled_by = text_copy(catalog_cgroup(engine, account->throttled_by));
 	waits->steal_ns = steal_ns;
 	waits->worst_ns = account->worst_wait_ns;
 	name_culprits(waits, engine, account, viewer);
