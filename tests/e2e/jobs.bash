@@ -1,6 +1,6 @@
 # Jobs of many shapes, healthy and hung, for a --stall of 1 s. Each is a bash script, and runs in a
 # folder of its own beside the server's `port`.
-# shellcheck disable=SC2016,SC2154 # the jobs expand their own variables; helpers.bash sets the others
+# shellcheck disable=SC2016,SC2034,SC2154 # the jobs expand their own variables; helpers.bash shares the others
 
 WAITER=$WORKLOADS/waiter
 CPU=$(($(nproc) - 1))
