@@ -265,15 +265,15 @@ fence_is_empty() {
 	[[ $(<"$FENCE/cgroup.events") == *"populated 0"* ]]
 }
 
-# With fentry, bursar's own bursar-detach is still exiting, which cgroup.procs does not list.
+# bursar's own bursar-detach may still be exiting. cgroup.procs omits any process that is.
 no_survivors() {
-	local pid
+	local file name
 	! fence_is_empty || return 0
-	[[ $(jq -r .host.fd_source "$REPORT" 2>/dev/null) == fentry ]] || return
-	for pid in $(<"$FENCE/cgroup.procs"); do
-		[[ $(cat "/proc/$pid/comm" 2>/dev/null || echo bursar-detach) == bursar-detach ]] || return
-	done
-	eventually fence_is_empty
+	while read -r file; do
+		{ read -r name <"${file%/*}/comm"; } 2>/dev/null || continue
+		[[ $name == bursar-detach ]] || gone "${file//[^0-9]/}" || return
+	done < <(grep -ls "^0::.*/${FENCE##*/}\(/\|$\)" /proc/[0-9]*/cgroup)
+	PATIENCE=10 eventually fence_is_empty
 }
 
 remove_cgroup() {

@@ -54,19 +54,24 @@ programs_of() {
 	expect_text "$output" step_open
 }
 
-@test "what a run attached is detached after it, and nothing of it stays" {
+@test "what a run attached is detached after it, also beside a younger run" {
 	need "$BPFTOOL"
 	fence
 	start_account -- "$ACT" mark ready await go
 	marked ready
-	local links id
-	links=$(sed -n 's/^link_id:\s*//p' /proc/"$STARTED"/fdinfo/*)
+	local older=$STARTED links id
+	start "$BURSAR" run -- "$ACT" mark younger await end
+	marked younger
+	links=$(sed -n 's/^link_id:\s*//p' /proc/"$older"/fdinfo/*)
 	(($(wc -l <<<"$links") >= 9))
 	touch go
-	finish "$STARTED"
+	finish "$older"
 	expect_ok
 	no_survivors
 	for id in $links; do
 		run ! "$BPFTOOL" link show id "$id"
 	done
+	touch end
+	finish "$STARTED"
+	expect_status 0
 }

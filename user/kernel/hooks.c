@@ -2,8 +2,11 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "kernel/internal.h"
+
+#define DETACH_TIME_MAX (40 * MILLISECOND)
 
 struct hook {
 	const char *programs; /* a name, or a pattern for several */
@@ -187,18 +190,12 @@ int hooks_hold(struct engine *engine, enum hook_set set)
 	return error;
 }
 
-/* Taking a program off a function takes the kernel over 100 ms, one function after another. */
-static bool detaches_slowly(const struct engine *engine, enum hook_set set)
-{
-	return set == HOOKS_FDS && uses_fentry(engine);
-}
-
 void hooks_drop(struct engine *engine, enum hook_set set)
 {
 	struct hooks *hooks = &engine->hooks[set];
 
 	/* An engine that serves one job is about to close, and would wait for the thread. */
-	if (--hooks->users || (detaches_slowly(engine, set) && !engine->setup.resident))
+	if (--hooks->users || (set == HOOKS_FDS && !engine->setup.resident))
 		return;
 	hooks->attached = false;
 	links_close_in_thread(&hooks->links);
@@ -206,12 +203,14 @@ void hooks_drop(struct engine *engine, enum hook_set set)
 
 void hooks_drop_all(struct engine *engine)
 {
-	for (int set = HOOK_SET_COUNT - 1; set >= 0; set--) {
-		if (!detaches_slowly(engine, set))
-			links_close(&engine->hooks[set].links);
+	struct links all = { 0 };
+	bool has_fentry = uses_fentry(engine) && engine->hooks[HOOKS_FDS].attached;
+
+	for (int set = 0; set < HOOK_SET_COUNT; set++) {
+		links_move(&all, &engine->hooks[set].links);
 		vec_free(&engine->hooks[set].chosen);
 	}
-	links_close_in_child(&engine->hooks[HOOKS_FDS].links);
+	links_close_by(&all, has_fentry ? 0 : now_ns() + DETACH_TIME_MAX);
 }
 
 uint64_t engine_skipped_fd_events(const struct engine *engine)

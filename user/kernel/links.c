@@ -5,6 +5,8 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include "base/clock.h"
+
 int links_add(struct links *links, struct bpf_link *link)
 {
 	if (!link)
@@ -13,7 +15,7 @@ int links_add(struct links *links, struct bpf_link *link)
 	return 0;
 }
 
-/* The newest first: to take off the older of a tracepoint's two programs, the kernel waits. */
+/* The newest first, so that none of ours is the younger program that stays. */
 static void *destroy_all(void *context)
 {
 	struct links *links = context;
@@ -45,6 +47,14 @@ void links_close_in_thread(struct links *links)
 		destroy_all(links);
 }
 
+void links_move(struct links *to, struct links *from)
+{
+	links_wait(from);
+	vec_foreach(link, &from->list)
+		*vec_push(&to->list) = *link;
+	vec_free(&from->list);
+}
+
 /* Keeps only the links and `parent` open, and exits once the parent has closed its copies. */
 static _Noreturn void hold(const struct links *links, int parent)
 {
@@ -68,12 +78,14 @@ static _Noreturn void hold(const struct links *links, int parent)
 	_exit(0);
 }
 
-void links_close_in_child(struct links *links)
+void links_close_by(struct links *links, uint64_t deadline)
 {
 	int ends[2];
 	char nothing;
 
 	links_wait(links);
+	while (links->list.count && now_ns() < deadline)
+		bpf_link__destroy(links->list.items[--links->list.count]);
 	if (!links->list.count || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
 		destroy_all(links);
 		return;
