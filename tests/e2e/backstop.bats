@@ -94,7 +94,15 @@ refusing() {
 	expect ".leftovers | length == 1 and .[0].pid == $(<pid) and .[0].action == \"kept\""
 }
 
-@test "a scan that times out leaves its span unjudged, and its late answer reaches no other" {
+@test "the late answer to a question that timed out does not reach the next asker" {
+	need root
+	run "$BUILD/tests/ask_twice" </dev/null 3>&-
+	expect_text "$output" 'answered 3, answered 3'
+	BURSAR_FORCE_TIMEOUT=1 run "$BUILD/tests/ask_twice" </dev/null 3>&-
+	expect_text "$output" 'failed 0, answered 3'
+}
+
+@test "a scan that times out leaves only its own span unjudged" {
 	# The second question is the first span's scan, whose answer is its leaked fd.
 	BURSAR_FORCE_TIMEOUT=2 account --leaks=fds --settle 0 -- "$WORKLOADS/spanner" fd clean fd
 	expect_status 125
