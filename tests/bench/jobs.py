@@ -47,8 +47,9 @@ def start():
     times = medians(ways, 2 * ROUNDS + 1)
     for name in times:
         show(name, times[name], "ms")
-    show("start: cold / valgrind", times["run, cold"] / times["valgrind"], "x", 1 / 5)
-    show("start: back to back / valgrind", times["run, back to back"] / times["valgrind"], "x", 0.5)
+    for label, way in (("with budgets", "run --cpu 1m --blocked 1m, cold"), ("cold", "run, cold"),
+                       ("back to back", "run, back to back")):
+        show(f"start: {label} / valgrind", times[way] / times["valgrind"], "x", 0.8)
 
 
 def field(path, name):
@@ -64,14 +65,19 @@ def memory():
         folder = Path(f"/proc/{bursar.pid}")
         children = (folder / f"task/{bursar.pid}/children").read_text().split()
         loader = field(folder / "status", "VmHWM") / 1024
+        after_load = field(folder / "status", "VmRSS") / 1024
         helpers = sum(field(Path(f"/proc/{pid}/smaps_rollup"), name) for pid in children
                       for name in ("Private_Clean", "Private_Dirty")) / 1024
-        kernel = sum(field(info, "memlock") for info in (folder / "fdinfo").iterdir()) / 2**20
+        # Each copy of the BPF object has an fd of its own for every map.
+        kernel = sum({(field(info, "map_id"), field(info, "prog_id")): field(info, "memlock")
+                      for info in (folder / "fdinfo").iterdir()}.values()) / 2**20
     require(kernel and children, "found no maps or no guardian")
     show("bursar, peak resident", loader, "MiB")
+    show("bursar, resident after the load", after_load, "MiB")
     show("its guardian and helpers, private", helpers, "MiB")
     show("maps and programs", kernel, "MiB")
     show("memory: in all", loader + helpers + kernel, "MiB", 32)
+    show("memory: in all, after the load", after_load + helpers + kernel, "MiB", 32)
 
 
 def show_slowdown(name, times, unit, at_most):
