@@ -313,7 +313,7 @@ with_sudo() {
 
 @test "a job that kills its client and its guardian is ended by the agent" {
 	start_agent
-	start_job "$ALICE" --cpu 1h -- "$ACT" mark in hang
+	start_job "$ALICE" --cpu 1h -- "$ACT" fork 1 [ hang ] mark in hang
 	marked in
 	local guardian
 	guardian=$(stat_field "$(<in)" 4)

@@ -111,20 +111,23 @@ static const char *ask_runs(unsigned long except_namespace)
 	return member ? found : NULL;
 }
 
-const char *run_found(void)
+static const char *given_address(bool *searched_all)
 {
 	const char *address = getenv(SOCKET_VARIABLE);
-	bool searched_all = false;
 
-	if (address && *address)
-		return address;
-	address = ask_ancestors(&searched_all);
-	return address ?: ask_runs(searched_all ? pid_namespace() : 0);
+	return address && *address ? address : ask_ancestors(searched_all);
+}
+
+const char *socket_above(void)
+{
+	return given_address(&(bool){ false });
 }
 
 const char *socket_found(void)
 {
-	return run_found() ?: agent_found();
+	bool searched_all = false;
+
+	return given_address(&searched_all) ?: ask_runs(searched_all ? pid_namespace() : 0) ?: agent_found();
 }
 
 /* The folder comes first, since in another network namespace anyone could take the name. */

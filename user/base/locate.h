@@ -13,9 +13,9 @@
 const char *agent_address(void);
 const char *agent_found(void);
 
-/* The socket of the run above, or NULL. It is valid until this thread's next call. */
-const char *run_found(void);
-/* Where spans are begun: the socket of the run above, or else the agent's, or else NULL. */
+/* BURSAR_SOCKET, or what it was for the command above us, or NULL. Valid until the next call. */
+const char *socket_above(void);
+/* Where spans are begun: that, or a run in another namespace that has us, or the agent, or NULL. */
 const char *socket_found(void);
 
 /* call_connect(), which for a run in another network namespace goes through RUNS_FOLDER. */

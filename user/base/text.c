@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -38,13 +39,34 @@ static size_t printable_length(const unsigned char *at, size_t left)
 	return code >= least[length] && is_printable(code) ? length : 0;
 }
 
+/*
+ * What a CI runner obeys anywhere in a line: GitHub's and Azure's ##[, ##vso[ and ##teamcity[, and
+ * GitLab's and Travis's section markers.
+ */
+static bool is_ci_command(const unsigned char *at, size_t left)
+{
+	static const char *const markers[] = { "section_start:", "section_end:", "travis_fold:",
+					       "travis_time:" };
+	size_t end = 2;
+
+	if (left > 2 && at[0] == '#' && at[1] == '#') {
+		while (end < left - 1 && isalpha(at[end]))
+			end++;
+		return at[end] == '[';
+	}
+	for (size_t i = 0; (*at == 's' || *at == 't') && i < ARRAY_SIZE(markers); i++)
+		if (left >= strlen(markers[i]) && !memcmp(at, markers[i], strlen(markers[i])))
+			return true;
+	return false;
+}
+
 char *text_clean(const char *bytes, size_t length)
 {
 	const unsigned char *at = (const unsigned char *)bytes, *end = at + length;
 	char *text = must(malloc(4 * length + 1)), *out = text;
 
 	while (at < end) {
-		size_t run = printable_length(at, end - at);
+		size_t run = is_ci_command(at, end - at) ? 0 : printable_length(at, end - at);
 
 		if (run) {
 			out = mempcpy(out, at, run);

@@ -6,7 +6,8 @@
 
 /*
  * Valid UTF-8 in which each byte of a control character, a bidirectional override or a malformed
- * sequence reads \xNN. Cleaning twice changes nothing. The caller frees the result.
+ * sequence reads \xNN, as does the first of a CI runner's command, such as "##[". Cleaning twice
+ * changes nothing. The caller frees the result.
  */
 char *text_clean(const char *bytes, size_t length);
 

@@ -51,7 +51,7 @@ const char *remote_agent(void)
 	if (!probe_capabilities() && !is_in_user_namespace())
 		return NULL;
 
-	const char *above = run_found();
+	const char *above = socket_above();
 
 	return above && *above == '/' && !access(above, F_OK) ? above : agent_found();
 }

@@ -38,10 +38,12 @@ int probe_capabilities(void)
 	cap_free(capabilities);
 	if (bpf && perfmon && kill)
 		return 0;
-	return fail(EPERM,
-		    "no permission: this process lacks%s%s%s. Run it with sudo, or add those "
-		    "capabilities to the container. For 'run', root can also start 'bursar serve'",
-		    bpf ? "" : " CAP_BPF", perfmon ? "" : " CAP_PERFMON", kill ? "" : " CAP_KILL");
+	return fail(
+		EPERM,
+		"no permission: this process lacks%s%s%s. Use 'bursar run --sudo', or sudo for the "
+		"other commands, or add those capabilities to the container. Root can also start "
+		"'bursar serve'",
+		bpf ? "" : " CAP_BPF", perfmon ? "" : " CAP_PERFMON", kill ? "" : " CAP_KILL");
 }
 
 int probe_fentry(const struct btf *kernel)

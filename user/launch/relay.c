@@ -237,7 +237,7 @@ int relay_new(struct relay **result, pid_t command, pid_t guardian)
 	sigfillset(&all);
 	*relay = (struct relay){ command, guardian, pidfd_open(command, 0),
 				 signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK),
-				 .witness = NO_WITNESS };
+				 .witness = { .pidfd = -1, .channel = -1 } };
 	*result = relay;
 	if (relay->pidfd < 0 || relay->signals < 0)
 		return fail_errno("cannot watch for the command's signals");

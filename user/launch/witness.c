@@ -69,7 +69,7 @@ int witness_start(struct witness *witness, int command_pidfd)
 	int error = pid < 0 ? fail_errno("cannot fork") : 0;
 
 	close(channel[1]);
-	*witness = (struct witness){ pidfd_open(pid, 0), channel[0] };
+	*witness = (struct witness){ pidfd_open(pid, 0), channel[0], pid };
 	return error;
 }
 
@@ -84,10 +84,9 @@ void witness_dismiss(struct witness *witness)
 void witness_ask(const struct witness *witness, int signal, pid_t sender)
 {
 	struct question question = { signal, sender };
-	siginfo_t stopped = { 0 };
+	struct proc_stat stat;
 
-	if (!waitid(P_PIDFD, witness->pidfd, &stopped, WSTOPPED | WNOHANG | WNOWAIT) &&
-	    stopped.si_pid)
+	if (!proc_stat_of_pid(witness->pid, &stat) || stat.state == 'T')
 		pidfd_send_signal(witness->pidfd, SIGCONT, NULL, 0);
 	send(witness->channel, &question, sizeof(question), MSG_NOSIGNAL);
 }

@@ -11,12 +11,8 @@
 struct witness {
 	int pidfd;
 	int channel; /* readable when the answer has come, or the witness has died */
+	pid_t pid;
 };
-
-#define NO_WITNESS     \
-	{              \
-		-1, -1 \
-	}
 
 /* All signals must be blocked. */
 int witness_start(struct witness *witness, int command_pidfd);

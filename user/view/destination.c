@@ -19,7 +19,7 @@
 struct destination {
 	char *path;
 	const char *name;  /* the last part of path */
-	char *folder_path; /* resolved, to find the folder again if it is removed and made anew */
+	char *folder_path; /* resolved, to find the folder again if it is removed */
 	int folder;
 	int stream;	 /* what is written in place, or -1 */
 	bool truncate;	 /* the stream is a file that is mounted over its name */
@@ -281,15 +281,16 @@ static int write_fully(int fd, const char *bytes, size_t size)
 	return error;
 }
 
-/* A job such as `make clean all` removes the pinned folder and makes another of the same name. */
+/* `git clean` removes the pinned folder, and `make clean all` also makes another of its name. */
 static void find_folder_again(struct destination *to)
 {
 	struct stat old, new;
 
-	if (!to->folder_path || fstat(to->folder, &old) || old.st_nlink)
+	if (!to->folder_path || fstat(to->folder, &old) ||
+	    (old.st_nlink && !access(to->folder_path, F_OK)))
 		return;
 
-	auto_close int folder = folder_open_exactly(to->folder_path);
+	auto_close int folder = folder_remake(to->folder_path, &old);
 
 	if (folder < 0 || fstat(folder, &new) ||
 	    (new.st_uid != old.st_uid &&new.st_uid != invoker("SUDO_UID")))

@@ -18,8 +18,15 @@ void put_line(FILE *out, const char *format, ...)
 	va_end(args);
 
 	auto_free char *clean = text_clean(line, strlen(line));
+	char *start = clean;
 
-	fprintf(out, "%s\n", clean);
+	/* GitHub takes "::" for a command at the start of a line, after any of Unicode's spaces. */
+	while (*start == ' ' || *start & 0x80)
+		start++;
+	if (!strncmp(start, "::", 2))
+		fprintf(out, "%.*s\\x3a%s\n", (int)(start - clean), clean, start + 1);
+	else
+		fprintf(out, "%s\n", clean);
 }
 
 /* Writes each of the `special` characters through `spelling`, a format that takes its code. */

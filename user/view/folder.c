@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
 #define LINKS_MAX 40
@@ -81,9 +83,33 @@ int folder_open(const char *path)
 	return walk(AT_FDCWD, path, &links_left);
 }
 
-int folder_open_exactly(const char *path)
+/* Another folder may have been moved to the name since ours was made, so only an empty one will do.
+ */
+static void give_away(int folder, const struct stat *like)
 {
-	int links_left = 0;
+	auto_closedir DIR *entries = procfs_list(folder, ".");
+	int count = 0;
 
-	return walk(AT_FDCWD, path, &links_left);
+	while (entries && readdir(entries))
+		count++;
+	if (count == 2)
+		(void)!fchownat(folder, "", like->st_uid, like->st_gid, AT_EMPTY_PATH);
+}
+
+int folder_remake(const char *path, const struct stat *like)
+{
+	auto_free char *names = must(strdup(path));
+	int links_left = 0, folder = step(AT_FDCWD, "/", &links_left);
+	char *rest = NULL;
+
+	for (char *name = strtok_r(names, "/", &rest); name && folder >= 0;
+	     name = strtok_r(NULL, "/", &rest)) {
+		auto_close int parent = folder;
+		bool made = !mkdirat(parent, name, (like->st_mode & 0777) | S_IRWXU);
+
+		folder = step(parent, name, &links_left);
+		if (made && folder >= 0)
+			give_away(folder, like);
+	}
+	return folder;
 }

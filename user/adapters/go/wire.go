@@ -17,19 +17,11 @@ type link struct {
 	reader *bufio.Reader
 }
 
-// findSocket gives the socket of the run above, or else the agent's, or else "".
-func findSocket() string {
-	if address := os.Getenv("BURSAR_SOCKET"); address != "" {
-		return address
+func connect(fd int, address string) (err error) {
+	for err = syscall.EINTR; err == syscall.EINTR; {
+		err = syscall.Connect(fd, &syscall.SockaddrUnix{Name: address})
 	}
-	agent := os.Getenv("BURSAR_AGENT")
-	if agent == "" {
-		agent = "/run/bursar/agent.sock"
-	}
-	if _, err := os.Stat(agent); err != nil {
-		return ""
-	}
-	return agent
+	return err
 }
 
 func dial(address string) (*link, error) {
@@ -37,8 +29,9 @@ func dial(address string) (*link, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a socket: %w", err)
 	}
-	for err = syscall.EINTR; err == syscall.EINTR; {
-		err = syscall.Connect(fd, &syscall.SockaddrUnix{Name: address})
+	// Unlike an abstract name, a path crosses network namespaces.
+	if address[0] != '@' || connect(fd, runsFolder+address[1:]) != nil {
+		err = connect(fd, address)
 	}
 	if err != nil {
 		syscall.Close(fd)

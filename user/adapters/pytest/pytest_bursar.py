@@ -6,11 +6,13 @@ closest of which wins: `@pytest.mark.bursar(cpu="2s", ignore=["path=*.log"])`.
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 import socket
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -19,6 +21,7 @@ import pytest
 Fields = list[tuple[str, object]]
 
 NO_RUN = "not under `bursar run`"
+RUNS_FOLDER = "/run/bursar-runs"
 NAME_MOST = 4096  # bursar keeps less; a parameter's id can be longer than a request
 
 
@@ -26,20 +29,54 @@ class BursarError(Exception):
     """bursar refused a request, or could not be reached."""
 
 
+def ask_ancestors() -> str | None:
+    """The address on the command line of our guardian. "" if there is none; None if unknown."""
+    process = "self"
+    with contextlib.suppress(OSError, IndexError):
+        while process != "0":
+            stat = Path(f"/proc/{process}/stat").read_bytes()
+            if b" (bursar-guard) " in stat:
+                line = Path(f"/proc/{process}/cmdline").read_bytes().partition(b"\0")[0]
+                return os.fsdecode(line.split(b" ", 1)[1])
+            process = stat.rpartition(b")")[2].split()[1].decode()
+        return ""
+    return None
+
+
+def ask_runs(other_namespaces_only: bool) -> str:
+    """Names sort by the time at which their runs began, so the last that knows us is innermost."""
+    with contextlib.suppress(OSError):
+        own = other_namespaces_only and f"-{os.stat('/proc/self/ns/pid').st_ino}"
+        for name in sorted(os.listdir(RUNS_FOLDER), reverse=True):
+            if own and name.endswith(own):
+                continue
+            with contextlib.suppress(OSError, BursarError):
+                # A run that is stopped does not answer.
+                with contextlib.closing(Link(f"{RUNS_FOLDER}/{name}", timeout=5)) as link:
+                    link.call("hello")
+                return "@" + name
+    return ""
+
+
 def find_socket() -> str:
     """The socket of the run above, or else the agent's, or else nothing."""
     agent = os.environ.get("BURSAR_AGENT") or "/run/bursar/agent.sock"
-    return os.environ.get("BURSAR_SOCKET") or (agent if os.path.exists(agent) else "")
+    above = os.environ.get("BURSAR_SOCKET") or ask_ancestors()
+    return above or ask_runs(above == "") or (agent if os.path.exists(agent) else "")
 
 
 class Link:
     """One connection to bursar."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, timeout: float | None = None) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.settimeout(None)
+        self._socket.settimeout(timeout)
         try:
-            self._socket.connect("\0" + address[1:] if address[0] == "@" else address)
+            if address[0] != "@":
+                self._socket.connect(address)
+            # Unlike an abstract name, a path crosses network namespaces.
+            elif self._socket.connect_ex(f"{RUNS_FOLDER}/{address[1:]}"):
+                self._socket.connect("\0" + address[1:])
         except OSError as error:
             self._socket.close()
             raise BursarError(

@@ -35,4 +35,5 @@ runs:
         INPUT_OPTIONS: ${{ inputs.options }}
         INPUT_REPORTS: ${{ inputs.reports }}
         INPUT_DIRECTORY: ${{ inputs.working-directory }}
-      run: '"$GITHUB_ACTION_PATH/run"'
+      # On a cancel or a timeout the runner signals only this PID.
+      run: exec "$GITHUB_ACTION_PATH/run"
