@@ -8,7 +8,7 @@ static char *text_of(const char *source)
 {
 	json_auto_t *report = parse(source);
 
-	return view_render(view_text, report, NULL);
+	return view_render(view_text, report);
 }
 
 static void a_clean_run_is_a_few_lines(void **state)
@@ -44,7 +44,7 @@ static void the_summary_tells_every_part(void **state)
 		"Span refund: leaks found\n    1 fd (socket)",
 	};
 	json_auto_t *report = full_report();
-	auto_free char *text = view_render(view_text, report, NULL);
+	auto_free char *text = view_render(view_text, report);
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
@@ -94,7 +94,7 @@ static void a_program_run_through_a_link_has_both_its_names(void **state)
 	json_object_set_new(leak, "comm", json_string("redis-server"));
 	json_object_set_new(leak, "exe", json_string("/usr/bin/redis-check-rdb"));
 
-	auto_free char *text = view_render(view_text, report, NULL);
+	auto_free char *text = view_render(view_text, report);
 
 	(void)state;
 	assert_has(text, "leaked by redis-server (redis-check-rdb, pid 7)");
@@ -103,8 +103,8 @@ static void a_program_run_through_a_link_has_both_its_names(void **state)
 static void leaks_from_one_line_are_one_entry(void **state)
 {
 	json_auto_t *one = leaky_report(1000, 1), *many = leaky_report(1000, 500);
-	auto_free char *grouped = view_render(view_text, one, NULL);
-	auto_free char *bounded = view_render(view_text, many, NULL);
+	auto_free char *grouped = view_render(view_text, one);
+	auto_free char *bounded = view_render(view_text, many);
 
 	(void)state;
 	assert_has(grouped, "1,000 fds (pipe) leaked by app (pid 7)");
@@ -117,7 +117,7 @@ static void a_recorded_breach_fails_no_test_case(void **state)
 {
 	json_auto_t *report = parse("{'verdict': 'over_budget', 'exit_status': 0,"
 				    " 'budget': {'exceeded': 'cpu', 'enforce': 'report'}}");
-	auto_free char *xml = view_render(view_junit, report, NULL);
+	auto_free char *xml = view_render(view_junit, report);
 
 	(void)state;
 	assert_has(xml, "failures=\"0\"");
@@ -137,8 +137,8 @@ static void annotations_point_into_the_workspace(void **state)
 		"{'file': '/srv/shop2/a.c', 'line': 1}, {'file': '/srv/shop/../b.c', 'line': 2},"
 		"{'file': './io/open.c', 'line': 3}, {'file': '/srv/shop/c,d::e.c', 'line': "
 		"4}]}]}}");
-	auto_free char *text = view_render(annotate, report, NULL);
-	auto_free char *odd_text = view_render(annotate, odd, NULL);
+	auto_free char *text = view_render(annotate, report);
+	auto_free char *odd_text = view_render(annotate, odd);
 
 	(void)state;
 	assert_has(text, "\n::error file=src/pool.c,line=41,title=bursar::5 fds (pipe) leaked");
@@ -209,14 +209,14 @@ static void any_damage_leaves_every_view_sound(void **state)
 		srandom(seed);
 		damage(report, 3 + seed % 20);
 		for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
-			auto_free char *text = view_render(views[i], report, NULL);
+			auto_free char *text = view_render(views[i], report);
 
 			assert_is_text(text);
 			if (views[i] == view_html || views[i] == view_junit)
 				assert_null(strstr(text, "<script"));
 		}
 
-		auto_free char *json = view_render(json_print, report, NULL);
+		auto_free char *json = view_render(json_print, report);
 		json_auto_t *again = json_loads(json, 0, NULL);
 
 		assert_true(json_equal(report, again));

@@ -98,7 +98,7 @@ static void render(void *context)
 
 	if (line->describe)
 		json_object_update_new(line->entry, line->describe(line->subject));
-	line->text = view_render(json_print_compact, line->entry, NULL);
+	line->text = view_render(json_print_compact, line->entry);
 	json_decref(line->entry);
 }
 

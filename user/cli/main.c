@@ -105,6 +105,9 @@ int main(int argc, char **argv)
 	event_set_fatal_callback(on_fatal_event);
 	event_set_mem_functions(allocate, reallocate, free);
 	json_set_alloc_funcs(allocate, free);
+	/* Left to itself, glibc raises this after a large free, and then keeps up to 64 MiB a
+	 * thread. */
+	mallopt(M_MMAP_THRESHOLD, 128 * 1024);
 
 	int status = dispatch(argc - 1, argv + 1);
 

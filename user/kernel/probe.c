@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/capability.h>
 
@@ -99,10 +100,20 @@ struct traits probe_traits(const struct btf *kernel)
 	};
 }
 
+static atomic_bool libbpf_lacked_memory;
+
+/* libbpf returns ESRCH if it had no memory for the kernel's BTF, but logs while errno tells. */
 static int print_message(enum libbpf_print_level level, const char *format, va_list args)
 {
 	(void)level;
-	return vfprintf(stderr, format, args);
+	if (errno == ENOMEM)
+		libbpf_lacked_memory = true;
+	return probe_debugging() ? vfprintf(stderr, format, args) : 0;
+}
+
+bool probe_lacked_memory(void)
+{
+	return libbpf_lacked_memory;
 }
 
 bool probe_debugging(void)
@@ -112,5 +123,5 @@ bool probe_debugging(void)
 
 void probe_route_messages(void)
 {
-	libbpf_set_print(probe_debugging() ? print_message : NULL);
+	libbpf_set_print(print_message);
 }

@@ -36,3 +36,5 @@ struct traits probe_traits(const struct btf *kernel);
 bool probe_debugging(void);
 /* Sends libbpf's own messages to stderr when debugging, and otherwise nowhere. */
 void probe_route_messages(void);
+/* Whether an allocation of libbpf's has failed. */
+bool probe_lacked_memory(void);

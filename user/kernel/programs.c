@@ -40,6 +40,8 @@ struct programs {
 
 static int refused(int error)
 {
+	if (error == ENOMEM || probe_lacked_memory())
+		return fail(ENOMEM, "out of memory while loading the BPF programs");
 	return fail(error,
 		    "the kernel refused the BPF programs (%s). They need Linux 6.1, and "
 		    "capabilities in the initial user namespace; BURSAR_DEBUG=1 shows the details",

@@ -60,8 +60,8 @@ static void answer(struct loop *loop)
 
 	if (result) {
 		json_auto_t *report = must(json_pack("{so}", "soak", scenarios_json(result, 1)));
-		auto_free char *table = view_render(view_soak, report, NULL);
-		auto_free char *problems = view_render(view_problems, report, NULL);
+		auto_free char *table = view_render(view_soak, report);
+		auto_free char *problems = view_render(view_problems, report);
 		auto_free char *text = format_string("%s%s", problems, table);
 
 		wire_add(&reply, "verdict",

@@ -93,7 +93,7 @@ static char *describe(const struct span_record *entry)
 	json_auto_t *stacks = json_object();
 	json_auto_t *json = span_json(entry, (struct listing){ SIZE_MAX, stacks });
 	auto_free char *verdict = phrase_verdict(json);
-	auto_free char *problems = view_render(view_problems, json, NULL);
+	auto_free char *problems = view_render(view_problems, json);
 
 	return format_string("bursar: %s: %s\n%s", verdict, entry->name ?: "", problems);
 }

@@ -50,7 +50,7 @@ static void put_text(FILE *out, const json_t *text)
 static int append_summary(struct destination *summary, const json_t *report)
 {
 	size_t used = destination_size(summary);
-	auto_free char *markdown = view_render(view_markdown, report, NULL);
+	auto_free char *markdown = view_render(view_markdown, report);
 	auto_free char *fitted = fit(markdown, used < SUMMARY_MAX ? SUMMARY_MAX - used : 0);
 	json_auto_t *text = json_string_nocheck(fitted);
 

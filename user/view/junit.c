@@ -35,7 +35,7 @@ static void put_case(FILE *out, const json_t *subject, const char *class, const 
 		     view_fn *explain)
 {
 	const char *element = outcome(subject);
-	auto_free char *text = view_render(explain, subject, NULL);
+	auto_free char *text = view_render(explain, subject);
 
 	fputs("    <testcase", out);
 	put_attribute(out, "classname", class);

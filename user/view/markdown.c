@@ -91,7 +91,7 @@ static void put_processes(FILE *out, const json_t *report)
 /* Indented as a code block, which no name can end. */
 static void put_soak(FILE *out, const json_t *report)
 {
-	auto_free char *table = view_render(view_soak, report, NULL);
+	auto_free char *table = view_render(view_soak, report);
 	char *rest;
 
 	for (char *line = strtok_r(table, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))

@@ -211,7 +211,7 @@ static void put_footer(FILE *out, const json_t *report)
 
 static void put_soak(FILE *out, const json_t *report)
 {
-	auto_free char *table = view_render(view_soak, report, NULL);
+	auto_free char *table = view_render(view_soak, report);
 
 	if (!*table)
 		return;

@@ -235,7 +235,7 @@ json_t *phrase_totals(const json_t *report)
 	json_t *totals = json_object();
 
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
-		auto_free char *text = view_render(lines[i].put, report, NULL);
+		auto_free char *text = view_render(lines[i].put, report);
 
 		if (*text)
 			json_object_set_new(totals, lines[i].label, json_string(text));

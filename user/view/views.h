@@ -20,4 +20,4 @@ view_fn view_soak;
 void view_stack(FILE *out, const json_t *stack, int indent);
 
 /* A view as a string, which the caller frees. */
-char *view_render(view_fn *view, const json_t *report, size_t *size);
+char *view_render(view_fn *view, const json_t *report);

@@ -140,9 +140,12 @@ static bool should_fail(void)
 
 static bool fails(void)
 {
-	if (is_copy)
+	static int since_failure;
+
+	/* The compiler may put one more allocation between a call and the check of its result. */
+	if (is_copy && since_failure++)
 		give_up(1);
-	if (inside || getpid() != process)
+	if (is_copy || inside || getpid() != process)
 		return false;
 
 	int before = errno;
