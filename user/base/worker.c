@@ -1,6 +1,7 @@
 /* The loop shares no lock with a worker: it would inherit the worker's wait for a CPU. */
 #include "base/worker.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -15,6 +16,7 @@
 #include "base/memory.h"
 
 #define IDLE_LIFE (60 * SECOND)
+#define TRIM_AFTER_CPU (50 * MILLISECOND)
 #define STACK_SIZE (1 << 20)
 #define COMPLETIONS_PER_TURN 64
 
@@ -68,13 +70,20 @@ static void worker_free(struct worker *worker)
 static void *serve(void *argument)
 {
 	struct worker *worker = argument;
+	uint64_t trimmed_at = 0;
 
 	pthread_setname_np(pthread_self(), "bursar-worker");
 	/* On Linux this sets the calling thread's niceness alone, and its children's. */
 	if (worker->queue < WORK_LOCATE && getpriority(PRIO_PROCESS, 0) < 0)
 		setpriority(PRIO_PROCESS, 0, 0);
-	while (!TEMP_FAILURE_RETRY(sem_wait(&worker->added)) && run_next(worker))
-		;
+	while (!TEMP_FAILURE_RETRY(sem_wait(&worker->added)) && run_next(worker)) {
+		/* A large report leaves free pages all over the heap, and free() keeps those. */
+		if (!worker->backlog &&
+		    clock_ns(CLOCK_THREAD_CPUTIME_ID) > trimmed_at + TRIM_AFTER_CPU) {
+			malloc_trim(0);
+			trimmed_at = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		}
+	}
 	worker_free(worker);
 	return NULL;
 }
