@@ -8,6 +8,7 @@
 #include "base/procfs.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/json.h"
 
 static char *boot_id(void)
 {
@@ -47,30 +48,18 @@ static int add_gate(json_t *gates, int dir, const char *option)
 
 static json_t *entry_json(const struct proc_entry *entry)
 {
-	const struct resource *resource = &entry->resource;
-	const struct resource_class *class = &resource_classes[resource->kind];
-	json_t *item = json_pack("{so ss* ss*}", "id", json_text(entry->id.text), "comm",
-				 resource->comm, "path", resource->path);
-	const struct {
-		const char *key;
-		uint64_t value;
-	} numbers[] = { { class->number_key, resource->number },
-			{ resource->comm ? "age_ns" : NULL, resource->age_ns },
-			{ entry->id.device ? "device" : NULL, entry->id.device },
-			{ entry->id.target ? "target" : NULL, entry->id.target } };
+	static const char *const of_holder[] = { "pid", "comm", "exe", "parent_exe", "age_ns" };
+	json_t *item = resource_json(&entry->resource);
 
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-		if (numbers[i].key)
-			json_object_set_new(item, numbers[i].key,
-					    json_integer((json_int_t)numbers[i].value));
-	if (class->type_key)
-		json_object_set_new(item, class->type_key, json_text(resource->type));
-	if (class->fields & HAS_CLOEXEC)
-		json_object_set_new(item, "cloexec", json_boolean(resource->cloexec));
-	if (class->left_by_parent)
-		json_object_update_new(item, json_pack("{si ss? ss?}", "pid", resource->pid, "exe",
-						       resource->exe, "parent_exe",
-						       resource->parent_exe));
+	/* The file names the process once, and not in each entry. */
+	for (size_t i = 0; i < ARRAY_SIZE(of_holder) && !entry->resource.pid; i++)
+		if (!i || json_is_null(json_object_get(item, of_holder[i])))
+			json_object_del(item, of_holder[i]);
+	json_put(item, "id", json_text(entry->id.text));
+	if (entry->id.device)
+		json_put(item, "device", json_integer((json_int_t)entry->id.device));
+	if (entry->id.target)
+		json_put(item, "target", json_integer(entry->id.target));
 	return item;
 }
 
@@ -232,7 +221,7 @@ int baseline_process(const struct baseline *baseline, struct process *process)
 	auto_free char *boot = boot_id(), *namespace = pid_namespace();
 	pid_t pid = baseline->pid;
 
-	process->dir = -1;
+	*process = (struct process){ .dir = -1 };
 	if (strcmp(boot, baseline->boot_id) != 0)
 		return fail(ESRCH, "the baseline is from another boot or another machine");
 	if (strcmp(namespace, baseline->pid_namespace) != 0)

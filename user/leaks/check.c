@@ -15,7 +15,6 @@ struct check {
 	struct baseline *baseline;
 	const struct options *options;
 	struct process process;
-	struct tasks own; /* bursar and what started it, if the process did */
 	/* Of the latest scan. */
 	struct snapshot snapshot;
 	struct leaks *leaks;
@@ -27,13 +26,13 @@ static bool leads_to_bursar(const struct check *check, const struct proc_entry *
 {
 	struct stat status;
 
-	if (!check->own.list.count || entry->resource.kind != RESOURCE_FD)
+	if (!check->process.own.list.count || entry->resource.kind != RESOURCE_FD)
 		return false;
 	for (int fd = 0; fd <= 2; fd++)
 		if (!fstat(fd, &status) && S_ISFIFO(status.st_mode) &&
 		    status.st_dev == entry->id.device && status.st_ino == entry->file.inode)
 			return true;
-	return tasks_have(&check->own, entry->id.target);
+	return proc_list_find(&check->process.own, entry->id.target);
 }
 
 static void add_new_entries(struct check *check)
@@ -144,7 +143,6 @@ static void check_free(struct check *check)
 {
 	process_close(&check->process);
 	snapshot_free(&check->snapshot);
-	tasks_free(&check->own);
 	leaks_put(check->leaks);
 	sentences_free(&check->unmeasured);
 }
@@ -154,12 +152,8 @@ int check_baseline(struct baseline *baseline, const struct options *options, str
 	__attribute__((cleanup(check_free))) struct check check = { .baseline = baseline,
 								    .options = options };
 	uint64_t began = now_ns();
-	int error = baseline_process(baseline, &check.process);
+	int error = baseline_process(baseline, &check.process) ?: scan_until_settled(&check);
 
-	if (error)
-		return error;
-	check.own = tasks_down_to_self(check.process.task.id);
-	error = scan_until_settled(&check);
 	if (!error)
 		*report = make_report(&check, now_ns() - began);
 	return error;

@@ -28,8 +28,13 @@ int process_open(struct process *process, pid_t pid)
 	if (process->dir < 0)
 		return fail(-process->dir, "cannot open process %d: %s", pid,
 			    strerror(-process->dir));
-	if (!task_read(process->dir, ".", &process->task) || task_is_zombie(&process->task))
+	if (!proc_stat_at(process->dir, ".", &process->task) || proc_stat_is_zombie(&process->task))
 		return ended(pid);
+	process->own = proc_lineage();
+
+	const struct proc_stat *above = proc_list_find(&process->own, process->task.id);
+
+	process->own.list.count = above ? above - process->own.list.items : 0;
 	return 0;
 }
 
@@ -41,16 +46,17 @@ static char *executable(pid_t id)
 }
 
 /* The state is part of the id: a child that has died and is not waited for is a new zombie. */
-static void add_task(struct snapshot *snapshot, const struct task *task, enum resource_kind kind)
+static void add_task(struct snapshot *snapshot, const struct proc_stat *task,
+		     enum resource_kind kind)
 {
-	pid_t id = task_own_id(task->id);
+	pid_t id = proc_own_id(task->id);
 	bool is_proc = kind == RESOURCE_PROC;
-	const char *state = !is_proc ? NULL : task_is_zombie(task) ? "zombie" : "alive";
+	const char *state = !is_proc ? NULL : proc_stat_is_zombie(task) ? "zombie" : "alive";
 	auto_free char *exe = is_proc ? executable(task->id) : NULL;
 	auto_free char *parent_exe = is_proc ? executable(task->parent) : NULL;
 	struct proc_entry entry = {
 		.resource = { kind, .pid = is_proc ? id : 0, .number = is_proc ? 0 : id,
-			      .age_ns = task_age_ns(task), .type = state, .comm = task->comm,
+			      .age_ns = proc_stat_age_ns(task), .type = state, .comm = task->comm,
 			      .exe = exe, .parent_exe = parent_exe },
 		.id.text = format_string("%d started:%" PRIu64 "%s%s", id, task->start_ticks,
 					 state ? " " : "", state ?: ""),
@@ -60,15 +66,15 @@ static void add_task(struct snapshot *snapshot, const struct task *task, enum re
 }
 
 /* A script that checks itself has bursar among its descendants, perhaps below sudo. */
-static void read_descendants(struct snapshot *snapshot, pid_t id)
+static void read_descendants(struct snapshot *snapshot, const struct process *process)
 {
-	auto_tasks struct tasks descendants = tasks_descendants(id), own = tasks_down_to_self(id);
+	auto_proc_list struct proc_list descendants = proc_descendants(process->task.id, NULL);
 
 	vec_foreach(descendant, &descendants.list) {
-		if (tasks_have(&own, descendant->id))
+		if (proc_list_find(&process->own, descendant->id))
 			continue;
 
-		auto_tasks struct tasks threads = tasks_threads(descendant->id);
+		auto_proc_list struct proc_list threads = proc_threads(descendant->id);
 
 		add_task(snapshot, descendant, RESOURCE_PROC);
 		vec_foreach(thread, &threads.list)
@@ -121,7 +127,7 @@ static int read_through(struct snapshot *snapshot, const struct process *process
 	snapshot->exe = executable(thread);
 	vec_foreach(task, &snapshot->threads.list)
 		add_task(snapshot, task, RESOURCE_THREAD);
-	read_descendants(snapshot, process->task.id);
+	read_descendants(snapshot, process);
 
 	int error = read_mappings(snapshot) ?: descriptors_read(snapshot->dir, &snapshot->entries);
 
@@ -135,18 +141,18 @@ static int read_through(struct snapshot *snapshot, const struct process *process
 
 int snapshot_take(struct snapshot *snapshot, const struct process *process)
 {
-	struct task after;
+	struct proc_stat after;
 
 	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
 		snapshot_free(snapshot);
-		snapshot->threads = tasks_threads(process->task.id);
-		if (!snapshot->threads.list.count || !task_read(process->dir, ".", &after))
+		snapshot->threads = proc_threads(process->task.id);
+		if (!snapshot->threads.list.count || !proc_stat_at(process->dir, ".", &after))
 			return ended(process->pid);
 
 		int error = read_through(snapshot, process, snapshot->threads.list.items->id);
 
 		/* A thread lets go of its fds and mappings as it exits, and then looks clean. */
-		if (task_read(snapshot->dir, ".", &after) && !after.exiting)
+		if (proc_stat_at(snapshot->dir, ".", &after) && !after.exiting)
 			return error;
 	}
 	return fail(EAGAIN, "no thread of process %d lives long enough to be read", process->pid);
@@ -161,6 +167,6 @@ void snapshot_free(struct snapshot *snapshot)
 	string_pool_free(&snapshot->entries.strings);
 	vec_free(&snapshot->entries.list);
 	free(snapshot->exe);
-	tasks_free(&snapshot->threads);
+	proc_list_free(&snapshot->threads);
 	*snapshot = (struct snapshot){ 0 };
 }

@@ -1,13 +1,15 @@
 /* What one process holds at one moment, from /proc alone. */
 #pragma once
 
+#include "base/process.h"
 #include "leaks/entry.h"
-#include "leaks/tasks.h"
 
 struct process {
 	pid_t pid; /* in bursar's namespace */
 	int dir;
-	struct task task;
+	struct proc_stat task;
+	struct proc_list
+		own; /* bursar and its ancestors below the process, if it descends from that */
 };
 
 /* Fails with -ESRCH for one that has ended, even if it is not yet reaped. */
@@ -16,6 +18,7 @@ int process_open(struct process *process, pid_t pid);
 static inline void process_close(struct process *process)
 {
 	cleanup_fd(&process->dir);
+	proc_list_free(&process->own);
 }
 
 #define auto_process __attribute__((cleanup(process_close)))
@@ -23,8 +26,8 @@ static inline void process_close(struct process *process)
 struct snapshot {
 	struct proc_entries entries;
 	char *exe;
-	int dir;	      /* of one of its live threads; the first may have exited */
-	struct tasks threads; /* its own and its descendants' */
+	int dir;		  /* of one of its live threads; the first may have exited */
+	struct proc_list threads; /* its own and its descendants' */
 	bool is_go;
 };
 

@@ -16,7 +16,7 @@ static int by_id(const void *one, const void *other)
 	return ((const struct waiter *)one)->id - ((const struct waiter *)other)->id;
 }
 
-static struct waiter read_waiter(const struct task *thread)
+static struct waiter read_waiter(const struct proc_stat *thread)
 {
 	auto_free char *path = format_string("/proc/%d/schedstat", thread->id);
 	auto_free char *text = procfs_read(AT_FDCWD, path, NULL);
@@ -48,7 +48,7 @@ static uint64_t waited_since(const struct waiting *last, struct waiter *waiter, 
 	return waiter->wait_ns - before->wait_ns;
 }
 
-void waiting_sample(struct waiting *waiting, const struct tasks *threads, uint64_t now)
+void waiting_sample(struct waiting *waiting, const struct proc_list *threads, uint64_t now)
 {
 	uint64_t interval = waiting->sampled_ns ? now - waiting->sampled_ns : 0, longest = 0;
 	struct waiting next = { .began_ns = waiting->began_ns ?: now, .sampled_ns = now };

@@ -1,7 +1,7 @@
 /* How long a process tree has waited for a CPU, from samples of /proc. */
 #pragma once
 
-#include "leaks/tasks.h"
+#include "base/process.h"
 
 struct waiter;
 
@@ -12,7 +12,7 @@ struct waiting {
 };
 
 /* Adds to total_ns the longest that any one of these threads has waited since the last sample. */
-void waiting_sample(struct waiting *waiting, const struct tasks *threads, uint64_t now);
+void waiting_sample(struct waiting *waiting, const struct proc_list *threads, uint64_t now);
 void waiting_free(struct waiting *waiting);
 
 #define auto_waiting __attribute__((cleanup(waiting_free)))

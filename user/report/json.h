@@ -18,6 +18,8 @@ json_t *wall_split_json(const uint64_t *state_ns);
 json_t *scenarios_json(const struct scenario *scenarios, size_t count);
 /* Waits until the stack, which may be NULL, is named. */
 json_t *stack_json(const struct stack *stack);
+/* Without its stack. */
+json_t *resource_json(const struct resource *resource);
 
 /* How the long lists are written. */
 struct listing {

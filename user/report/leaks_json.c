@@ -42,29 +42,36 @@ struct leak_rows {
 	json_t *stacks;
 };
 
-static json_t *leak_row(const void *context, size_t index)
+json_t *resource_json(const struct resource *resource)
 {
-	const struct leak_rows *rows = context;
-	const struct resource *leak = &rows->items[index];
-	const struct resource_class *class = &resource_classes[leak->kind];
-	json_t *row = json_pack("{so ss? ss?}", "pid", number_if(!leak->hidden, leak->pid), "comm",
-				leak->comm, "exe", leak->exe);
+	const struct resource_class *class = &resource_classes[resource->kind];
+	json_t *row = json_pack("{so ss? ss?}", "pid", number_if(!resource->hidden, resource->pid),
+				"comm", resource->comm, "exe", resource->exe);
 
 	if (class->number_key)
 		json_put(row, class->number_key,
-			 number_if(!leak->hidden || leak->kind != RESOURCE_THREAD, leak->number));
+			 number_if(!resource->hidden || resource->kind != RESOURCE_THREAD,
+				   resource->number));
 	if (class->type_key)
-		json_put(row, class->type_key, json_pack("s?", leak->type));
+		json_put(row, class->type_key, json_pack("s?", resource->type));
 	if (class->fields & HAS_CLOEXEC)
-		json_put(row, "cloexec", json_boolean(leak->cloexec));
+		json_put(row, "cloexec", json_boolean(resource->cloexec));
 	if (class->fields & HAS_PARENT_EXE)
-		json_put(row, "parent_exe", json_pack("s?", leak->parent_exe));
+		json_put(row, "parent_exe", json_pack("s?", resource->parent_exe));
 	if (class->fields & HAS_PATH)
-		json_put(row, "path", json_pack("s?", leak->path));
-	json_put(row, "age_ns", number_if(leak->age_ns, leak->age_ns));
-	if (leak->in_go)
+		json_put(row, "path", json_pack("s?", resource->path));
+	json_put(row, "age_ns", number_if(resource->age_ns, resource->age_ns));
+	if (resource->in_go)
 		json_put(row, "runtime", json_string("go"));
-	json_put(row, "stack", kept_stack_json(rows->stacks, leak->stack));
+	return row;
+}
+
+static json_t *leak_row(const void *context, size_t index)
+{
+	const struct leak_rows *rows = context;
+	json_t *row = resource_json(&rows->items[index]);
+
+	json_put(row, "stack", kept_stack_json(rows->stacks, rows->items[index].stack));
 	return row;
 }
 

@@ -1,25 +1,18 @@
 #include "soak/usage.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/procfs.h"
-#include "leaks/tasks.h"
 
 static int64_t count_fds(int dir)
 {
-	int fd = openat(dir, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *listing = fd < 0 ? NULL : must(fdopendir(fd));
+	auto_closedir DIR *listing = procfs_list(dir, "fd");
 	int64_t count = 0;
 
-	if (!listing)
-		return -1;
-	for (const struct dirent *entry; (entry = readdir(listing));)
-		count += entry->d_name[0] != '.';
-	closedir(listing);
-	return count;
+	while (listing && procfs_next_number(listing))
+		count++;
+	return listing ? count : -1;
 }
 
 int usage_add(struct usage *usage, int dir)
@@ -37,11 +30,11 @@ int usage_add(struct usage *usage, int dir)
 	return 0;
 }
 
-/* A zombie has no memory to read, but piling them up is a leak, so each counts as a thread. */
-static int add_descendant(struct usage *usage, pid_t pid)
+/* A zombie has no memory to read, but zombies that accumulate are a leak, so each counts as a
+ * thread. */
+static int add_descendant(struct usage *usage, const struct proc_stat *process)
 {
-	auto_free char *path = format_string("/proc/%d", pid);
-	auto_close int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	auto_close int dir = proc_stat_open(process);
 	int error = dir < 0 ? -ENOENT : usage_add(usage, dir);
 	auto_free char *status = error ? procfs_read(dir, "status", NULL) : NULL;
 
@@ -55,18 +48,18 @@ static int add_descendant(struct usage *usage, pid_t pid)
 
 int usage_of_tree(struct usage *usage, int dir)
 {
-	struct task root;
+	struct proc_stat root;
 
 	*usage = (struct usage){ 0 };
 
 	int error = usage_add(usage, dir);
 
-	if (error || !task_read(dir, ".", &root))
+	if (error || !proc_stat_at(dir, ".", &root))
 		return error;
 
-	auto_tasks struct tasks descendants = tasks_descendants(root.id);
+	auto_proc_list struct proc_list descendants = proc_descendants(root.id, NULL);
 
 	vec_foreach(descendant, &descendants.list)
-		error = error ?: add_descendant(usage, descendant->id);
+		error = error ?: add_descendant(usage, descendant);
 	return error;
 }
