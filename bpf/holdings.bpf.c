@@ -11,6 +11,7 @@
 #define AF_INET6 10
 #define PROT_EXEC 4
 #define MAP_SHARED 1
+#define ANSWER_BYTES (256 * 1024) /* sent at a time, so that other jobs get their turns */
 #define MAPPING_NOTES 4096
 
 /* Direct-mapped by process and address: a collision costs a stack. */
@@ -180,7 +181,8 @@ __noinline int send_file(struct scratch *scratch, __u64 file)
 /* The loader reads nothing while it waits for an operation. */
 static __always_inline bool answer_must_pause(const struct held_event *event)
 {
-	return event->head.requested && ring_is_crowded();
+	return event->head.requested &&
+	       bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > ANSWER_BYTES;
 }
 
 static __always_inline bool is_cloexec(__u64 files, __u32 fd)

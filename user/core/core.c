@@ -15,7 +15,13 @@ static void on_ring_readable(evutil_socket_t fd, short what, void *context)
 	struct core *core = context;
 
 	(void)fd, (void)what;
-	engine_drain(core->engine);
+
+	bool ring_is_empty = engine_drain_slice(core->engine);
+
+	/* Without a timeout it waits for the ring again. */
+	event_add(core->ring_readable, engine_drain_spill(core->engine, UINT64_MAX) && ring_is_empty
+					       ? NULL
+					       : &(struct timeval){ 0 });
 }
 
 static struct event_base *precise_loop(void)
@@ -53,7 +59,7 @@ int core_open(struct core **result, const struct engine_setup *setup)
 	if (error == -EMFILE)
 		return fail(
 			EMFILE,
-			"too few fds to load the BPF programs; raise 'ulimit -n' to 256 or more");
+			"too few fds to load the BPF programs; raise 'ulimit -n' to 512 or more");
 	if (error)
 		return error;
 
@@ -63,8 +69,8 @@ int core_open(struct core **result, const struct engine_setup *setup)
 	core->cpus = (int)sysconf(_SC_NPROCESSORS_ONLN);
 	core->base = must(precise_loop());
 	core->jobs = must(calloc((setup->accounts ?: DEFAULT_ACCOUNTS) + 1, sizeof(struct job *)));
-	core->ring_readable = must(event_new(core->base, engine_fd(engine), EV_READ | EV_PERSIST,
-					     on_ring_readable, core));
+	core->ring_readable =
+		must(event_new(core->base, engine_fd(engine), EV_READ, on_ring_readable, core));
 	event_add(core->ring_readable, NULL);
 	error = workers_open(core->base);
 	if (error)

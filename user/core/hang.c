@@ -70,12 +70,16 @@ static void forget_fds(struct gathering *gathering)
 static void list_fds(struct gathering *gathering, const struct evidence_event *seen)
 {
 	struct engine *engine = gathering->core->engine;
+	struct resume at = { 0 };
 
 	if (gathering->pid == seen->pid)
 		return;
 	forget_fds(gathering);
 	gathering->pid = seen->pid;
-	ask_holdings(engine, thread_at(engine, seen->thread), 0, add_fd, gathering);
+	do
+		ask_holdings_part(engine, thread_at(engine, seen->thread), 0, &at, add_fd,
+				  gathering);
+	while (has_more(&at) && now_ns() < gathering->give_up);
 }
 
 static bool find_peer(const struct gathering *gathering, const struct open_fd *held,

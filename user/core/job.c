@@ -66,7 +66,6 @@ static bool awaits_last_switch(struct job *job, uint64_t now)
 {
 	struct engine *engine = job->core->engine;
 
-	job->quiet_since = job->quiet_since ?: now;
 	for_each_proc(proc, engine)
 		if ((proc->flags & (PROC_ENDED | PROC_FINISHED)) == PROC_ENDED &&
 		    proc->ended <= job->quiet_since &&
@@ -106,8 +105,11 @@ static void step(evutil_socket_t fd, short what, void *context)
 
 	bool over = has_nothing_to_do(job, &books);
 
+	job->quiet_since = over ? job->quiet_since ?: books.now : 0;
 	if (over && awaits_last_switch(job, books.now)) {
 		at_latest(&due, books.now + 20 * MICROSECOND + (books.now - job->quiet_since) / 2);
+	} else if (over && job->holdings.leaks && !engine_drain_spill(engine, job->quiet_since)) {
+		due = books.now;
 	} else if (over) {
 		job_stop(job);
 		if (job->setup.done)
@@ -335,7 +337,7 @@ void job_stop(struct job *job)
 {
 	if (job->stopped)
 		return;
-	engine_drain(job->core->engine);
+	engine_drain_all(job->core->engine, job->holdings.leaks ? job->quiet_since ?: now_ns() : 0);
 	report_gather(job);
 	budgets_lift(job);
 	event_del(job->step);

@@ -96,7 +96,7 @@ static void reclaim(struct engine *engine)
 {
 	uint64_t now = now_ns();
 
-	engine_drain(engine);
+	engine_drain_all(engine, now);
 	vacate(engine, 0, now);
 	for (uint32_t i = 1; i <= engine->slots_used; i++) {
 		struct slot *slot = &engine->slots[i];

@@ -9,7 +9,6 @@
 
 #define MIB (1024 * 1024)
 #define FD_NOTES_PER_THREAD 8
-#define SPILL_BATCH 128
 #define SPARE_SCRATCHES 8
 
 bool engine_takes_evidence(const struct options *options)
@@ -93,27 +92,6 @@ static void map_out(void *items, const struct bpf_map *map)
 		munmap(items, bytes_of(map));
 }
 
-static int dispatch(void *context, void *data, size_t size)
-{
-	struct engine *engine = context;
-	const struct event_head *event = data;
-
-	(void)size;
-	if (catalog_learn(engine->catalog, event))
-		return 0;
-	if (event->requested) {
-		if (event->type == EVENT_ANSWERED)
-			engine->queries.last_seen = event->account;
-		else if (engine->queries.listener)
-			engine->queries.listener(engine->queries.context, event);
-		return 0;
-	}
-	for (uint32_t at = event->account; at; at = engine->accounts[at].parent)
-		if (engine->slots[at].listener)
-			engine->slots[at].listener(engine->slots[at].context, event);
-	return 0;
-}
-
 int engine_program(struct engine *engine, const struct bpf_program *program)
 {
 	programs_want(engine->programs, program, 1);
@@ -170,7 +148,8 @@ static int load(struct engine *engine, enum fd_source wanted)
 	engine->threads = map_in(bpf->maps.threads);
 	engine->procs = map_in(bpf->maps.procs);
 	engine->tables = map_in(bpf->maps.tables);
-	engine->ring = ring_buffer__new(bpf_map__fd(bpf->maps.events), dispatch, engine, NULL);
+	engine->ring =
+		ring_buffer__new(bpf_map__fd(bpf->maps.events), events_on_record, engine, NULL);
 	if (!engine->accounts || !engine->threads || !engine->procs || !engine->tables ||
 	    !engine->ring)
 		return fail_errno("cannot map the BPF arrays into memory");
@@ -220,45 +199,6 @@ void engine_close(struct engine *engine)
 	free(engine->fentry_refusal);
 	free(engine->slots);
 	free(engine);
-}
-
-int engine_fd(const struct engine *engine)
-{
-	return ring_buffer__epoll_fd(engine->ring);
-}
-
-static void drain_spill(struct engine *engine)
-{
-	struct spilled_event records[SPILL_BATCH];
-	uint32_t keys[SPILL_BATCH], position, *from = NULL;
-
-	engine->spilled = __atomic_load_n(&engine->shared->spilled, __ATOMIC_ACQUIRE);
-	for (int error = 0; !error; from = &position) {
-		uint32_t count = SPILL_BATCH;
-
-		error = bpf_map_lookup_and_delete_batch(bpf_map__fd(engine->bpf->maps.spill), from,
-							&position, keys, records, &count, NULL);
-		if (error && error != -ENOENT)
-			return;
-		/* Their stacks went through the ring. */
-		ring_buffer__consume(engine->ring);
-		for (uint32_t i = 0; i < count; i++)
-			dispatch(engine, &records[i], sizeof(records[i]));
-	}
-}
-
-void engine_drain(struct engine *engine)
-{
-	uint64_t held_until = engine->queries.ring_held_until;
-
-	if (engine->draining || (held_until && now_ns() < held_until))
-		return;
-	engine->draining = true;
-	ring_buffer__consume(engine->ring);
-	if (engine->spilled != engine->shared->spilled)
-		drain_spill(engine);
-	engine->draining = false;
-	catalog_trim(engine->catalog);
 }
 
 uint32_t engine_run(struct engine *engine, const struct bpf_program *program,

@@ -35,9 +35,18 @@ struct engine;
 int engine_open(struct engine **engine, const struct engine_setup *setup);
 void engine_close(struct engine *engine);
 
-/* Readable when an urgent event waits. engine_drain() hands all to the accounts' listeners. */
+/* Readable when an urgent event waits. */
 int engine_fd(const struct engine *engine);
+/* Hands the listeners all that is in the ring now. */
 void engine_drain(struct engine *engine);
+/* About a millisecond's worth of it. Returns whether that was all. */
+bool engine_drain_slice(struct engine *engine);
+/*
+ * Leaks that found the ring crowded wait in a map. This hands on a batch of them, and returns
+ * whether none is left from before `until`. engine_drain_all() goes on until that is so.
+ */
+bool engine_drain_spill(struct engine *engine, uint64_t until);
+void engine_drain_all(struct engine *engine, uint64_t until);
 
 /* Whether our PIDs are the host's. */
 bool engine_sees_host(const struct engine *engine);

@@ -53,6 +53,13 @@ struct slot {
 	VEC(int) cgroup_fds;
 };
 
+/* See engine_drain_spill(). */
+struct spill {
+	uint64_t drained_until, pass_began;
+	uint32_t total; /* shared->spilled, when the last pass began */
+	uint32_t bucket;
+};
+
 /* See queries.c. */
 struct queries {
 	account_listener_fn *listener; /* of the question under way */
@@ -86,7 +93,8 @@ struct engine {
 	uint32_t next_slot, slots_used, last_serial;
 	struct catalog *catalog;
 	bool draining;
-	uint32_t spilled; /* shared->spilled, as of the last drain */
+	unsigned slice_left; /* records */
+	struct spill spill;
 	struct queries queries;
 	struct quota_user quota_users[QUOTAS];
 };
@@ -113,6 +121,11 @@ void hooks_drop(struct engine *engine, enum hook_set set);
 void hooks_drop_all(struct engine *engine);
 
 void syscall_tables_fill(struct load_settings *settings);
+
+/* The ring's callback. */
+int events_on_record(void *engine, void *data, size_t size);
+/* Reads the ring as far as a new marker. Returns whether that came in time. */
+bool queries_flush(struct engine *engine);
 
 struct catalog *catalog_new(struct engine *engine);
 void catalog_free(struct catalog *catalog);

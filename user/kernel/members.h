@@ -94,6 +94,15 @@ uint32_t ask_baseline(struct engine *engine, const struct thread *thread, bool i
 		      account_listener_fn *listener, void *context);
 bool ask_holdings(struct engine *engine, const struct thread *thread, uint32_t epoch,
 		  account_listener_fn *listener, void *context);
+/* A few milliseconds' worth of them. `at` starts zeroed; ask again while it has more. */
+bool ask_holdings_part(struct engine *engine, const struct thread *thread, uint32_t epoch,
+		       struct resume *at, account_listener_fn *listener, void *context);
+
+static inline bool has_more(const struct resume *at)
+{
+	return at->address || at->fd;
+}
+
 bool ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener,
 		 void *context);
 /* Returns how many threads the account has; only the first EVIDENCE_THREADS are sent. */

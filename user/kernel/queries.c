@@ -12,8 +12,7 @@
 
 #define ANSWER_TIMEOUT SECOND
 
-/* Returns whether all that is in the ring has been read. */
-static bool flush(struct engine *engine)
+bool queries_flush(struct engine *engine)
 {
 	struct queries *queries = &engine->queries;
 	uint64_t give_up = now_ns() + ANSWER_TIMEOUT;
@@ -25,7 +24,9 @@ static bool flush(struct engine *engine)
 		bool late = now_ns() >= give_up;
 
 		sent = sent || engine_run(engine, engine->bpf->progs.end_answers, &marker, 1);
-		engine_drain(engine);
+		while (!engine_drain_slice(engine) && queries->last_seen != queries->last_sent &&
+		       sent)
+			;
 		if (queries->last_seen == queries->last_sent || late)
 			return queries->last_seen == queries->last_sent;
 	}
@@ -46,7 +47,7 @@ static bool begin(struct engine *engine, account_listener_fn *listener, void *co
 	struct queries *queries = &engine->queries;
 
 	engine_drain(engine);
-	if (queries->last_seen != queries->last_sent && !flush(engine))
+	if (queries->last_seen != queries->last_sent && !queries_flush(engine))
 		return false;
 	hold_ring_if_forced(queries);
 	queries->listener = listener;
@@ -56,7 +57,7 @@ static bool begin(struct engine *engine, account_listener_fn *listener, void *co
 
 static bool end(struct engine *engine)
 {
-	bool answered = flush(engine);
+	bool answered = queries_flush(engine);
 
 	engine->queries.listener = NULL;
 	return answered;
@@ -82,32 +83,49 @@ static uint32_t ask(struct engine *engine, uint32_t account, enum operation oper
 	return 0;
 }
 
-static uint32_t ask_about(struct engine *engine, enum operation operation,
-			  const struct thread *thread, uint32_t operand,
-			  account_listener_fn *listener, void *context)
+/* The kernel stops when it has sent a slice's worth, and says where to go on. */
+static uint32_t ask_part(struct engine *engine, enum operation operation,
+			 const struct thread *thread, uint32_t operand, struct resume *at,
+			 account_listener_fn *listener, void *context)
 {
-	struct resume *resume = &engine->shared->resume, before;
-	uint32_t epoch;
+	struct resume *resume = &engine->shared->resume;
 
-	*resume = (struct resume){ 0 };
-	do {
-		before = *resume;
-		epoch = ask(engine, proc_of(engine, thread)->account, operation, thread->slot,
-			    operand, listener, context);
-	} while (resume->address > before.address || resume->fd > before.fd);
+	*resume = *at;
+
+	uint32_t epoch = ask(engine, proc_of(engine, thread)->account, operation, thread->slot,
+			     operand, listener, context);
+
+	*at = resume->address > at->address || resume->fd > at->fd ? *resume : (struct resume){ 0 };
 	return epoch;
 }
 
 uint32_t ask_baseline(struct engine *engine, const struct thread *thread, bool inner,
 		      account_listener_fn *listener, void *context)
 {
-	return ask_about(engine, OP_BASELINE, thread, inner, listener, context);
+	struct resume at = { 0 };
+	uint32_t epoch;
+
+	do
+		epoch = ask_part(engine, OP_BASELINE, thread, inner, &at, listener, context);
+	while (has_more(&at));
+	return epoch;
+}
+
+bool ask_holdings_part(struct engine *engine, const struct thread *thread, uint32_t epoch,
+		       struct resume *at, account_listener_fn *listener, void *context)
+{
+	return ask_part(engine, OP_HOLDINGS, thread, epoch, at, listener, context) || has_more(at);
 }
 
 bool ask_holdings(struct engine *engine, const struct thread *thread, uint32_t epoch,
 		  account_listener_fn *listener, void *context)
 {
-	return ask_about(engine, OP_HOLDINGS, thread, epoch, listener, context);
+	struct resume at = { 0 };
+
+	while (ask_holdings_part(engine, thread, epoch, &at, listener, context))
+		if (!has_more(&at))
+			return true;
+	return false;
 }
 
 bool ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener,
