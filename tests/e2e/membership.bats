@@ -26,7 +26,6 @@ expect_span_leaked() {
 	expect ".spans | map(.verdict) == [${1:-\"leak\"}]"
 }
 
-# bats test_tags=vm
 @test "a span finds its run with an empty environment, after a double fork, where /run is read-only" {
 	run with_own_run sh -c 'mount -o remount,ro /run && exec "$@"' - "$BURSAR" run --json "$REPORT" \
 		--leftovers wait -- "$ACT" daemon [ exec /usr/bin/env -i "${LEAK[@]}" ]

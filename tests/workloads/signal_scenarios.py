@@ -160,8 +160,11 @@ class Play:
 
     def observe(self) -> str:
         self.settle()
-        alive = stat_fields(self.command)[0] not in "XZ"
+        state = stat_fields(self.command)[0]
+        alive = state not in "XZ"
         flags = os.WNOHANG | os.WUNTRACED | os.WCONTINUED if alive else 0
+        if state == "T" and self.setting == "shell" and self.state == "running":
+            flags = os.WUNTRACED
         pid, status = os.waitpid(self.job, flags)
         if pid and os.WIFCONTINUED(status):
             self.state = "running"

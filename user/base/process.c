@@ -14,12 +14,12 @@ enum {
 	STAT_PARENT = 4,
 	STAT_GROUP,
 	STAT_SESSION,
-	STAT_TERMINAL,
 	STAT_FLAGS = 9,
 	STAT_CHILDREN_USER = 16,
 	STAT_CHILDREN_SYSTEM,
 	STAT_THREADS = 20,
-	STAT_START = 22
+	STAT_START = 22,
+	STAT_EXIT_CODE = 52
 };
 
 bool proc_stat_at(int dir, const char *folder, struct proc_stat *stat)
@@ -27,19 +27,19 @@ bool proc_stat_at(int dir, const char *folder, struct proc_stat *stat)
 	auto_free char *name = format_string("%s/stat", folder);
 	auto_free char *text = procfs_read(dir, name, NULL);
 	char *comm = text ? strchr(text, '(') : NULL, *at = comm ? strrchr(comm, ')') : NULL;
-	int64_t fields[STAT_START + 1];
+	int64_t fields[STAT_EXIT_CODE + 1];
 
 	if (!at)
 		return false;
 	*stat = (struct proc_stat){ .id = (pid_t)strtol(text, NULL, 10), .state = at[2] };
 	snprintf(stat->comm, sizeof(stat->comm), "%.*s", (int)(at - comm - 1), comm + 1);
 	at += strlen(") S");
-	for (int field = STAT_PARENT; field <= STAT_START; field++)
+	for (int field = STAT_PARENT; field <= STAT_EXIT_CODE; field++)
 		fields[field] = strtoll(at, &at, 10);
 	stat->parent = (pid_t)fields[STAT_PARENT];
 	stat->group = (pid_t)fields[STAT_GROUP];
 	stat->session = (pid_t)fields[STAT_SESSION];
-	stat->has_terminal = fields[STAT_TERMINAL];
+	stat->stop_signal = stat->state == 'T' ? (int)fields[STAT_EXIT_CODE] : 0;
 	stat->exiting = fields[STAT_FLAGS] & PF_EXITING;
 	stat->threads = fields[STAT_THREADS];
 	stat->children_cpu_ns = (fields[STAT_CHILDREN_USER] + fields[STAT_CHILDREN_SYSTEM]) *

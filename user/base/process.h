@@ -11,7 +11,8 @@
 struct proc_stat {
 	pid_t id, parent, group, session;
 	char state, comm[64];
-	bool exiting, has_terminal;
+	bool exiting;
+	int stop_signal; /* what stopped it, until its parent has waited for that; or 0 */
 	long threads;
 	uint64_t children_cpu_ns; /* of those that it has waited for */
 	uint64_t start_ticks;	  /* since boot. With the id, it identifies the task */

@@ -7,9 +7,14 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/process.h"
 #include "launch/witness.h"
+
+#define CHECK_INTERVAL (100 * MILLISECOND)
+/* Longer than bursar itself keeps a job stopped in order to read its stacks. */
+#define SIGSTOP_DELAY (1500 * MILLISECOND)
 
 struct relay {
 	pid_t command, guardian;
@@ -19,9 +24,10 @@ struct relay {
 	/* The signal that the witness is being asked about. No other is read meanwhile. */
 	struct signalfd_siginfo current;
 	bool asking, is_copy;
-	struct event *on_signal, *on_answer;
+	struct event *on_signal, *on_answer, *check;
 	bool group_stopped; /* as by Ctrl-Z, and not continued since */
 	int stop_signal;    /* the command has stopped of it, and we have yet to */
+	uint64_t stopped_at;
 	bool ended, interrupted;
 	void (*notify)(void *context, int signal);
 	void *context;
@@ -104,12 +110,43 @@ static bool has_split_off(const struct relay *relay)
 	return !relay->ended && getpgrp() == getpid() && getpgid(relay->command) == relay->command;
 }
 
+static bool waits_for_terminal(int stop_signal)
+{
+	return stop_signal == SIGTTIN || stop_signal == SIGTTOU;
+}
+
+static bool group_waits_for_terminal(pid_t leader)
+{
+	struct proc_stat command;
+
+	if (!proc_stat_of_pid(leader, &command))
+		return false;
+
+	auto_proc_list struct proc_list below = proc_descendants(command.id, NULL);
+
+	vec_foreach(process, &below.list)
+		if (process->group == command.group && waits_for_terminal(process->stop_signal))
+			return true;
+	return false;
+}
+
+/* Only on demand, since the rest of our group, such as a pager, loses the terminal. */
 static bool hand_over_terminal(const struct relay *relay)
 {
-	auto_close int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	auto_close int terminal =
+		has_split_off(relay) ? open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
 
-	return has_split_off(relay) && tcgetpgrp(terminal) == getpgrp() &&
+	return tcgetpgrp(terminal) == getpgrp() &&
+	       (waits_for_terminal(relay->stop_signal) ||
+		group_waits_for_terminal(relay->command)) &&
 	       !tcsetpgrp(terminal, relay->command) && !kill(-relay->command, SIGCONT);
+}
+
+static void check_soon(struct relay *relay)
+{
+	struct timeval interval = to_timeval(CHECK_INTERVAL);
+
+	evtimer_add(relay->check, &interval);
 }
 
 /* Where no shell waits to hear of a stop, bursar runs on, so that its budgets still fire. */
@@ -126,14 +163,32 @@ static void follow_stop(struct relay *relay)
 		relay->stop_signal = 0;
 		return;
 	}
-	if ((signal == SIGTTIN || signal == SIGTTOU) && hand_over_terminal(relay))
+	if (hand_over_terminal(relay))
 		return;
 	if (job_control() < (relay->group_stopped ? PART_OF_JOB : WHOLE_JOB))
 		return;
+	if (signal == SIGSTOP && now_ns() - relay->stopped_at < SIGSTOP_DELAY) {
+		check_soon(relay);
+		return;
+	}
 	relay->stop_signal = 0;
 	/* A run above excuses a stop only if all of the group has stopped. */
 	witness_stop(&relay->witness);
 	take_default_action(signal);
+}
+
+/* Nothing tells us when the command makes a group, or when a process below it stops. */
+static void on_check(evutil_socket_t fd, short what, void *context)
+{
+	struct relay *relay = context;
+
+	(void)fd, (void)what;
+	if (relay->stop_signal)
+		follow_stop(relay);
+	else
+		hand_over_terminal(relay);
+	if (getpgrp() == getpid())
+		check_soon(relay);
 }
 
 static void pass_on(const struct relay *relay, const struct signalfd_siginfo *info)
@@ -185,7 +240,7 @@ static void on_answer(evutil_socket_t fd, short what, void *context)
 		kill(-relay->command, signal);
 	if (signal == SIGCONT)
 		relay->group_stopped = false;
-	if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
+	if (signal == SIGTSTP || waits_for_terminal(signal))
 		relay->group_stopped |= to_group;
 	/* Two that were merged while they were pending for the witness may be apart for us. */
 	if (to_group && signal < SIGRTMIN && discard_pending(signal)) {
@@ -252,7 +307,10 @@ void relay_start(struct relay *relay, struct event_base *base,
 	relay->on_signal =
 		must(event_new(base, relay->signals, EV_READ | EV_PERSIST, on_signal, relay));
 	relay->on_answer = must(event_new(base, relay->witness.channel, EV_READ, on_answer, relay));
+	relay->check = must(evtimer_new(base, on_check, relay));
 	event_add(relay->on_signal, NULL);
+	if (getpgrp() == getpid() && job_control() != NO_JOB_CONTROL)
+		check_soon(relay);
 }
 
 void relay_command_changed(struct relay *relay, int status)
@@ -261,6 +319,7 @@ void relay_command_changed(struct relay *relay, int status)
 
 	relay->stop_signal = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
 	if (relay->stop_signal) {
+		relay->stopped_at = now_ns();
 		follow_stop(relay);
 		return;
 	}
@@ -280,6 +339,7 @@ void relay_free(struct relay *relay)
 	if (relay->on_signal) {
 		event_free(relay->on_signal);
 		event_free(relay->on_answer);
+		event_free(relay->check);
 	}
 	witness_dismiss(&relay->witness);
 	cleanup_fd(&relay->signals);
