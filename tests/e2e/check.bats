@@ -298,3 +298,18 @@ expect_refusal() {
 	check --settle 0
 	expect_status 0
 }
+
+@test "a file that overlayfs copies up to another device while it is open is not new" {
+	need root
+	mkdir lower upper merged
+	run unshare --mount sh -ec 'mount -t tmpfs none lower; mount -t tmpfs none upper
+		mkdir upper/files upper/work; touch lower/file; ln lower/file lower/link
+		mount -t overlay -o lowerdir=lower,upperdir=upper/files,workdir=upper/work,xino=off,index=off \
+			none merged
+		exec 7<merged/file
+		"$1" baseline --pid $$ --json baseline
+		before=$(stat -Lc %d /dev/fd/7); chmod 600 merged/file
+		test "$(stat -Lc %d /dev/fd/7)" != "$before"
+		"$1" check baseline --settle 0; exit' sh "$BURSAR"
+	expect_status 0
+}

@@ -76,17 +76,20 @@ static int add_descriptor(int links, int infos, const char *number, struct proc_
 		return 0;
 	/* An overlong path, or a server that is down, costs the description but not the fd. */
 	path = path ?: must(strdup("?"));
-	statx(links, number, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_BTIME, &status);
+	statx(links, number, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO | STATX_BTIME, &status);
 
 	auto_free char *kind = fd_kind(status.stx_mode, path);
 	int64_t target = strcmp(kind, "pidfd") ? 0 : procfs_field(info, "Pid:");
+	uint64_t inode = info_number(info, "\nino:", 10);
+	/* When overlayfs copies an open file up, statx() may begin to describe the copy. */
+	uint64_t device =
+		status.stx_ino == inode ? makedev(status.stx_dev_major, status.stx_dev_minor) : 0;
 	struct proc_entry entry = {
 		.resource = { RESOURCE_FD, info_number(info, "\nflags:", 8) & O_CLOEXEC,
 			      .number = strtoul(number, NULL, 10), .type = kind, .path = path },
-		.id = { id_text(number, path, info, &status),
-			makedev(status.stx_dev_major, status.stx_dev_minor),
+		.id = { id_text(number, path, info, &status), device,
 			target > 0 ? (pid_t)target : 0 },
-		.file.inode = info_number(info, "\nino:", 10),
+		.file.inode = inode,
 	};
 
 	entries_add(entries, entry);
