@@ -60,7 +60,7 @@ with_names() {
 	refused 'No such file' absent.json
 	refused 'Is a directory' .
 	refused 'name one saved report'
-	refused "no option '--pdf'" "$SAVED" --pdf x
+	refused "no option --pdf" "$SAVED" --pdf x
 	refused '--html needs a value' "$SAVED" --html --junit x
 }
 

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "config/flags.h"
 
 static const char usage[] =
 	"Usage: bursar census [--slowdown X] [--json OUT] REPORT_OR_DIR...\n\n"

@@ -10,7 +10,7 @@
 #include "base/procfs.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "config/flags.h"
 #include "cli/remote.h"
 #include "kernel/engine.h"
 #include "kernel/probe.h"

@@ -1,6 +1,6 @@
 #include "base/error.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "config/flags.h"
 #include "view/assets.h"
 #include "view/load.h"
 #include "view/outputs.h"

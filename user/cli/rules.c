@@ -1,20 +1,24 @@
 #include <stdio.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "config/flags.h"
 #include "judge/builtin.h"
 
 int command_rules(int argc, char **argv)
 {
-	if (argc == 2 && (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))) {
-		puts("Usage: bursar rules\n\n"
-		     "Lists the built-in rules, which excuse what runtimes hold for life.\n"
-		     "They are written as for --ignore, and are always in force.");
-		return 0;
-	}
-	if (argc > 1)
-		return fail(EINVAL, "'rules' takes no arguments, but got '%s'", argv[1]);
+	static const struct flag none[] = { { 0 } };
+	int first =
+		flags_parse(none, argc, argv,
+			    "Usage: bursar rules\n\n"
+			    "Lists the built-in rules, which excuse what runtimes hold for life.\n"
+			    "They are written as for --ignore, and are always in force.",
+			    NULL);
+
+	if (first <= FLAGS_HELP_SHOWN)
+		return first;
+	if (first < argc)
+		return fail(EINVAL, "'rules' takes no arguments, but got '%s'", argv[first]);
 	for (const struct builtin_rule *row = builtin_rules; row->rule; row++)
 		printf("%s# %s\n%s\n", row == builtin_rules ? "" : "\n", row->what, row->rule);
 	return 0;

@@ -3,7 +3,7 @@
 #include "base/locate.h"
 #include "base/error.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "config/flags.h"
 #include "agent/agent.h"
 #include "agent/policy.h"
 

@@ -1,10 +1,10 @@
-#include <getopt.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "config/flags.h"
 #include "soak/soak.h"
 #include "view/outputs.h"
 
@@ -15,43 +15,28 @@ static const char usage[] =
 	"       bursar soak [options] --pid N\n\n"
 	"For each scenario: warms the worker up, takes a baseline, repeats the scenario, and\n"
 	"fails if memory, fds, threads or a gauge grow steadily. With no scenario, WORKER runs\n"
-	"its own loops through libbursar. It needs no privileges.\n\n"
-	"Options:\n"
-	"  --scenario NAME=CMD   one iteration runs this shell command\n"
-	"  --send NAME[=LINE]    one iteration writes a line to the worker and reads one back\n"
-	"  --only NAME           run just this scenario\n"
-	"  --iterations N        after the warm-up (default: 1000)\n"
-	"  --warmup N            (default: a tenth of the iterations)\n"
-	"  --gauge NAME=CMD      also follow the integer that this shell command prints\n"
-	"  --tolerance NAME=N    growth to allow in rss (default: 64K), fds, threads or a gauge\n"
-	"  --ready CMD           first wait until this shell command succeeds\n"
-	"  --timeout DUR         for --ready, and for one iteration (default: 60s)\n"
-	"  --pid N               a worker that already runs; it is never signalled\n"
-	"  --json FILE, --junit FILE, --html FILE, --markdown FILE\n"
-	"                        write the report\n"
-	"  --quiet               leave out the progress bar and the summary\n"
-	"  --help                show this text\n\n"
-	"Examples:\n"
+	"its own loops through libbursar. It needs no privileges.";
+
+static const char examples[] =
 	"  bursar soak --ready 'redis-cli ping' --scenario get='redis-cli get a' -- redis-server\n"
 	"  bursar soak --iterations 20000 --send parse --send render -- ./worker\n";
 
-static const struct option table[] = {
-	{ "scenario", required_argument, NULL, 's' },
-	{ "send", required_argument, NULL, 'l' },
-	{ "only", required_argument, NULL, 'o' },
-	{ "iterations", required_argument, NULL, 'P' },
-	{ "warmup", required_argument, NULL, 'P' },
-	{ "tolerance", required_argument, NULL, 'P' },
-	{ "gauge", required_argument, NULL, 'g' },
-	{ "ready", required_argument, NULL, 'r' },
-	{ "timeout", required_argument, NULL, 't' },
-	{ "pid", required_argument, NULL, 'O' },
-	{ "json", required_argument, NULL, 'O' },
-	{ "junit", required_argument, NULL, 'O' },
-	{ "html", required_argument, NULL, 'O' },
-	{ "markdown", required_argument, NULL, 'O' },
-	{ "quiet", no_argument, NULL, 'q' },
-	{ "help", no_argument, NULL, 'h' },
+static const struct flag flags[] = {
+	{ "scenario", "NAME=CMD", "one iteration runs this shell command", NULL },
+	{ "send", "NAME[=LINE]", "one iteration writes a line to the worker and reads one", NULL },
+	{ "only", "NAME", "run just this scenario", NULL },
+	{ "iterations", "N", "after the warm-up (default: 1000)", NULL },
+	{ "warmup", "N", "(default: a tenth of the iterations)", NULL },
+	{ "gauge", "NAME=CMD", "also follow the integer that this shell command prints", NULL },
+	{ "tolerance", "NAME=N", "growth to allow in rss (64K), fds, threads or a gauge", NULL },
+	{ "ready", "CMD", "first wait until this shell command succeeds", NULL },
+	{ "timeout", "DUR", "for --ready, and for one iteration (default: 60s)", NULL },
+	{ "pid", "N", "a worker that already runs; it is never signalled", NULL },
+	{ "json", "FILE", "write the result as JSON", NULL },
+	{ "junit", "FILE", "write JUnit XML", NULL },
+	{ "html", "FILE", "write one self-contained page", NULL },
+	{ "markdown", "FILE", "write Markdown", NULL },
+	{ "quiet", NULL, "leave out the progress bar and the summary", NULL },
 	{ 0 },
 };
 
@@ -79,29 +64,23 @@ static int add_named(struct named_list *list, const char *option, const char *te
 	return 0;
 }
 
-static int set(struct soak *soak, struct options *options, int letter, const char *name)
+static int set(struct soak *soak, struct options *options, const char *name, const char *value)
 {
-	switch (letter) {
-	case 's':
-	case 'l':
-		return add_named(&soak->scenarios, name, optarg, letter == 'l');
-	case 'g':
-		return add_named(&soak->gauges, name, optarg, false);
-	case 'o':
-		soak->only = optarg;
-		return 0;
-	case 'r':
-		soak->ready = optarg;
-		return 0;
-	case 't':
-		if (parse_duration(optarg, &soak->timeout_ns))
-			return fail(EINVAL, "--timeout: %s", failure());
-		return soak->timeout_ns ? 0 : fail(EINVAL, "--timeout must be above zero");
-	case 'P':
-		return soak_plan_set(&soak->plan, name, optarg);
-	default:
-		return options_set(options, FOR_ATTACH, letter == 'q' ? "quiet" : name, optarg);
-	}
+	if (!strcmp(name, "scenario") || !strcmp(name, "send"))
+		return add_named(&soak->scenarios, name, value, !strcmp(name, "send"));
+	if (!strcmp(name, "gauge"))
+		return add_named(&soak->gauges, name, value, false);
+	if (!strcmp(name, "iterations") || !strcmp(name, "warmup") || !strcmp(name, "tolerance"))
+		return soak_plan_set(&soak->plan, name, value);
+	if (!strcmp(name, "only"))
+		soak->only = value;
+	else if (!strcmp(name, "ready"))
+		soak->ready = value;
+	else if (strcmp(name, "timeout") != 0)
+		return options_set(options, FOR_ATTACH, name, value);
+	else if (parse_duration(value, &soak->timeout_ns))
+		return fail(EINVAL, "--timeout: %s", failure());
+	return soak->timeout_ns ? 0 : fail(EINVAL, "--timeout must be above zero");
 }
 
 static int check(const struct soak *soak)
@@ -120,27 +99,23 @@ static int check(const struct soak *soak)
 	return 0;
 }
 
-/* Returns 1 after --help. */
+/* Returns as flags_read() does. */
 static int parse(struct soak *soak, struct options *options, int argc, char **argv)
 {
-	int letter, row = 0, error = 0;
+	const struct syntax syntax = { flags, usage, examples, .takes_command = true };
+	struct arguments arguments = { 0 };
+	int first = flags_read(&syntax, argc, argv, &arguments);
 
-	optind = 0;
-	while (!error && (letter = getopt_long(argc, argv, "+:hq", table, &row)) != -1) {
-		if (letter == 'h')
-			return fputs(usage, stdout), 1;
-		if (letter == ':')
-			return fail(EINVAL, "%s needs a value", argv[optind - 1]);
-		if (letter == '?')
-			return fail(EINVAL,
-				    "there is no option %.80s; 'bursar soak --help' lists them",
-				    argv[optind - 1]);
-		error = set(soak, options, letter, table[row].name);
-	}
-	soak->command = argv + optind;
+	vec_foreach(given, &arguments.list)
+		if (first > 0)
+			first = set(soak, options, given->flag->name, given->value) ?: first;
+	vec_free(&arguments.list);
+	if (first <= FLAGS_HELP_SHOWN)
+		return first;
+	soak->command = argv + first;
 	soak->pid = options->pid;
 	soak->quiet = options->quiet;
-	return error ?: check(soak);
+	return check(soak) ?: first;
 }
 
 static int run(const struct soak *soak, const struct options *options)
@@ -174,8 +149,8 @@ int command_soak(int argc, char **argv)
 
 	int status = parse(&soak, &options, argc, argv);
 
-	if (status >= 0)
-		status = status ? 0 : run(&soak, &options);
+	if (status > 0)
+		status = run(&soak, &options);
 	free_named(&soak.scenarios);
 	free_named(&soak.gauges);
 	options_free(&options);

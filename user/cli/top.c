@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "config/flags.h"
 
 #define INTERVAL_MIN (10 * MILLISECOND)
 

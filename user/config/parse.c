@@ -1,24 +1,12 @@
 /* Where options come from: the environment, a repository's policy file and the command line. */
 #include "config/options.h"
 
-#include <getopt.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "config/flags.h"
 #include "config/policy.h"
 #include "config/table.h"
-
-#define HELP_COLUMN 24
-#define FIRST_ROW 256 /* getopt's value for the first row: above every short option */
-
-struct argument {
-	const struct option_row *row;
-	const char *value;
-};
-
-struct arguments {
-	VEC(struct argument) list;
-};
 
 struct policy_target {
 	struct options *options;
@@ -26,101 +14,27 @@ struct policy_target {
 	struct options seen; /* takes every key, so that one meant for another command is checked */
 };
 
-static void print_help(enum option_scope scope, const char *usage, const char *examples)
+/* Another command's option is recognised, so that the error can say whose it is. */
+static struct flag *flags_for(enum option_scope scope)
 {
-	printf("%s%s\nOptions:\n", usage, *usage && usage[strlen(usage) - 1] == '\n' ? "" : "\n");
-	for (const struct option_row *row = option_rows; row->name; row++) {
-		if (!(row->scopes & scope))
-			continue;
-
-		const char *argument = row->argument ?: "";
-		int width = printf("  --%s%s%s", row->name,
-				   *argument && *argument != '[' ? " " : "", argument);
-
-		if (width + 2 > HELP_COLUMN) {
-			putchar('\n');
-			width = 0;
-		}
-		printf("%*s%s\n", HELP_COLUMN - width, "", row->help);
-	}
-	puts("\nDUR is like 300ms, 1.5s, 2m or 1h30m; SIZE is like 512K or 2G.");
-	if (examples)
-		printf("\n%s%s", strncmp(examples, "Example", 7) ? "Examples:\n" : "", examples);
-}
-
-static int unknown_option(const char *word, enum option_scope scope)
-{
-	size_t dashes = strspn(word, "-"), length = strcspn(word + dashes, "=");
-
-	for (const struct option_row *row = option_rows; row->name && length > 1; row++)
-		if (row->scopes & scope &&
-		    memmem(row->name, strlen(row->name), word + dashes, length))
-			return fail(EINVAL, "there is no option %.*s; did you mean --%s?",
-				    (int)(dashes + length), word, row->name);
-	return fail(EINVAL, "there is no option %.80s; 'bursar %s --help' lists them", word,
-		    scope_name(scope));
-}
-
-/* getopt_long() has just returned this row, from argv[optind - 1] or the word before. */
-static int check_spelling(const struct option_row *row, enum option_scope scope, char **argv)
-{
-	bool apart = optarg && optarg == argv[optind - 1];
-	const char *word = argv[optind - 1 - apart];
-	unsigned kinds;
-
-	/* An abbreviation would stop working on the day that a similar option is added. */
-	if (strcspn(word + 2, "=") != strlen(row->name))
-		return unknown_option(word, scope);
-	if (apart && !strncmp(optarg, "--", 2))
-		return fail(EINVAL, "--%s needs a value: %s", row->name, row->argument);
-	if (row->type == &leaks_value && !optarg && argv[optind] &&
-	    !parse_leak_kinds(argv[optind], &kinds))
-		return fail(EINVAL, "write --leaks=%s, with the '='", argv[optind]);
-	return option_check_scope(row, scope);
-}
-
-static struct option *getopt_table(void)
-{
-	VEC(struct option) table = { 0 };
+	VEC(struct flag) flags = { 0 };
 
 	for (const struct option_row *row = option_rows; row->name; row++)
-		*vec_push(&table) = (struct option){
-			.name = row->name,
-			.has_arg = row->type && row->type->optional ? optional_argument
-				   : row->argument		    ? required_argument
-								    : no_argument,
-			.val = FIRST_ROW + (int)(row - option_rows),
-		};
-	(void)vec_push(&table);
-	return table.items;
+		*vec_push(&flags) = (struct flag){ row->name, row->argument ?: "",
+						   .help = row->scopes & scope ? row->help : NULL };
+	(void)vec_push(&flags);
+	return flags.items;
 }
 
-static int read_arguments(struct arguments *arguments, enum option_scope scope, int argc,
-			  char **argv)
+static int check_argument(const struct argument *given, enum option_scope scope)
 {
-	auto_free struct option *table = getopt_table();
-	const char *letters = scope == FOR_CHECK ? ":hq" : "+:hq";
-	int found, error = 0;
+	const struct option_row *row = option_find(given->flag->name);
+	unsigned kinds;
 
-	optind = 0;
-	while (!error && (found = getopt_long(argc, argv, letters, table, NULL)) != -1) {
-		const struct option_row *row = option_find(found == 'q' ? "quiet" : "help");
-
-		if (found == ':')
-			return fail(EINVAL, "--%s needs a value: %s",
-				    option_rows[optopt - FIRST_ROW].name,
-				    option_rows[optopt - FIRST_ROW].argument);
-		if (found == '?' && optopt && optopt < FIRST_ROW)
-			return unknown_option((char[]){ '-', (char)optopt, '\0' }, scope);
-		if (found == '?')
-			return unknown_option(argv[optind - 1], scope);
-		if (found >= FIRST_ROW) {
-			row = &option_rows[found - FIRST_ROW];
-			error = check_spelling(row, scope, argv);
-		}
-		*vec_push(&arguments->list) = (struct argument){ row, optarg };
-	}
-	return error;
+	if (row->type == &leaks_value && !given->value && given->next_word &&
+	    !parse_leak_kinds(given->next_word, &kinds))
+		return fail(EINVAL, "write --leaks=%s, with the '='", given->next_word);
+	return option_check_scope(row, scope);
 }
 
 static int read_environment(struct options *options, enum option_scope scope)
@@ -187,30 +101,32 @@ static int read_policy(struct options *options, enum option_scope scope, const c
 static int apply(struct options *options, enum option_scope scope,
 		 const struct arguments *arguments)
 {
-	int error = read_environment(options, scope);
+	int error = 0;
 
-	vec_foreach(argument, &arguments->list)
-		if (!error && argument->row == option_find("config"))
-			error = read_policy(options, scope, argument->value);
-	vec_foreach(argument, &arguments->list)
-		if (!error && argument->row->type)
-			error = options_set(options, scope, argument->row->name, argument->value);
+	vec_foreach(given, &arguments->list)
+		error = error ?: check_argument(given, scope);
+	error = error ?: read_environment(options, scope);
+	vec_foreach(given, &arguments->list)
+		if (!error && !strcmp(given->flag->name, "config"))
+			error = read_policy(options, scope, given->value);
+	vec_foreach(given, &arguments->list)
+		if (!error && strcmp(given->flag->name, "config") != 0)
+			error = options_set(options, scope, given->flag->name, given->value);
 	return error ?: options_finish(options, scope);
 }
 
 int options_parse(struct options *options, enum option_scope scope, int argc, char **argv,
 		  const char *usage, const char *examples)
 {
+	auto_free struct flag *flags = flags_for(scope);
+	const struct syntax syntax = {
+		flags, usage, examples,
+		"DUR is like 300ms, 1.5s, 2m or 1h30m; SIZE is like 512K or 2G.", scope != FOR_CHECK
+	};
 	struct arguments arguments = { 0 };
-	int error = read_arguments(&arguments, scope, argc, argv);
-	bool help = false;
+	int first = flags_read(&syntax, argc, argv, &arguments);
+	int error = first > 0 ? apply(options, scope, &arguments) : 0;
 
-	vec_foreach(argument, &arguments.list)
-		help |= argument->row == option_find("help");
-	if (help)
-		print_help(scope, usage, examples);
-	else if (!error)
-		error = apply(options, scope, &arguments);
 	vec_free(&arguments.list);
-	return help ? OPTIONS_HELP_SHOWN : error ?: optind;
+	return error ?: first;
 }

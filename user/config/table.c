@@ -94,8 +94,6 @@ const struct option_row option_rows[] = {
 	  "leave out the summary on stderr", NULL },
 	{ "config", "FILE", NULL, 0, 0, FOR_REPORTS, 0,
 	  "read budgets and rules from a policy file", NULL },
-	{ "help", NULL, NULL, 0, 0, FOR_REPORTS | FOR_BASELINE, 0,
-	  "show this text", NULL },
 	{ 0 },
 };
 /* clang-format on */
