@@ -35,6 +35,19 @@ void agent_retire_job(struct agent *agent, struct job *job)
 	job_free(job);
 }
 
+int agent_start_job(struct agent *agent, const struct job_setup *setup, uid_t user,
+		    struct job **job)
+{
+	int error = job_start(agent->core, setup, job);
+
+	/* A sidecar has no clients to keep room for. */
+	if (!error && agent->setup.socket)
+		error = account_charge_user(agent->core->engine, job_account(*job), user);
+	if (error)
+		job_free(take(*job));
+	return error;
+}
+
 void agent_check_drained(struct agent *agent)
 {
 	if (agent->draining && !tenants_attended(agent->tenants))

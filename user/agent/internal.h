@@ -9,7 +9,6 @@
 #include "socket/server.h"
 
 #define AGENT_ACCOUNTS 1024 /* a job takes one or two, a span or a watched cgroup one */
-#define AGENT_JOBS_MAX 256
 #define AGENT_JOBS_PER_USER 128
 #define AGENT_TARGETS_MAX 256
 #define AGENT_SERIES_MAX 256
@@ -51,6 +50,9 @@ struct agent {
 struct report *agent_close_job(struct agent *agent, struct job *job);
 /* Frees a job that agent_close_job() has closed, and keeps count of what it lost. */
 void agent_retire_job(struct agent *agent, struct job *job);
+/* As job_start(), within that user's share of the accounts and of the kernel's tables. */
+int agent_start_job(struct agent *agent, const struct job_setup *setup, uid_t user,
+		    struct job **job);
 /* Ends the loop if the agent is draining and no client is left to wait for. */
 void agent_check_drained(struct agent *agent);
 

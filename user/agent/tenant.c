@@ -155,8 +155,9 @@ static int start_jobs(struct tenant *tenant, const struct verified_peer *verifie
 		.done = on_ceiling_done,
 		.context = tenant,
 	};
-	int error =
-		options_have_budget(above.options) ? job_start(core, &above, &tenant->ceiling) : 0;
+	int error = options_have_budget(above.options)
+			    ? agent_start_job(tenant->agent, &above, tenant->uid, &tenant->ceiling)
+			    : 0;
 
 	setup.name = above.name;
 	setup.options = &tenant->options;
@@ -166,7 +167,7 @@ static int start_jobs(struct tenant *tenant, const struct verified_peer *verifie
 	setup.done = on_job_done;
 	setup.released = on_released;
 	setup.context = tenant;
-	return error ?: job_start(core, &setup, &tenant->job);
+	return error ?: agent_start_job(tenant->agent, &setup, tenant->uid, &tenant->job);
 }
 
 static int finish_taking(struct tenant *tenant, const struct verified_peer *verified, int error)

@@ -112,8 +112,6 @@ static int check_room(const struct tenants *tenants, const struct verified_peer 
 	if (own >= AGENT_JOBS_PER_USER)
 		return fail(EUSERS, "the agent keeps at most %d jobs of one user",
 			    AGENT_JOBS_PER_USER);
-	if (tenants->list.count >= AGENT_JOBS_MAX)
-		return fail(EUSERS, "the agent keeps at most %d jobs", AGENT_JOBS_MAX);
 	return 0;
 }
 
@@ -286,6 +284,8 @@ static int verb_await(void *context, struct client *client, const struct wire_me
 	(void)context, (void)request;
 	if (!tenant)
 		return -ENOENT;
+	if (!tenant->job && !tenant->rendering.report && !tenant->rendering.reply.length)
+		return fail(EALREADY, "this job's report has been sent");
 	tenant->awaited = true;
 	answer(tenant);
 	return 0;

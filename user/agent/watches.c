@@ -273,7 +273,7 @@ static int target_start(struct watches *watches, const struct section *watch,
 	target->in_job = parent;
 	watches->target_count += !parent;
 
-	int error = job_start(core, &setup, &target->job);
+	int error = agent_start_job(watches->agent, &setup, facts->uid, &target->job);
 
 	if (error)
 		target_free(take(target));

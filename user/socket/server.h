@@ -14,7 +14,7 @@
  * When all are taken, the oldest client that holds no state makes room.
  */
 #define SERVER_CLIENTS_MAX 4096
-/* Unread replies, over all clients. Past it, the client with the most is dropped. */
+/* Unread replies of one user. Past it, that user's client with the most is dropped. */
 #define SERVER_BACKLOG_MAX (2 * (size_t)WIRE_REPLY_MAX)
 
 struct server;
@@ -54,7 +54,7 @@ size_t server_client_count(const struct server *server);
 /* `verbs` ends with a NULL name and must outlive the server. */
 void server_add_verbs(struct server *server, const struct verb *verbs, void *context);
 
-/* From now on half of the places is the most for one user, and not only for one process. */
+/* From now on a user gets another place only while holding fewer than are free. */
 void server_share_among_users(struct server *server);
 
 /* Asked about each new client. A negative errno, with failure() set, turns it away. */
