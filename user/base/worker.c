@@ -17,6 +17,7 @@
 
 #define IDLE_LIFE (60 * SECOND)
 #define TRIM_AFTER_CPU (50 * MILLISECOND)
+#define PARTING_WAIT (100 * MILLISECOND)
 #define STACK_SIZE (1 << 20)
 #define COMPLETIONS_PER_TURN 64
 
@@ -43,7 +44,7 @@ struct worker {
 
 static LIST_HEAD(, worker) workers;
 static struct event *completions;
-static int wakeup = -1; /* never closed: a blocked thread can outlive the loop */
+static int wakeup = -1; /* stays open if a blocked thread outlives the loop */
 
 /* Returns false if there was none, which tells the thread to end. */
 static bool run_next(struct worker *worker)
@@ -239,14 +240,19 @@ void workers_close(void)
 	work_finish(WORK_INSPECT);
 	work_finish(WORK_REPORT);
 	for (struct worker *worker = LIST_FIRST(&workers), *next; worker; worker = next) {
-		while (deliver_next(worker))
-			;
+		/* Nothing is enforced any more, so what is not stuck gets a moment to finish. */
+		for (uint64_t give_up = now_ns() + PARTING_WAIT;
+		     worker->undelivered && now_ns() < give_up;)
+			if (!deliver_next(worker))
+				usleep(20);
 		next = LIST_NEXT(worker, link);
 		if (!worker->undelivered)
 			retire(worker, true);
 	}
 	if (completions)
 		event_free(take(completions));
+	if (LIST_EMPTY(&workers) && wakeup >= 0)
+		close(take_fd(&wakeup));
 }
 
 static void close_now(void *fd)

@@ -78,7 +78,7 @@ void span_free(struct span *span)
 	options_free(&span->options);
 	span_free_baseline(&span->baseline);
 	vec_free(&span->credit.by_thread);
-	leaks_put(span->scan.leaks);
+	span_free_scans(span);
 	free(span->note);
 	free(span);
 }

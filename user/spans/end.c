@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "core/holdings.h"
 #include "spans/internal.h"
 #include "view/figures.h"
 
@@ -100,10 +101,35 @@ void span_abandon(void *state)
 	stop_work(span);
 	if (!finish_killing(span))
 		span_note(span, true, "the program did not see this span through to its verdict");
-	leaks_put(span->scan.leaks);
-	span->scan = (struct leak_scan){ 0 };
+	span_free_scans(span);
 	span->abandoned = true;
 	conclude(span);
+}
+
+static void end_own(struct span *span);
+
+static void resume(void *context, struct client *client)
+{
+	struct span *span = client ? span_on(client) : NULL;
+
+	(void)context;
+	if (!span)
+		return;
+	span->judging = false;
+	(span->reach == REACH_CHILD ? conclude : end_own)(span);
+}
+
+static void wait_for_worker(struct span *span)
+{
+	span_wait(span, (struct wait_setup){ WORK_REPORT, .resume = resume });
+}
+
+static void conclude_child(struct span *span)
+{
+	struct leaks *leaks = job_report_so_far(span->job)->leaks;
+
+	span->judging = leaks && !leaks_finish_soon(span->owner, leaks);
+	(span->judging ? wait_for_worker : conclude)(span);
 }
 
 void span_job_done(void *context, struct job *job)
@@ -113,14 +139,14 @@ void span_job_done(void *context, struct job *job)
 	span->job_done = true;
 	span->books = job_books(job);
 	if (span->command_ended)
-		conclude(span);
+		conclude_child(span);
 }
 
 static void end_child(struct span *span)
 {
 	span->command_ended = true;
 	if (span->job_done)
-		conclude(span);
+		conclude_child(span);
 	else
 		job_command_ended(span->job, span->status);
 }
@@ -207,9 +233,13 @@ static void settle(struct span *span)
 {
 	const struct leak_scan *scan = &span->scan;
 
-	if (span->phase == PHASE_SETTLING)
-		span_scan_leaks(span);
+	if (span->phase == PHASE_SETTLING && !span_scan_leaks(span)) {
+		wait_for_worker(span);
+		return;
+	}
 
+	/* However long naming took, a scan from before the deadline is not the last word. */
+	uint64_t at = span->phase == PHASE_SETTLING ? scan->began : now_ns();
 	const char *missing = judge_gauges(span);
 	bool clean = !scan->leaks->gauges.count &&
 		     (span->phase == PHASE_MEASURING ||
@@ -217,8 +247,7 @@ static void settle(struct span *span)
 
 	if (!clean)
 		span->settle.clean_needed = SETTLE_CLEAN_SAMPLES;
-	if (settle_sample(&span->settle, clean, now_ns(), settle_credit_update(span)) ==
-	    SETTLE_AGAIN) {
+	if (settle_sample(&span->settle, clean, at, settle_credit_update(span)) == SETTLE_AGAIN) {
 		again_after(span, span->settle.pause_ns);
 	} else if (missing && span->phase == PHASE_SETTLING) {
 		span->phase = PHASE_MEASURING;

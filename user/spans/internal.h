@@ -69,8 +69,9 @@ struct leak_scan {
 	struct leaks *leaks; /* NULL before the first scan */
 	size_t ownerless;    /* new, but it is unknown which of several spans made them */
 	size_t outside;	     /* new, but made by a thread that is in no span */
-	bool in_flux;	     /* a child is halfway through its exit */
-	bool partial;	     /* the kernel could not tell all */
+	uint64_t began;
+	bool in_flux; /* a child is halfway through its exit */
+	bool partial; /* the kernel could not tell all */
 };
 
 /* How long the most starved thread has waited for a CPU since settling began. */
@@ -124,6 +125,8 @@ struct span {
 	struct event *pause_over;
 	struct gauges gauges; /* the latest */
 	struct leak_scan scan;
+	struct scan_state *scanning; /* the next scan, while it is under way */
+	bool judging;		     /* a worker has the leaks of its child */
 	char *note;
 	bool unsure; /* the note says why it cannot pass */
 };
@@ -144,8 +147,12 @@ void span_free(struct span *span);
 int span_take_baseline(struct span *span);
 void span_free_baseline(struct span_baseline *baseline);
 verb_fn verb_pause, verb_resume;
-/* Replaces span->scan. The gauges are left to the caller. */
-void span_scan_leaks(struct span *span);
+/*
+ * Replaces span->scan, and leaves the gauges to the caller. Returns false if it has to be called
+ * again, after the work that is now in the owner's WORK_REPORT queue.
+ */
+bool span_scan_leaks(struct span *span);
+void span_free_scans(struct span *span);
 
 /* end.c */
 verb_fn verb_end;
@@ -154,6 +161,21 @@ release_fn span_abandon;
 void span_job_done(void *span, struct job *job);
 /* The span on a connection, or NULL with failure() set. */
 struct span *span_on(const struct client *client);
+
+/* wait.c */
+struct wait_setup {
+	enum work_queue queue;
+	uid_t user;
+	work_fn *run; /* may be NULL */
+	/* Always called, from the loop. `client` is NULL if it has gone. */
+	void (*resume)(void *context, struct client *client);
+	void *context;
+};
+
+/* For a client of `job` that is owed a reply. */
+void client_wait(struct client *client, struct core *core, struct job *job,
+		 struct wait_setup setup);
+void span_wait(struct span *span, struct wait_setup setup);
 
 /* settle_credit.c */
 uint64_t settle_credit_update(struct span *span);
@@ -176,6 +198,6 @@ void span_note(struct span *span, bool unsure, const char *format, ...)
 /* An entry of the report's `spans`. */
 struct span_record span_entry(struct span *span);
 /* Gives the client, if there is one, the verdict of an entry. */
-void span_answer(const struct span *span, const struct span_record *entry);
+void span_answer(struct span *span, const struct span_record *entry);
 /* Takes over the entry. */
 void span_record(const struct span *span, struct span_record *entry);

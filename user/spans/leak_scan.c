@@ -137,6 +137,9 @@ int verb_resume(void *spans, struct client *client, const struct wire_message *r
 struct scan_state {
 	struct span *span; /* that has the baseline */
 	struct holdings own, ownerless, outside;
+	struct leak_scan scan;
+	struct resume at;
+	bool listed; /* it remains to judge what waits for a stack */
 };
 
 static bool made_in_pause(const struct span_baseline *baseline, const struct held_event *event)
@@ -203,8 +206,8 @@ static bool find_held(struct scan_state *state)
 	TAILQ_FOREACH(other, &span->host->open, link)
 		if (other->job && account_within(engine_of(span), other->account, span->account))
 			vec_sort(&other->baseline.serials, by_serial);
-	return thread &&
-	       ask_holdings(engine_of(span), thread, span->baseline.epoch, add_if_new, state);
+	return thread && ask_holdings_part(engine_of(span), thread, span->baseline.epoch,
+					   &state->at, add_if_new, state);
 }
 
 static void find_threads(struct scan_state *state)
@@ -257,35 +260,68 @@ static struct holdings holdings_of(const struct span *span)
 	return holdings;
 }
 
-static size_t count_and_free(struct holdings *holdings)
+static struct scan_state *scan_begin(struct span *span)
 {
-	struct leaks *leaks = holdings_finish(holdings);
-	size_t count = leaks_count(leaks);
+	struct scan_state *state = must(malloc(sizeof(*state)));
 
-	leaks_put(leaks);
-	return count;
+	*state = (struct scan_state){ overlap_head(span), holdings_of(span), holdings_of(span),
+				      holdings_of(span), .scan.began = now_ns() };
+	/* Tasks first, so that what they open while they exit is seen too. */
+	if (state->own.leaks->kinds & LEAK_THREADS)
+		find_threads(state);
+	if (state->own.leaks->kinds & LEAK_PROCS)
+		state->scan.in_flux = find_children(state);
+	return state;
 }
 
-void span_scan_leaks(struct span *span)
+/* Returns whether the three sets are complete and judged. */
+static bool scan_more(struct scan_state *state, uid_t owner)
 {
-	struct scan_state state = { overlap_head(span), holdings_of(span), holdings_of(span),
-				    holdings_of(span) };
-	unsigned kinds = state.own.leaks->kinds;
-	struct leak_scan scan = { 0 };
+	const struct leaks *own = state->own.leaks;
 
-	/* Tasks first, so that what they open while they exit is seen too. */
-	if (kinds & LEAK_THREADS)
-		find_threads(&state);
-	if (kinds & LEAK_PROCS)
-		scan.in_flux = find_children(&state);
-	if (kinds & (LEAK_FDS | LEAK_MAPS))
-		scan.partial = !find_held(&state);
-	if (kinds)
-		scan.partial |= state.own.leaks->unjudged ||
-				losses(state.span) != state.span->baseline.lost;
-	scan.leaks = holdings_finish(&state.own);
-	scan.ownerless = count_and_free(&state.ownerless);
-	scan.outside = count_and_free(&state.outside);
-	leaks_put(span->scan.leaks);
+	if (own->kinds & (LEAK_FDS | LEAK_MAPS) && !find_held(state))
+		state->scan.partial = true;
+	else if (has_more(&state->at))
+		return false;
+	if (own->kinds)
+		state->scan.partial |=
+			own->unjudged || losses(state->span) != state->span->baseline.lost;
+	state->listed = true;
+
+	bool judged = leaks_finish_soon(owner, state->own.leaks);
+
+	judged &= leaks_finish_soon(owner, state->ownerless.leaks);
+	judged &= leaks_finish_soon(owner, state->outside.leaks);
+	return judged;
+}
+
+void span_free_scans(struct span *span)
+{
+	auto_free struct scan_state *state = take(span->scanning);
+
+	leaks_put_later(span->owner, span->scan.leaks);
+	span->scan = (struct leak_scan){ 0 };
+	if (!state)
+		return;
+	leaks_put_later(span->owner, state->own.leaks);
+	leaks_put_later(span->owner, state->ownerless.leaks);
+	leaks_put_later(span->owner, state->outside.leaks);
+}
+
+bool span_scan_leaks(struct span *span)
+{
+	struct scan_state *state = span->scanning = span->scanning ?: scan_begin(span);
+
+	state->span = overlap_head(span);
+	if (!state->listed && !scan_more(state, span->owner))
+		return false;
+
+	struct leak_scan scan = state->scan;
+
+	scan.leaks = take(state->own.leaks);
+	scan.ownerless = leaks_count(state->ownerless.leaks);
+	scan.outside = leaks_count(state->outside.leaks);
+	span_free_scans(span);
 	span->scan = scan;
+	return true;
 }

@@ -57,7 +57,8 @@ static bool needs_diagnosis(const struct span *span)
 struct span_record span_entry(struct span *span)
 {
 	const struct report *own = needs_diagnosis(span) ? job_report_so_far(span->job) : NULL;
-	struct leaks *leaks = own && span->reach == REACH_CHILD ? own->leaks : span->scan.leaks;
+	struct leaks *leaks =
+		own && span->reach == REACH_CHILD && !span->judging ? own->leaks : span->scan.leaks;
 	const struct books *books = &span->books;
 	struct span_record entry = {
 		.name = text_copy(span->options.name),
@@ -103,12 +104,54 @@ static bool was_killed(const struct span *span)
 	return is_over(span) && !span->options.report_only;
 }
 
-void span_answer(const struct span *span, const struct span_record *entry)
+/* The parts of a reply that a worker renders. */
+struct answer {
+	struct wire_line reply;
+	struct span_record entry;
+	struct report *report; /* or NULL */
+};
+
+static bool needs_text(const struct span_record *entry)
+{
+	return entry->verdict != VERDICT_OK || entry->note;
+}
+
+static void render(void *context)
+{
+	struct answer *answer = context;
+	auto_report struct report *report = answer->report;
+
+	if (needs_text(&answer->entry)) {
+		auto_free char *text = describe(&answer->entry);
+
+		wire_add(&answer->reply, "text", text);
+	}
+	if (report) {
+		report_finish(report);
+
+		auto_free char *text = report_text(report, REPORT_SENT_MAX);
+
+		wire_add(&answer->reply, "report", text);
+	}
+	span_record_free(&answer->entry);
+}
+
+static void on_rendered(void *context, struct client *client)
+{
+	auto_free struct answer *answer = context;
+
+	if (client)
+		client_reply(client, &answer->reply);
+	wire_free(&answer->reply);
+}
+
+void span_answer(struct span *span, const struct span_record *entry)
 {
 	if (span->abandoned)
 		return;
 
-	auto_wire struct wire_line reply = wire_start("ok");
+	bool wants_report = span->wants_report && span->reach == REACH_CHILD;
+	struct wire_line reply = wire_start("ok");
 
 	wire_add(&reply, "verdict", entry->deferred ? "deferred" : verdict_name(entry->verdict));
 	wire_add_integer(&reply, "killed", was_killed(span));
@@ -116,21 +159,22 @@ void span_answer(const struct span *span, const struct span_record *entry)
 	wire_add_integer(&reply, "wall_ns", (int64_t)span->books.wall_ns);
 	wire_add_integer(&reply, "cpu_ns", (int64_t)span->books.cpu_ns);
 	wire_add_integer(&reply, "wait_ns", (int64_t)span->books.wait_ns);
-	if (entry->verdict != VERDICT_OK || entry->note) {
-		auto_free char *text = describe(entry);
-
-		wire_add(&reply, "text", text);
+	if (!needs_text(entry) && !wants_report) {
+		client_reply(span->client, &reply);
+		wire_free(&reply);
+		return;
 	}
-	if (span->wants_report && span->reach == REACH_CHILD) {
-		auto_report struct report *report = job_take_report(span->job);
 
-		report_finish(report);
+	struct answer *answer = must(malloc(sizeof(*answer)));
 
-		auto_free char *text = report_text(report, REPORT_SENT_MAX);
-
-		wire_add(&reply, "report", text);
-	}
-	client_reply(span->client, &reply);
+	*answer =
+		(struct answer){ reply, *entry, wants_report ? job_take_report(span->job) : NULL };
+	answer->entry.name = text_copy(entry->name);
+	answer->entry.note = text_copy(entry->note);
+	leaks_hold(entry->leaks);
+	if (entry->diagnosis)
+		entry->diagnosis->references++;
+	span_wait(span, (struct wait_setup){ WORK_REPORT, .run = render, on_rendered, answer });
 }
 
 /* A guard's kill, or a budget that is only reported, is for the client to act on. */
