@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "core/holdings.h"
 
+#define SLICE (2 * MILLISECOND)
+
 struct warm_baseline {
 	uint32_t serial; /* of its process */
 	uint32_t epoch;
@@ -19,6 +21,9 @@ struct growth_pass {
 	struct holdings holdings;
 	void *seen;		       /* the baselines of the processes that are still there */
 	struct warm_baseline *current; /* that of the process being asked about */
+	struct proc proc;
+	struct resume at;
+	struct thread thread; /* the last one visited */
 	uint64_t now, made_before;
 };
 
@@ -90,14 +95,21 @@ static bool is_growth(const struct growth_pass *pass, const struct origin *origi
 	       origin->time <= pass->made_before;
 }
 
+static void ask_about_process(struct growth_pass *pass, const struct thread *thread)
+{
+	if (!thread->task || !ask_holdings_part(pass->holdings.core->engine, thread,
+						pass->current->epoch, &pass->at, note_held, pass))
+		pass->at = (struct resume){ 0 };
+}
+
 static struct warm_baseline *visit_process(struct growth_pass *pass, const struct thread *thread)
 {
 	struct engine *engine = pass->holdings.core->engine;
-	const struct proc *proc = proc_of(engine, thread);
+	const struct proc *proc = &pass->proc;
 	struct warm_baseline *baseline = pass->current = carry_over(pass, proc);
 
 	if (baseline->at) {
-		ask_holdings(engine, thread, baseline->epoch, note_held, pass);
+		ask_about_process(pass, thread);
 	} else if (pass->now >= baseline->cold_ns + pass->growth->warm_up_ns) {
 		mapping_baseline_free(&baseline->mappings);
 		baseline->epoch =
@@ -112,38 +124,68 @@ static struct warm_baseline *visit_process(struct growth_pass *pass, const struc
 
 static void visit_thread(struct growth_pass *pass, const struct thread *thread)
 {
-	const struct proc *proc = proc_of(pass->holdings.core->engine, thread);
+	pass->proc = thread_proc(pass->holdings.core->engine, thread);
+
 	const struct warm_baseline *baseline =
-		find(&pass->seen, proc) ?: visit_process(pass, thread);
+		find(&pass->seen, &pass->proc) ?: visit_process(pass, thread);
 
 	if (!(thread->flags & THREAD_KERNEL_MADE) && is_growth(pass, &thread->origin, baseline->at))
 		holdings_add_thread(&pass->holdings, thread);
 }
 
+/* Returns false when there is no thread left. */
+static bool advance(struct growth_pass *pass, uint32_t account)
+{
+	struct engine *engine = pass->holdings.core->engine;
+
+	if (has_more(&pass->at)) {
+		struct thread any = thread_by_tid(engine, &pass->proc, 0);
+
+		ask_about_process(pass, &any);
+		return true;
+	}
+	if (!thread_advance(engine, account, NULL, &pass->thread))
+		return false;
+	if (thread_is_alive(&pass->thread))
+		visit_thread(pass, &pass->thread);
+	return true;
+}
+
 struct leaks *growth_scan(struct growth_check *growth, struct core *core, struct job *job)
 {
 	const struct options *options = job_setup_of(job)->options;
-	uint32_t account = job_account(job);
-	struct growth_pass pass = {
-		.growth = growth,
-		.holdings = holdings_new(core, ANY_OWNER, options),
-		.now = now_ns(),
-	};
+	uint64_t now = now_ns();
 
-	pass.made_before = pass.now > options->settle_ns ? pass.now - options->settle_ns : 0;
-	growth->warm_ns = growth->warm_ns ?: pass.now;
-	for_each_thread(thread, core->engine)
-		if (thread_is_alive(thread) &&
-		    account_within(core->engine, thread->account, account))
-			visit_thread(&pass, thread);
+	if (!growth->pass) {
+		growth->pass = must(malloc(sizeof(*growth->pass)));
+		*growth->pass = (struct growth_pass){
+			.growth = growth,
+			.holdings = holdings_new(core, ANY_OWNER, options),
+			.now = now,
+			.made_before = now > options->settle_ns ? now - options->settle_ns : 0,
+		};
+		growth->warm_ns = growth->warm_ns ?: now;
+	}
+	while (advance(growth->pass, job_account(job)))
+		if (now_ns() > now + SLICE)
+			return NULL;
+
+	auto_free struct growth_pass *pass = take(growth->pass);
+
 	if (options->leaks & LEAK_PROCS)
-		ask_zombies(core->engine, account, note_zombie, &pass);
+		ask_zombies(core->engine, job_account(job), note_zombie, pass);
 	growth_free(growth);
-	growth->baselines = pass.seen;
-	return pass.holdings.leaks;
+	growth->baselines = pass->seen;
+	return pass->holdings.leaks;
 }
 
 void growth_free(struct growth_check *growth)
 {
+	auto_free struct growth_pass *pass = take(growth->pass);
+
 	tdestroy(take(growth->baselines), warm_baseline_free);
+	if (!pass)
+		return;
+	tdestroy(pass->seen, warm_baseline_free);
+	leaks_put_later(ANY_OWNER, pass->holdings.leaks);
 }

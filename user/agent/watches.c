@@ -37,7 +37,7 @@ struct target {
 	struct leaks *leaks; /* the last scan's, while a worker is judging them */
 	struct work *judging;
 	size_t grown[RESOURCE_KINDS], logged[RESOURCE_KINDS];
-	bool breach_logged;
+	bool baseline_logged, breach_logged;
 	bool in_job; /* it uses a client's share of the accounts, and is not in target_count */
 };
 
@@ -186,11 +186,12 @@ static void on_growth_judged(void *context)
 
 static void scan_for_growth(struct target *target)
 {
-	bool first = !target->growth.warm_ns;
-
 	target->leaks = growth_scan(&target->growth, target->watches->agent->core, target->job);
-	if (first)
+	if (!target->leaks)
+		return;
+	if (!target->baseline_logged)
 		log_about(target, "baseline", json_object());
+	target->baseline_logged = true;
 	if (leaks_finish_soon(ANY_OWNER, target->leaks))
 		on_growth_judged(target);
 	else
@@ -212,7 +213,7 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
 	if (now >= warm && target->watch->options.leaks && !target->judging)
 		scan_for_growth(target);
 
-	uint64_t next = now_ns() + target->watch->every_ns;
+	uint64_t next = now_ns() + (target->growth.pass ? 0 : target->watch->every_ns);
 
 	timer_set_at(target->timer, now < warm && warm < next ? warm : next);
 }
