@@ -41,13 +41,13 @@ TEST(the_gravest_finding_gives_the_verdict_and_the_status)
 {
 	static const struct {
 		unsigned finding;
-		const char *verdict;
 		int status;
+		const char *verdict;
 	} order[] = {
-		{ FOUND_UNMEASURED, "incomplete", 125 }, { FOUND_OVER_BUDGET, "over_budget", 124 },
-		{ FOUND_FAILURE, "failed", 123 },	 { FOUND_LEAK, "leak", 123 },
-		{ FOUND_UNCHECKED, "incomplete", 125 },	 { FOUND_BREACH, "over_budget", 0 },
-		{ FOUND_GAP, "incomplete", 0 },		 { 0, "ok", 0 },
+		{ FOUND_UNMEASURED, 125, "incomplete" }, { FOUND_OVER_BUDGET, 124, "over_budget" },
+		{ FOUND_FAILURE, 123, "failed" },	 { FOUND_LEAK, 123, "leak" },
+		{ FOUND_UNCHECKED, 125, "incomplete" },	 { FOUND_BREACH, 0, "over_budget" },
+		{ FOUND_GAP, 0, "incomplete" },		 { 0, 0, "ok" },
 	};
 
 	for (unsigned findings = 0; findings < 2 * FOUND_GAP; findings++) {

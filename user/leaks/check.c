@@ -53,8 +53,9 @@ static void add_new_entries(struct check *check)
 			resource.in_go = snapshot->is_go;
 		}
 		if (resource.kind == RESOURCE_FD && !strncmp(resource.path, "socket:[", 8))
-			resource.path = endpoints = socket_describe(
-				&tables, snapshot->dir, (int)resource.number, entry->file.inode);
+			endpoints = socket_describe(&tables, snapshot->dir, (int)resource.number,
+						    entry->file.inode);
+		resource.path = endpoints ?: resource.path;
 		leaks_add(check->leaks, &resource);
 	}
 	socket_tables_free(tables);

@@ -186,7 +186,8 @@ static json_t *job_json(const struct report *report)
 	struct utsname system;
 
 	uname(&system);
-	return json_pack("{s{ss so si ss? sb sb} so so so sI so sI sI s{so so so} s{sI sI} s{sI sI} s{sI}"
+
+	json_t *json = json_pack("{s{ss so si ss? sb sb} so so so sI so sI sI s{sI}"
 			 " so? so so so so? sI}",
 		"host", "bursar", BURSAR_VERSION, "kernel", json_text(system.release),
 			"cpus", report->cpus, "fd_source", report->fd_source,
@@ -199,11 +200,6 @@ static json_t *job_json(const struct report *report)
 		"longest_stall_ns", number_if(report->longest_stall_ns >= 0, report->longest_stall_ns),
 		"cpu_ns", books->cpu_ns,
 		"wait_ns", books->wait_ns,
-		"fds", "opened", number_if(fds, levels[LEVEL_FDS].made),
-			"closed", number_if(fds, books->fds_closed),
-			"peak", number_if(fds, levels[LEVEL_FDS].peak),
-		"threads", "created", levels[LEVEL_THREADS].made, "peak", levels[LEVEL_THREADS].peak,
-		"procs", "created", levels[LEVEL_PROCS].made, "peak", levels[LEVEL_PROCS].peak,
 		"rss", "peak_bytes", books->rss_peak_bytes,
 		"processes", whole ? ARRAY_OF(it, &report->processes, process_json(it, fds)) : NULL,
 		"leftovers", ARRAY_OF(it, &report->leftovers, json_pack("{so so ss ss}",
@@ -217,6 +213,17 @@ static json_t *job_json(const struct report *report)
 			"fds", fds ? ARRAY_OF(it, &report->timeline, number_if(true, it->fds)) : NULL,
 			SERIES(threads), SERIES(rss_bytes)),
 		"lost_events", report->lost_events);
+
+	for (int i = 0; i < LEVEL_COUNT; i++) {
+		const struct counter_class *counter = &counter_classes[i];
+		bool known = fds || i != LEVEL_FDS;
+
+		json_put(json, resource_classes[counter->kind].plural, json_pack("{so so* so}",
+			counter->made_key, number_if(known, levels[i].made),
+			"closed", i == LEVEL_FDS ? number_if(fds, books->fds_closed) : NULL,
+			"peak", number_if(known, levels[i].peak)));
+	}
+	return json;
 }
 /* clang-format on */
 
