@@ -139,8 +139,11 @@ static int load(struct engine *engine, enum fd_source wanted)
 		return error;
 	error = hooks_load(engine);
 	/* A kernel that allows fentry may have inlined or renamed one of the functions. */
-	if (error && engine->setup.fd_source == FD_SOURCE_FENTRY)
+	if (error && engine->setup.fd_source == FD_SOURCE_FENTRY) {
+		set_failure("the programs for fentry do not load on this kernel (%s)",
+			    error == -ESRCH ? "it lacks one of their functions" : strerror(-error));
 		error = give_up_fentry(engine, wanted, error) ?: hooks_load(engine);
+	}
 	if (error)
 		return error;
 	engine->shared = &bpf->bss->shared;

@@ -15,11 +15,12 @@ struct engine_setup {
 	uint32_t capacity; /* live threads; half as many processes. 0 for the default */
 	uint32_t accounts; /* 0 for the default */
 	bool cpu_only;	   /* load nothing for fds */
-	/* A program is loaded at its first use, unless one of the following asks for it at once. */
-	bool resident;	     /* it serves job after job, and none may wait for a load */
+	bool leaks;	   /* make room for many leaks at once */
+
+	/* A program is loaded at its first use, unless one of these asks for it at the start. */
+	bool resident;	     /* all: it serves job after job, and none may wait for a load */
 	bool takes_evidence; /* see engine_takes_evidence() */
-	bool one_command;    /* it will likely adopt nothing else */
-	bool leaks;	     /* make room for many leaks at once */
+	bool one_command;    /* only the short way to adopt: it will likely adopt nothing else */
 	bool mappings_at_exit;
 	bool cgroups;
 };
