@@ -202,8 +202,8 @@ span() {
 	expect '[.spans[].verdict] == ["leak", "failed", "over_budget"]'
 }
 
-@test "another network namespace gets told why it cannot connect" {
-	account -- unshare --net "$SPANNER" clean
+@test "another network namespace with a /run of its own gets told why it cannot connect" {
+	account -- unshare --net --mount sh -c 'mount -t tmpfs none /run && exec "$0" clean' "$SPANNER"
 	expect_status 99
 	expect_text "$stderr" 'network namespace'
 }

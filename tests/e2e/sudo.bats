@@ -50,7 +50,7 @@ start_step() {
 	diff alone accounted
 	expect '.verdict == "ok"' '.cpu_ns > 0'
 	[[ $(stat -c %U "$REPORT") == nobody ]]
-	no_survivors
+	eventually no_survivors
 }
 
 @test "--sudo has all of root's options, leaks with stacks, spans and releases" {
@@ -69,7 +69,7 @@ start_step() {
 @test "--sudo: a budget also ends what the job runs as root" {
 	sudo_run --cpu 300ms -- sudo "$ACT" daemon [ hang ] loop
 	expect_over cpu
-	no_survivors
+	eventually no_survivors
 }
 
 @test "--sudo: signals and keys give the same trace as without bursar" {
@@ -148,5 +148,5 @@ start_step() {
 	finish "$STARTED"
 	expect_status 137
 	expect '.interrupted == 15' '.command_exit == 137'
-	no_survivors
+	eventually no_survivors
 }

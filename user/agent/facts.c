@@ -5,68 +5,33 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/procfs.h"
 #include "base/glob.h"
 
-#define STAT_START_TIME 22
-
-static bool read_status(struct facts *facts, int dir)
-{
-	auto_free char *status = procfs_read(dir, "status", NULL);
-	char *uids = status ? strstr(status, "\nUid:") : NULL;
-
-	if (!uids)
-		return false;
-	facts->uid = strtoul(uids + strlen("\nUid:"), &uids, 10);
-
-	uid_t effective = strtoul(uids, &uids, 10), saved = strtoul(uids, NULL, 10);
-
-	facts->one_uid = effective == facts->uid && saved == facts->uid;
-	for (const char *at = strstr(status, "\nNSpid:"); at && *++at && *at != '\n';)
-		facts->pid_depth += *at == '\t';
-	facts->self = (pid_t)procfs_field(status, "Pid:");
-	facts->parent = (pid_t)procfs_field(status, "PPid:");
-	return true;
-}
-
-static bool read_stat(struct facts *facts, int dir)
-{
-	auto_free char *stat = procfs_read(dir, "stat", NULL);
-	const char *name = stat ? strchr(stat, '(') : NULL, *at = name ? strrchr(name, ')') : NULL;
-
-	if (!at)
-		return false;
-	facts->comm = must(strndup(name + 1, at - name - 1));
-	for (int field = 2; at && field < STAT_START_TIME; field++)
-		at = strchr(at + 1, ' ');
-
-	uint64_t since_boot = at ? strtoull(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK)) : 0;
-	uint64_t now = now_ns(), age = clock_ns(CLOCK_BOOTTIME) - since_boot;
-
-	facts->born_ns = age < now ? now - age : 0;
-	return at;
-}
-
-static bool read_arguments(struct facts *facts, int dir)
-{
-	size_t length;
-
-	facts->line = procfs_read(dir, "cmdline", &length);
-	if (!facts->line)
-		return false;
-	facts->program = must(strdup(facts->line));
-	for (size_t i = 0; i + 1 < length; i++)
-		if (!facts->line[i])
-			facts->line[i] = ' ';
-	return true;
-}
-
 bool facts_read(struct facts *facts, int dir)
 {
+	auto_free char *status = procfs_read(dir, "status", NULL);
+	struct procfs_numbers uids = procfs_numbers(status, "Uid:");
+	struct proc_stat stat;
+
 	*facts = (struct facts){ .cgroups = procfs_read(dir, "cgroup", NULL),
 				 .exe = procfs_link(dir, "exe") };
-	return facts->cgroups && read_status(facts, dir) && read_stat(facts, dir) &&
-	       read_arguments(facts, dir);
+	facts->line = procfs_command_line(dir, &facts->program);
+	if (!uids.count || !facts->cgroups || !facts->line || !proc_stat_at(dir, ".", &stat))
+		return false;
+
+	/* In this order, so that a delay between the two makes the process seem older. */
+	uint64_t now = now_ns(), age = proc_stat_age_ns(&stat);
+
+	facts->uid = (uid_t)uids.at[0];
+	facts->one_uid = uids.at[1] == uids.at[0] && uids.at[2] == uids.at[0];
+	facts->pid_depth = procfs_numbers(status, "NSpid:").count;
+	facts->self = stat.id;
+	facts->parent = stat.parent;
+	facts->comm = must(strdup(stat.comm));
+	facts->born_ns = age < now ? now - age : 0;
+	return true;
 }
 
 void facts_free(struct facts *facts)

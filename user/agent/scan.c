@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/procfs.h"
 #include "spans/spans.h"
 
 /* A process may exec or change its cgroup at any age, but the older it is the less likely. */
@@ -99,17 +100,9 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
 	timer_set_at(scan->timer, now_ns() + SCAN_PERIOD);
 }
 
-static bool proc_is_ours(void)
-{
-	char self[16] = "";
-
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-	       strtol(self, NULL, 10) == getpid();
-}
-
 struct scan *scan_new(struct core *core, scan_fn *found, void *context)
 {
-	DIR *proc = proc_is_ours() ? opendir("/proc") : NULL;
+	DIR *proc = procfs_is_ours() ? opendir("/proc") : NULL;
 
 	if (!proc) {
 		set_failure("a watch needs /proc, mounted for this PID namespace");

@@ -1,39 +1,18 @@
 #include "agent/verified_peer.h"
 
-#include <fcntl.h>
-#include <string.h>
 #include <sys/pidfd.h>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "base/procfs.h"
-
-#define PID_LEVELS_MAX 33
-
-/* A process's numbers, from the namespace of the mounted /proc inwards. */
-struct numbers {
-	pid_t at[PID_LEVELS_MAX];
-	size_t count;
-};
-
-static struct numbers numbers_behind(int pidfd)
-{
-	auto_free char *name = format_string("/proc/self/fdinfo/%d", pidfd);
-	auto_free char *info = procfs_read(AT_FDCWD, name, NULL);
-	char *at = info ? strstr(info, "\nNSpid:") : NULL;
-	struct numbers numbers = { 0 };
-
-	for (at = at ? at + strlen("\nNSpid:") : ""; *at == '\t' && numbers.count < PID_LEVELS_MAX;)
-		numbers.at[numbers.count++] = (pid_t)strtol(at, &at, 10);
-	return numbers;
-}
 
 /* Its number in the namespace that `viewer` lives in, if it is in that one or below. */
 static pid_t number_for(pid_t viewer, int pidfd)
 {
 	auto_close int theirs = pidfd_open(viewer, 0);
-	size_t level = numbers_behind(theirs).count;
+	size_t level = procfs_pidfd_ids(theirs).count;
 
-	return level ? numbers_behind(pidfd).at[level - 1] : 0;
+	return level ? (pid_t)procfs_pidfd_ids(pidfd).at[level - 1] : 0;
 }
 
 pid_t pid_for_client(const struct client *client, pid_t pid)
@@ -76,17 +55,14 @@ int verify_peer(struct verified_peer *verified, const struct client *client)
 	return error;
 }
 
-/* If the parent dies in between, the child gets another, and the second look tells. */
+/* If the parent dies in between, the child gets another, which the second read shows. */
 static pid_t grandparent_of(const struct verified_peer *verified)
 {
-	auto_free char *path = format_string("/proc/%d/status", verified->facts.parent);
-	auto_free char *parent = procfs_read(AT_FDCWD, path, NULL);
-	auto_free char *own_path = format_string("/proc/%d/status", verified->facts.self);
-	auto_free char *own = procfs_read(AT_FDCWD, own_path, NULL);
+	struct proc_stat parent, own;
+	bool is_read = proc_stat_of(verified->facts.parent, &parent) &&
+		       proc_stat_of(verified->facts.self, &own);
 
-	return procfs_field(own, "PPid:") == verified->facts.parent
-		       ? (pid_t)procfs_field(parent, "PPid:")
-		       : -1;
+	return is_read && own.parent == parent.id ? parent.parent : -1;
 }
 
 int verify_child(struct verified_peer *verified, struct client *client)

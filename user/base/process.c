@@ -62,12 +62,14 @@ bool proc_stat_of_pid(pid_t pid, struct proc_stat *stat)
 	return dir >= 0 && proc_stat_at(dir, ".", stat);
 }
 
-uint64_t proc_wait_ns(int dir, const char *folder)
+struct proc_times proc_times_at(int dir, const char *folder)
 {
 	auto_free char *name = format_string("%s/schedstat", folder);
 	auto_free char *times = procfs_read(dir, name, NULL);
+	char *at = times ?: "";
+	uint64_t cpu_ns = strtoull(at, &at, 10);
 
-	return times ? strtoull(times + strcspn(times, " "), NULL, 10) : 0;
+	return (struct proc_times){ cpu_ns, strtoull(at, NULL, 10) };
 }
 
 int proc_stat_open(const struct proc_stat *stat)

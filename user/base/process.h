@@ -28,8 +28,12 @@ bool proc_stat_of(pid_t id, struct proc_stat *stat);
 /* By the PID that our own namespace gives it. */
 bool proc_stat_of_pid(pid_t pid, struct proc_stat *stat);
 
-/* How long a thread has waited for a CPU, as of the last time that it got one. */
-uint64_t proc_wait_ns(int dir, const char *folder);
+/* A thread's time on a CPU, and its wait for one as of the last time that it got one. */
+struct proc_times {
+	uint64_t cpu_ns, wait_ns;
+};
+
+struct proc_times proc_times_at(int dir, const char *folder);
 
 /* Its folder, which pidfd_send_signal() accepts; or -1 if it has gone, even if its id is reused. */
 int proc_stat_open(const struct proc_stat *stat);

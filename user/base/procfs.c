@@ -35,7 +35,26 @@ char *procfs_read(int dir, const char *name, size_t *length)
 	return text;
 }
 
-static char *after_key(const char *text, const char *key)
+char *procfs_read_of(pid_t pid, const char *name)
+{
+	auto_close int dir = procfs_open(pid);
+
+	return dir < 0 ? NULL : procfs_read(dir, name, NULL);
+}
+
+char *procfs_command_line(int dir, char **first)
+{
+	size_t length = 0;
+	char *line = procfs_read(dir, "cmdline", &length);
+
+	if (line && first)
+		*first = must(strdup(line));
+	for (size_t at = 0; at + 1 < length; at++)
+		line[at] = (char)(line[at] ?: ' ');
+	return line;
+}
+
+char *procfs_value(const char *text, const char *key)
 {
 	for (char *at = (char *)text; at && (at = strstr(at, key)); at++)
 		if (at == text || at[-1] == '\n')
@@ -45,7 +64,7 @@ static char *after_key(const char *text, const char *key)
 
 int64_t procfs_field(const char *text, const char *key)
 {
-	const char *at = after_key(text, key);
+	const char *at = procfs_value(text, key);
 
 	return at ? strtoll(at, NULL, 10) : -1;
 }
@@ -53,7 +72,7 @@ int64_t procfs_field(const char *text, const char *key)
 struct procfs_numbers procfs_numbers(const char *text, const char *key)
 {
 	struct procfs_numbers numbers = { 0 };
-	char *at = after_key(text, key);
+	char *at = procfs_value(text, key);
 
 	while (at && *at == '\t' && numbers.count < ARRAY_SIZE(numbers.at))
 		numbers.at[numbers.count++] = strtoll(at, &at, 10);
@@ -83,13 +102,19 @@ const char *procfs_next_number(DIR *folder)
 	return NULL;
 }
 
-/* A pidfd's fdinfo gives the PID as the mounted /proc numbers it, or -1 once it is reaped. */
-static int64_t mounted_pid(int pidfd)
+struct procfs_numbers procfs_pidfd_ids(int pidfd)
 {
 	auto_free char *name = format_string("/proc/self/fdinfo/%d", pidfd);
 	auto_free char *info = procfs_read(AT_FDCWD, name, NULL);
 
-	return procfs_field(info, "Pid:");
+	return procfs_numbers(info, procfs_value(info, "NSpid:") ? "NSpid:" : "Pid:");
+}
+
+bool procfs_is_ours(void)
+{
+	auto_free char *self = procfs_link(AT_FDCWD, "/proc/self");
+
+	return self && strtol(self, NULL, 10) == getpid();
 }
 
 int procfs_open(pid_t pid)
@@ -99,9 +124,9 @@ int procfs_open(pid_t pid)
 	if (pidfd < 0)
 		return -errno;
 
-	int64_t number = mounted_pid(pidfd);
+	int64_t number = procfs_pidfd_ids(pidfd).at[0];
 	auto_free char *path = format_string("/proc/%lld", (long long)number);
 	auto_close int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	return dir >= 0 && mounted_pid(pidfd) == number ? take_fd(&dir) : -ESRCH;
+	return dir >= 0 && procfs_pidfd_ids(pidfd).at[0] == number ? take_fd(&dir) : -ESRCH;
 }

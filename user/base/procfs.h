@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -13,8 +14,14 @@ int procfs_open(pid_t pid);
 
 /* The whole of a file below `dir`, with a NUL after it, or NULL and errno. `length` may be NULL. */
 char *procfs_read(int dir, const char *name, size_t *length);
+/* The same for a file in the folder of the process that has `pid` in our PID namespace. */
+char *procfs_read_of(pid_t pid, const char *name);
+/* A process's arguments with spaces between them, or NULL. `first`, if not NULL, gets argv[0]. */
+char *procfs_command_line(int dir, char **first);
 
-/* The number after `key` where that starts a line of `text`, or -1. */
+/* What follows `key` where that starts a line of `text`, or NULL. `text` may be NULL. */
+char *procfs_value(const char *text, const char *key);
+/* The same as a number, or -1. */
 int64_t procfs_field(const char *text, const char *key);
 
 /* The numbers on such a line, as of "Uid:" or "NSpid:". The rest of `at` is zero. */
@@ -24,6 +31,10 @@ struct procfs_numbers {
 };
 
 struct procfs_numbers procfs_numbers(const char *text, const char *key);
+/* A process's ids from the namespace of /proc inwards. The first is -1 once it is reaped. */
+struct procfs_numbers procfs_pidfd_ids(int pidfd);
+/* Whether /proc numbers processes as our PID namespace does. */
+bool procfs_is_ours(void);
 
 /* Where a link below `dir` leads, or NULL and errno. */
 char *procfs_link(int dir, const char *name);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/process.h"
 #include "base/procfs.h"
 #include "base/text.h"
 
@@ -102,12 +103,11 @@ void core_close(struct core *core)
 void read_comm(char comm[COMM_SIZE], pid_t pid, pid_t tid)
 {
 	auto_close int dir = procfs_open(pid);
-	auto_free char *name = format_string(tid ? "task/%d/comm" : "comm", tid);
-	size_t length = 0;
-	auto_free char *line = dir < 0 ? NULL : procfs_read(dir, name, &length);
+	auto_free char *folder = format_string(tid ? "task/%d" : ".", tid);
+	struct proc_stat stat;
 
-	if (length)
-		snprintf(comm, COMM_SIZE, "%.*s", (int)length - 1, line);
+	if (proc_stat_at(dir, folder, &stat))
+		snprintf(comm, COMM_SIZE, "%.*s", COMM_SIZE - 1, stat.comm);
 }
 
 struct task_name proc_name(const struct proc *proc)

@@ -97,12 +97,9 @@ double job_scale(struct job *job)
 static char *arguments_of(pid_t pid)
 {
 	auto_close int dir = procfs_open(pid);
-	size_t length = 0;
-	auto_free char *line = dir < 0 ? NULL : procfs_read(dir, "cmdline", &length);
+	auto_free char *line = procfs_command_line(dir, NULL);
 
-	for (size_t at = 0; at + 1 < length; at++)
-		line[at] = (char)(line[at] ?: ' ');
-	return length ? text_clean(line, strlen(line)) : NULL;
+	return line && *line ? text_clean(line, strlen(line)) : NULL;
 }
 
 bool execs_release(struct job *job, const struct proc *proc)

@@ -39,7 +39,7 @@ static uint64_t within_limit(const struct job *job, enum budget budget, unsigned
 
 static uint64_t own_wait_ns(void)
 {
-	return proc_wait_ns(AT_FDCWD, "/proc/self");
+	return proc_times_at(AT_FDCWD, "/proc/self").wait_ns;
 }
 
 void idle_begin(struct job *job)

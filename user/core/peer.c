@@ -28,13 +28,6 @@ bool can_write_to(pid_t pid, const char *link)
 	return false;
 }
 
-bool procfs_is_ours(void)
-{
-	auto_free char *self = procfs_link(AT_FDCWD, "/proc/self");
-
-	return self && strtol(self, NULL, 10) == getpid();
-}
-
 pid_t writer_of(const char *link, uint64_t give_up)
 {
 	auto_closedir DIR *processes = procfs_is_ours() ? procfs_list(AT_FDCWD, "/proc") : NULL;

@@ -7,9 +7,6 @@
 
 #include "bpf/event_types.h"
 
-/* Whether /proc numbers processes as we do. */
-bool procfs_is_ours(void);
-
 /* `link` is as in /proc/PID/fd. */
 bool can_write_to(pid_t pid, const char *link);
 /* Some process that can, or 0. */

@@ -172,7 +172,7 @@ static bool read_times(pid_t pid, struct server_times *times, bool *runnable, un
 	vec_foreach(thread, &threads.list) {
 		auto_free char *folder = format_string("/proc/%d/task/%d", pid, thread->id);
 
-		times->wait_ns += proc_wait_ns(AT_FDCWD, folder);
+		times->wait_ns += proc_times_at(AT_FDCWD, folder).wait_ns;
 		*runnable |= thread->state == 'R';
 	}
 	*budget -= MIN(*budget, threads.list.count);

@@ -4,29 +4,20 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "base/procfs.h"
 #include "core/internal.h"
 
-#define ANCESTORS_MAX 4096
 #define KTHREADD 2
 
 /* /proc may be an outer namespace's, so the parent is found by its folder and not by its number. */
 static bool is_ancestor(pid_t pid)
 {
-	auto_close int wanted = procfs_open(pid);
-	auto_free char *its = wanted < 0 ? NULL : procfs_read(wanted, "status", NULL);
-	auto_free char *status = procfs_read(AT_FDCWD, "/proc/self/status", NULL);
-	int64_t number = procfs_field(its, "Tgid:"), parent;
+	auto_proc_list struct proc_list lineage = proc_lineage();
+	struct proc_stat wanted;
 
-	for (int i = 0; i < ANCESTORS_MAX && (parent = procfs_field(status, "PPid:")) > 0; i++) {
-		auto_free char *path = format_string("/proc/%lld/status", (long long)parent);
-
-		if (parent == number)
-			return true;
-		free(status);
-		status = procfs_read(AT_FDCWD, path, NULL);
-	}
-	return pid == getppid();
+	return pid == getppid() ||
+	       (proc_stat_of_pid(pid, &wanted) && proc_list_find(&lineage, wanted.id));
 }
 
 static bool is_host_init(const struct job *job, pid_t pid)

@@ -232,15 +232,9 @@ bool proc_belongs_to(const struct proc *proc, uid_t owner)
 	if (owner == ANY_OWNER)
 		return true;
 
-	auto_close int dir = procfs_open((pid_t)proc->pid);
-	auto_free char *status = dir < 0 ? NULL : procfs_read(dir, "status", NULL);
-	char *uids = status ? strstr(status, "\nUid:") : NULL;
+	auto_free char *status = procfs_read_of((pid_t)proc->pid, "status");
+	struct procfs_numbers uids = procfs_numbers(status, "Uid:");
 
-	if (!uids)
-		return proc->uid == owner;
-
-	unsigned long real = strtoul(uids + strlen("\nUid:"), &uids, 10);
-
-	strtoul(uids, &uids, 10); /* the effective one does not count */
-	return real == owner || strtoul(uids, NULL, 10) == owner;
+	/* As for kill(2), the real and the saved one count, and the effective one does not. */
+	return uids.count ? uids.at[0] == owner || uids.at[2] == owner : proc->uid == owner;
 }

@@ -113,9 +113,9 @@ static int read_mappings(struct snapshot *snapshot)
 static bool runs_go(int dir)
 {
 	auto_free char *status = procfs_read(dir, "status", NULL);
-	const char *caught = status ? strstr(status, "\nSigCgt:") : NULL;
+	const char *caught = procfs_value(status, "SigCgt:");
 
-	return caught && !(~strtoull(caught + strlen("\nSigCgt:"), NULL, 16) & GO_SIGNALS);
+	return caught && !(~strtoull(caught, NULL, 16) & GO_SIGNALS);
 }
 
 static int read_through(struct snapshot *snapshot, const struct process *process, pid_t thread)

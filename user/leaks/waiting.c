@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
-#include "base/procfs.h"
-
 struct waiter {
 	pid_t id;
 	bool runnable;
@@ -18,16 +16,10 @@ static int by_id(const void *one, const void *other)
 
 static struct waiter read_waiter(const struct proc_stat *thread)
 {
-	auto_free char *path = format_string("/proc/%d/schedstat", thread->id);
-	auto_free char *text = procfs_read(AT_FDCWD, path, NULL);
-	struct waiter waiter = { .id = thread->id, .runnable = thread->state == 'R' };
-	char *at = text;
+	auto_free char *folder = format_string("/proc/%d", thread->id);
+	struct proc_times times = proc_times_at(AT_FDCWD, folder);
 
-	if (text) {
-		waiter.cpu_ns = strtoull(at, &at, 10);
-		waiter.wait_ns = strtoull(at, &at, 10);
-	}
-	return waiter;
+	return (struct waiter){ thread->id, thread->state == 'R', times.cpu_ns, times.wait_ns };
 }
 
 /*

@@ -8,12 +8,12 @@
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/procfs.h"
+#include "base/status.h"
 #include "base/units.h"
 
 #define STOP_GRACE_MS 2000
@@ -119,7 +119,7 @@ static int end_group(pid_t leader)
 	kill(-leader, SIGKILL);
 	kill(leader, SIGKILL);
 	waitpid(leader, &status, 0);
-	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	return shell_status(status);
 }
 
 void worker_stop(struct worker *worker)

@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/procfs.h"
+#include "base/process.h"
 #include "symbols/protocol.h"
 #include "symbols/sandbox.h"
 
@@ -86,10 +86,9 @@ static uint64_t cpu_used(const struct helper *helper)
 
 static bool is_runnable(const struct helper *helper)
 {
-	auto_close int dir = procfs_open(helper->pid);
-	auto_free char *status = dir < 0 ? NULL : procfs_read(dir, "status", NULL);
+	struct proc_stat stat;
 
-	return status && strstr(status, "\nState:\tR");
+	return proc_stat_of_pid(helper->pid, &stat) && stat.state == 'R';
 }
 
 int helper_request(struct helper *helper, const void *data, size_t size, int fd)
