@@ -133,8 +133,8 @@ __noinline int thread_move(struct thread *thread, __u32 from, __u32 to)
 	if (old != to) {
 		move_level(old, to, LEVEL_PROCS, 1);
 		move_level(old, to, LEVEL_THREADS, proc->threads);
-		rss_change(old, -proc->rss_pages, 0);
-		rss_change(to, proc->rss_pages, 0);
+		rss_change(old, -proc->rss_pages, 0, 0);
+		rss_change(to, proc->rss_pages, 0, 0);
 	}
 	old = thread->table ? atomic_swap(&table->account, to) : to;
 	if (old != to) {

@@ -14,17 +14,6 @@ struct free_slots {
 	__uint(max_entries, 1);
 } free_threads SEC(".maps"), free_procs SEC(".maps"), free_tables SEC(".maps");
 
-/* A plain store could undo a higher peak that another CPU wrote meanwhile. */
-static __always_inline void raise_peak(__s64 *peak, __s64 value)
-{
-	for (int tries = 0; tries < 2; tries++) {
-		__s64 seen = *(volatile __s64 *)peak;
-
-		if (value <= seen || compare_and_swap(peak, seen, value))
-			return;
-	}
-}
-
 __noinline __u32 level_step(__u32 slot, enum level_kind kind, __s64 tally, __u32 discount)
 {
 	struct account *account = account_at(slot);
@@ -74,7 +63,7 @@ __noinline int fds_copied(__u32 account, __s64 count)
 	return 0;
 }
 
-__noinline __u32 rss_step(__u32 slot, __s64 pages, __s64 peak_at_least)
+__noinline __u32 rss_step(__u32 slot, __s64 pages, __s64 peak_at_least, __s64 touched)
 {
 	struct account *account = account_at(slot);
 
@@ -84,14 +73,16 @@ __noinline __u32 rss_step(__u32 slot, __s64 pages, __s64 peak_at_least)
 	__s64 total = atomic_add(&account->rss_pages, pages) + pages;
 
 	raise_peak(&account->rss_peak, max(total, peak_at_least));
-	if (account->rss_alarm && total > account->rss_alarm && atomic_swap(&account->rss_alarm, 0))
+	touched += atomic_add(&account->touched_bytes, touched);
+	if (account->touched_alarm && touched > account->touched_alarm &&
+	    atomic_swap(&account->touched_alarm, 0))
 		wake_loader(EVENT_RSS_ALARM, slot);
 	return account->parent;
 }
 
-__noinline int rss_change(__u32 account, __s64 pages, __s64 peak_at_least)
+__noinline int rss_change(__u32 account, __s64 pages, __s64 peak_at_least, __s64 touched)
 {
-	walk_up(account, rss_step, pages, peak_at_least);
+	walk_up(account, rss_step, pages, peak_at_least, touched);
 	return 0;
 }
 

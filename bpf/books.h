@@ -138,6 +138,17 @@ static __always_inline __u32 account_quota(__u32 slot)
 	for (__u32 depth = 0, at = (first); at && depth < MAX_DEPTH; depth++) \
 	at = step(at, __VA_ARGS__)
 
+/* A plain store could undo a higher peak that another CPU wrote meanwhile. */
+static __always_inline void raise_peak(__s64 *peak, __s64 value)
+{
+	for (int tries = 0; tries < 2; tries++) {
+		__s64 seen = *(volatile __s64 *)peak;
+
+		if (value <= seen || compare_and_swap(peak, seen, value))
+			return;
+	}
+}
+
 /* Returns whether the account or one above it is now past its limit on that level. */
 int level_change(__u32 account, enum level_kind kind, __s64 tally, __u32 discount);
 
@@ -147,7 +158,7 @@ int level_change(__u32 account, enum level_kind kind, __s64 tally, __u32 discoun
 __u32 level_step(__u32 slot, enum level_kind kind, __s64 tally, __u32 discount);
 
 int fds_copied(__u32 account, __s64 count);
-int rss_change(__u32 account, __s64 pages, __s64 peak_at_least);
+int rss_change(__u32 account, __s64 pages, __s64 peak_at_least, __s64 touched);
 int lose(__u32 account, enum loss loss);
 int account_within(__u32 account, __u32 ancestor);
 

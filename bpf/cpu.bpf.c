@@ -334,6 +334,7 @@ static __always_inline int tick(__u64 min_interval)
 	post_times(thread->booked, &posting);
 	rss_sample(thread, task);
 	judge(thread, BUDGET_CPU, 0, posting.now);
+	judge_memory(thread, posting.now);
 	signal_if_over(thread, posting.now);
 	/* Only on_tick() has no interval, and a raw_tp program may not use timers on 6.1. */
 	if (!min_interval)

@@ -2,6 +2,7 @@
 /* Budgets. Only the current task can be signalled from here; the loader sweeps up the sleepers. */
 #include "enforce.h"
 #include "ledger.h"
+#include "memory.h"
 #include "stacks.h"
 
 /* More than the longest tick: what each running member can use before it is next judged. */
@@ -75,21 +76,6 @@ __noinline int begin_breach(struct account *account, enum budget budget, __u32 d
 	return true;
 }
 
-/* The same, for the process of a thread that is in the account. */
-__noinline int begin_growth_breach(struct account *account, const struct proc *proc)
-{
-	if (!account || !proc || account->growth.proc != proc->serial)
-		return false;
-
-	__s64 grown = (proc->rss_pages - account->growth.from_pages) * PAGE_SIZE;
-
-	if (grown <= account->growth.limit ||
-	    !compare_and_swap(&account->exceeded, BUDGET_NONE, BUDGET_RSS))
-		return false;
-	account->breach.used = grown;
-	return true;
-}
-
 /* No CPU signals anything until the evidence is in. */
 __noinline int record_breach(struct account *account, struct thread *thread, __u64 stack, __u64 now)
 {
@@ -119,7 +105,7 @@ __noinline __u32 judge_step(__u32 slot, struct thread *thread, enum budget budge
 
 	if (!account || !proc)
 		return 0;
-	if (begin_breach(account, budget, discount, now) || begin_growth_breach(account, proc))
+	if (begin_breach(account, budget, discount, now))
 		record_breach(account, thread, stack_capture(thread), now);
 	if (account->sample_from && now >= account->sample_from && !thread->sample &&
 	    budget == BUDGET_CPU)
@@ -132,6 +118,17 @@ __noinline int judge(struct thread *thread, enum budget budget, __u32 discount, 
 	if (thread)
 		walk_up(thread->account, judge_step, thread, budget, discount, now);
 	return 0;
+}
+
+__noinline __u32 judge_memory_step(__u32 slot, struct thread *thread, __u64 now)
+{
+	struct account *account = account_at(slot);
+
+	if (!account || !thread)
+		return 0;
+	if (account->memory_limit.bytes && begin_memory_breach(account, thread))
+		record_breach(account, thread, stack_capture(thread), now);
+	return account->parent;
 }
 
 __noinline __u32 judge_exec_step(__u32 slot, struct thread *thread, __u64 now)

@@ -10,6 +10,14 @@
  */
 int judge(struct thread *thread, enum budget budget, __u32 discount, __u64 now);
 
+__u32 judge_memory_step(__u32 slot, struct thread *thread, __u64 now);
+
+/* Apart from judge(), so that only the tick's programs have its code to verify. */
+static __always_inline void judge_memory(struct thread *thread, __u64 now)
+{
+	walk_up(thread->account, judge_memory_step, thread, now);
+}
+
 /*
  * The same for fds at an exec, in one account; returns its parent. The new program has no stack to
  * record yet, and leaving that code out of the hook saves the verifier 2,000 instructions.

@@ -137,12 +137,44 @@ struct resident {
 	__s64 file, anonymous, swapped, shared;
 };
 
+static __always_inline bool counts_rss_by_cpu(void)
+{
+	return !bpf_core_field_exists(AS(mm_struct___before_6_2, 0)->rss_stat);
+}
+
+/* The barriers keep clang from working out both offsets, of which this kernel has only one. */
+static __always_inline __u64 rss_counters(__u64 mm)
+{
+	if (counts_rss_by_cpu()) {
+		mm += bpf_core_field_offset(AS(mm_struct, 0)->rss_stat);
+		barrier_var(mm);
+		return mm;
+	}
+	barrier_var(mm);
+	return mm + bpf_core_field_offset(AS(mm_struct___before_6_2, 0)->rss_stat);
+}
+
+/* `kind` is a field's place in struct resident. */
+static __always_inline struct percpu_counter *rss_counter(__u64 counters, int kind)
+{
+	return AS(percpu_counter,
+		  counters + kind * (__u64)bpf_core_type_size(struct percpu_counter));
+}
+
+/* Without what CPUs or threads have yet to add. */
+static __always_inline __s64 rss_count(__u64 counters, int kind)
+{
+	return counts_rss_by_cpu() ? READ(rss_counter(counters, kind), count)
+				   : (__s64)read_word(counters + kind * sizeof(__s64));
+}
+
+/* The same for all kinds but swap, and quicker. */
 static __always_inline struct resident resident_pages(struct mm_struct *mm)
 {
 	struct mm_struct___before_6_2 *old = (void *)mm;
 	struct resident pages;
 
-	if (!bpf_core_field_exists(old->rss_stat))
+	if (counts_rss_by_cpu())
 		return (struct resident){ mm->rss_stat[0].count, mm->rss_stat[1].count, 0,
 					  mm->rss_stat[3].count };
 	bpf_core_read(&pages, sizeof(pages), &old->rss_stat);

@@ -171,7 +171,7 @@ __noinline int thread_leave(struct thread *thread, __u32 status)
 	proc->ended = bpf_ktime_get_ns();
 	read_comm(proc->comm, AS(task_struct, proc->leader));
 	__sync_fetch_and_or(&proc->flags, PROC_ENDED);
-	rss_set(proc, 0);
+	rss_set(proc, 0, 0);
 
 	/* If its exit was seen late, another process may have its PID by now. */
 	__u32 *indexed = bpf_map_lookup_elem(&pids, &proc->pid);
@@ -278,6 +278,8 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 		compare_and_swap(&thread->account, account, creator->account);
 	if (proc)
 		stamp(thread, proc, creator);
+	if (proc && thread->proc != creator->proc)
+		note_inherited_memory(thread, proc);
 	if (too_many_tasks && proc) {
 		judge(creator, BUDGET_PROCS, 0, now);
 		judge(creator, BUDGET_THREADS, threads_on_their_way_out(proc, thread->task), now);

@@ -94,7 +94,8 @@ enum account_flag {
 	ACCOUNT_STACKS = 1 << 6,  /* and from where */
 	ACCOUNT_EXECS = 1 << 7,	  /* tell the loader of each exec */
 	ACCOUNT_EXECS_AT_ONCE = 1 << 8,
-	ACCOUNT_PLACES = 1 << 9, /* note parent, name and cgroup at exit and when adopting */
+	ACCOUNT_PLACES = 1 << 9,  /* note parent, name and cgroup at exit and when adopting */
+	ACCOUNT_MEMORY = 1 << 14, /* note what each fork inherits */
 	ACCOUNT_KILL_ON_OVERFLOW = 1 << 15, /* see untracked.bpf.c */
 };
 
@@ -120,11 +121,16 @@ struct breach {
 	char comm[COMM_SIZE];
 };
 
-/* A limit on how far one process's resident memory may grow while a member of it runs. */
-struct growth_limit {
-	__u32 proc; /* its serial; 0 for no limit */
-	__s64 from_pages;
-	__s64 limit; /* bytes */
+/* One process's memory in bytes, counted exactly. */
+struct memory_use {
+	__s64 resident, anonymous, swapped;
+	__s64 touched; /* see account.touched_bytes */
+};
+
+/* With `proc`, a serial, it limits how far that process grows; else each one's anonymous memory. */
+struct memory_limit {
+	__u32 proc;
+	__s64 from, bytes;
 };
 
 #define UNJUDGED_SLOTS 64
@@ -144,7 +150,7 @@ struct account {
 			    */
 	__u64 stop_at;
 	__u64 kill_at; /* set once members are to be signalled: KILL from then on */
-	struct growth_limit growth;
+	struct memory_limit memory_limit;
 
 	/* Written on every switch. */
 	__u64 states;
@@ -161,7 +167,11 @@ struct account {
 	struct level levels[LEVEL_COUNT];
 	__s64 fds_copied; /* came by fork or adoption, less those that went by exit */
 	__s64 rss_pages, rss_peak;
-	__s64 rss_alarm; /* wake the loader above this many pages; cleared when it rings */
+	__s64 touched_bytes; /* only rises, by at least about as much as members add to their memory
+			      */
+	__s64 touched_alarm; /* wake the loader above this; cleared when it rings */
+	__s64 memory_peak;   /* of what memory_limit limits; noted only near the limit and above */
+	__s64 memory_judged; /* the touched_bytes of the process that was last judged */
 
 	__u32 lineage[MAX_DEPTH]; /* its own slot and those above it, then zeros */
 	__u64 signalled_from;	  /* processes born later are spared the first signal */
@@ -216,6 +226,7 @@ struct thread {
 	__u32 cpu, quota;
 	__u32 tid, inner_tid; /* in the loader's PID namespace, and in its own */
 	__u32 born;	      /* tells it from an earlier task at its address */
+	__u32 faults;	      /* as of its last memory sample */
 	__u64 sample;	      /* a stack, see account.sample_from */
 	struct origin origin;
 };
@@ -259,7 +270,8 @@ struct proc {
 	__u64 cgroup;	      /* see ACCOUNT_PLACES */
 	__u64 ended, forked_at;
 	__u64 cpu_ns, wait_ns; /* of its finished threads */
-	__s64 rss_pages, rss_peak, anon_pages;
+	__s64 rss_pages, rss_peak, touched_bytes;
+	__s64 inherited_bytes; /* anonymous, at its fork; 0 without ACCOUNT_MEMORY */
 	char comm[COMM_SIZE];
 	struct origin origin;
 	__u64 thread_blocks[BLOCK_WORDS];
@@ -400,6 +412,7 @@ struct shared_state {
 	struct quota quotas[QUOTAS];
 	struct request request;
 	struct resume resume;
+	struct memory_use memory_use; /* the answer of read_memory() */
 };
 
 /* The operations of the `run_request` program: its first argument. */

@@ -27,6 +27,7 @@ enum {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
 	BPF_MAP_TYPE_PROG_ARRAY = 3,
+	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
 	BPF_MAP_TYPE_STACK = 23,
 	BPF_MAP_TYPE_RINGBUF = 27,
 };
@@ -84,6 +85,8 @@ struct signal_struct {
 	atomic_t live;
 	unsigned int flags;
 	unsigned long maxrss;
+	int nr_threads;
+	struct list_head thread_head;
 };
 
 struct thread_info {
@@ -117,6 +120,7 @@ struct task_struct {
 	struct sched_entity se;
 	struct task_group *sched_task_group;
 	struct mm_struct *mm;
+	unsigned long min_flt, maj_flt;
 	int exit_state, exit_code, exit_signal;
 	unsigned int in_iowait : 1;
 	unsigned int frozen : 1;
@@ -183,6 +187,11 @@ struct task_group {
 
 struct percpu_counter {
 	__s64 count;
+	__s32 *counters;
+};
+
+struct bpf_array {
+	void *pptrs[0];
 };
 
 struct maple_tree {
@@ -201,6 +210,15 @@ struct mm_struct {
 
 struct mm_rss_stat {
 	atomic64_t count[4];
+};
+
+struct task_rss_stat {
+	int count[4];
+};
+
+struct task_struct___before_6_2 {
+	struct task_rss_stat rss_stat;
+	struct list_head thread_node;
 };
 
 struct mm_struct___before_6_2 {

@@ -24,64 +24,62 @@ static enum budget wall_budget(const struct budgets *budgets)
 	return wall ? BUDGET_WALL : BUDGET_NONE;
 }
 
+static void send_limits(const struct job *job)
+{
+	const struct budgets *budgets = &job->budgets;
+	struct account_limits limits = { .cpu_ns = budgets->limit[BUDGET_CPU] };
+	enum budget wall = budgets->clocks_stopped ? BUDGET_NONE : wall_budget(budgets);
+
+	memcpy(limits.levels, &budgets->limit[BUDGET_FDS], sizeof(limits.levels));
+	if (wall) {
+		limits.stop_budget = wall;
+		limits.stop_at = job->started + budgets->limit[wall] + KERNEL_STEPS_IN_AFTER;
+		limits.sample_from =
+			budgets->exceeded ? 0 : job->started + budgets->limit[wall] - SAMPLE_LEAD;
+	}
+	if (!job->stopped)
+		account_set_limits(job->core->engine, job->account, &limits);
+}
+
 void budgets_rescale(struct job *job)
 {
 	double scaled = (double)job->setup.options->limit[BUDGET_CPU] * job->execs.scale;
 
 	job->budgets.limit[BUDGET_CPU] = scaled < 0x1p62 ? (uint64_t)scaled : 1ULL << 62;
-	if (!job->stopped)
-		live_account(job)->cpu_limit = job->budgets.limit[BUDGET_CPU];
+	send_limits(job);
 }
 
 void budgets_arm(struct job *job)
 {
 	const struct options *options = job->setup.options;
-	struct account *account = live_account(job);
 	uint64_t *limit = job->budgets.limit;
 
 	for (int budget = 0; budget < BUDGET_COUNT; budget++)
 		limit[budget] = options->limit[budget];
 	limit[BUDGET_DEADLINE] -= MIN(DEADLINE_MARGIN_MAX, limit[BUDGET_DEADLINE] / 4);
 	idle_begin(job);
-	account->grace_ns = options->grace_ns;
 	if (!options->report_only)
-		account->first_signal = options->grace_ns ? options->signal : SIGKILL;
-	if (options_kill(options) && (is_light(job) || strcmp(job->setup.kind, "attach") != 0))
-		account->flags |= ACCOUNT_KILL_ON_OVERFLOW;
-	for (int kind = 0; kind < LEVEL_COUNT; kind++)
-		account->levels[kind].limit = (int64_t)limit[BUDGET_FDS + kind];
+		account_set_signal(job->core->engine, job->account,
+				   options->grace_ns ? options->signal : SIGKILL,
+				   options->grace_ns);
+	memory_arm(job);
 	job->execs.scale = options->scale ?: 1;
 	if (!options->scale && limit[BUDGET_CPU] && job->setup.parent)
 		job_scale(job);
 	budgets_rescale(job);
-
-	enum budget wall = wall_budget(&job->budgets);
-
-	if (wall) {
-		account->stop_budget = wall;
-		account->stop_at = job->started + limit[wall] + KERNEL_STEPS_IN_AFTER;
-		account->sample_from = job->started + limit[wall] - SAMPLE_LEAD;
-	}
 }
 
 void budgets_stop_clocks(struct job *job)
 {
 	job->budgets.clocks_stopped = true;
-	live_account(job)->stop_at = live_account(job)->sample_from = 0;
+	send_limits(job);
 }
 
 void budgets_lift(struct job *job)
 {
-	struct account *account = live_account(job);
-
-	budgets_stop_clocks(job);
-	account->first_signal = account->growth.proc = 0;
-	account->cpu_limit = account->kill_at = 0;
-	account->flags &= ~ACCOUNT_KILL_ON_OVERFLOW;
-	account_at(job->core->engine, job->tree)->flags &= ~ACCOUNT_KILL_ON_OVERFLOW;
-	account_at(job->core->engine, job->tree)->kill_at = 0;
-	for (int kind = 0; kind < LEVEL_COUNT; kind++)
-		account->levels[kind].limit = 0;
+	job->budgets.clocks_stopped = true;
+	account_lift(job->core->engine, job->account);
+	account_lift(job->core->engine, job->tree);
 }
 
 /* What the time went on since `lately`. */
@@ -111,14 +109,14 @@ static void act_on_breach(struct job *job, enum budget budget)
 		budgets->hang.kind = diagnose(job, &books);
 		hang_note_polling(&budgets->hang, &job->idle.polling, job->idle.progress.since);
 	}
-	live_account(job)->sample_from = 0;
+	send_limits(job);
 	if (!job->setup.options->report_only)
 		kill_begin(job, job->account);
 }
 
 void budgets_exceed(struct job *job, enum budget budget, uint64_t used)
 {
-	if (!__sync_bool_compare_and_swap(&live_account(job)->exceeded, BUDGET_NONE, budget))
+	if (!account_claim_breach(job->core->engine, job->account, budget))
 		return;
 	job->budgets.breach = (struct breach){ .at = now_ns(), .used = used };
 	act_on_breach(job, budget);
@@ -127,16 +125,16 @@ void budgets_exceed(struct job *job, enum budget budget, uint64_t used)
 /* The kernel claims a breach, takes the stack, and only then stamps it. */
 static uint64_t take_over_breach(struct job *job, uint64_t now)
 {
-	struct account *account = live_account(job);
+	struct account_status status = job_status(job);
 	struct budgets *budgets = &job->budgets;
 
-	if (!__atomic_load_n(&account->breach.at, __ATOMIC_ACQUIRE))
+	if (!status.breach.at)
 		return now + CHECK_PAUSE_MIN;
 	engine_drain(job->core->engine);
-	budgets->breach = account->breach;
-	budgets->breach.used = account->breach.used ?: account->breach.at - job->started;
-	budgets->breach_stack = core_stack(job->core, job->setup.owner, account->breach.stack);
-	act_on_breach(job, account->exceeded);
+	budgets->breach = status.breach;
+	budgets->breach.used = status.breach.used ?: status.breach.at - job->started;
+	budgets->breach_stack = core_stack(job->core, job->setup.owner, status.breach.stack);
+	act_on_breach(job, status.exceeded);
 	return NEVER;
 }
 
@@ -187,7 +185,7 @@ static uint64_t judge_cpu(struct job *job, const struct books *books)
 		return NEVER;
 	members_tick(job->core->engine, job->account);
 
-	uint64_t used = MAX(live_account(job)->cpu_ns, 0);
+	uint64_t used = job_status(job).cpu_ns;
 
 	if (!is_light(job) && used >= job->budgets.limit[BUDGET_CPU] / 4)
 		execs_detect_scale(job);
@@ -241,7 +239,7 @@ static uint64_t judge_levels(struct job *job, const struct books *books)
 static void end_if_out_of_room(struct job *job, const struct books *books)
 {
 	bool kills = options_kill(job->setup.options);
-	bool by_kill = live_account(job)->flags & ACCOUNT_KILL_ON_OVERFLOW;
+	bool by_kill = job_status(job).flags & ACCOUNT_KILL_ON_OVERFLOW;
 
 	if (!(books->lost[LOST_TASKS] && (kills || by_kill)) &&
 	    !(books->lost[LOST_FDS] && kills && job->budgets.limit[BUDGET_FDS]))
@@ -252,7 +250,7 @@ static void end_if_out_of_room(struct job *job, const struct books *books)
 		       by_kill ? "job" : "attach");
 	if (by_kill)
 		kill_begin(job, job->account);
-	else if (!live_account(job)->exceeded)
+	else if (!job_status(job).exceeded)
 		job->killing.over = true;
 }
 
@@ -262,14 +260,19 @@ uint64_t budgets_step(struct job *job, const struct books *books)
 	uint64_t idle = counting ? idle_step(job, books) : NEVER, due = NEVER;
 
 	end_if_out_of_room(job, books);
-	if (!live_account(job)->exceeded) {
-		uint64_t cpu = judge_cpu(job, books), memory = memory_step(job, books);
+	if (!job_status(job).exceeded) {
+		uint64_t cpu = judge_cpu(job, books);
 		uint64_t clocks = job->killing.account ? NEVER : judge_clocks(job, books);
 		uint64_t levels = judge_levels(job, books);
 
-		due = MIN(MIN(cpu, levels), MIN(clocks, memory));
+		due = MIN(MIN(cpu, levels), clocks);
 	}
+
+	/* After a breach that is only reported, it goes on in order to find the peak. */
+	uint64_t memory = job->killing.account ? NEVER : memory_step(job, books->now);
+
+	idle = MIN(idle, memory);
 	if (job->budgets.exceeded)
 		return idle;
-	return live_account(job)->exceeded ? take_over_breach(job, books->now) : MIN(due, idle);
+	return job_status(job).exceeded ? take_over_breach(job, books->now) : MIN(due, idle);
 }

@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "base/clock.h"
+#include "core/footprint.h"
 #include "core/hang.h"
 #include "core/holdings.h"
 #include "core/idle.h"
@@ -21,16 +22,23 @@ struct budgets {
 	bool judge_levels;	      /* members have been adopted, which no hook judges */
 	bool clocks_stopped;	      /* only the limits on CPU and on what is held still count */
 	struct books lately;	      /* a little before the wall limit: tells a hang from a loop */
-	uint64_t memory_due, memory_seen;
-	const struct proc *growing;
-	uint64_t growth;    /* see job_limit_growth() */
-	bool memory_unsure; /* the alarm rang, and PSS could not be read */
 
 	enum budget exceeded;
 	bool by_operator; /* see job_report_operator_budgets() */
 	struct breach breach;
 	struct stack *breach_stack;
 	struct hang hang;
+};
+
+/* memory.c */
+struct memory {
+	struct footprint footprint;
+	struct memory_limit growth; /* see job_limit_growth() */
+	struct proc growing;
+	int64_t peak;
+	int64_t alarm; /* the account's touched_bytes at which to look again */
+	uint64_t fresh_after, pause_until;
+	bool confirming;
 };
 
 /* kill.c */
@@ -53,7 +61,6 @@ struct execs {
 
 /* leftovers.c */
 struct leftover {
-	const struct proc *live;
 	struct proc seen;
 	bool listed;
 };
@@ -90,6 +97,7 @@ struct job {
 
 	struct budgets budgets;
 	struct idle idle;
+	struct memory memory;
 	struct killing killing;
 	struct execs execs;
 	struct leftovers_state leftovers;
@@ -102,9 +110,9 @@ struct job {
 	enum budget span_killed;
 };
 
-static inline struct account *live_account(const struct job *job)
+static inline struct account_status job_status(const struct job *job)
 {
-	return account_at(job->core->engine, job->account);
+	return account_status(job->core->engine, job->account);
 }
 
 static inline bool is_light(const struct job *job)
@@ -129,9 +137,11 @@ void budgets_exceed(struct job *job, enum budget budget, uint64_t used);
 void budgets_stop_clocks(struct job *job);
 void budgets_lift(struct job *job);
 
-uint64_t memory_step(struct job *job, const struct books *books);
-/* A process that has finished may have been over the limit all by itself. */
-void memory_note_finished(struct job *job, const struct proc *proc);
+void memory_arm(struct job *job);
+uint64_t memory_step(struct job *job, uint64_t now);
+/* The most that has been seen of what --max-rss or max-growth limits. Exact only above the limit.
+ */
+uint64_t memory_peak(const struct job *job);
 
 /* Kills the members of the job's account, or of its tree, with the job's grace. */
 void kill_begin(struct job *job, uint32_t account);

@@ -14,7 +14,7 @@ static void spare_stacks(struct job *job, uint64_t exe)
 
 	if (job->command && !job->setup.parent && job->holdings.leaks &&
 	    !leaks_cover(job->holdings.leaks, &(struct resource){ .exe = path }))
-		account_at(job->core->engine, job->tree)->unjudged[exe % UNJUDGED_SLOTS] = exe;
+		account_skip_stacks(job->core->engine, job->tree, exe);
 }
 
 static void on_event(void *context, const struct event_head *event)
@@ -34,7 +34,6 @@ static void on_event(void *context, const struct event_head *event)
 	case EVENT_FINISHED:
 		if (!is_light(job))
 			rows_add_finished(&job->rows, proc);
-		memory_note_finished(job, proc);
 		break;
 	case EVENT_ZOMBIE:
 	case EVENT_FD:
@@ -66,10 +65,9 @@ static bool awaits_last_switch(struct job *job, uint64_t now)
 {
 	struct engine *engine = job->core->engine;
 
-	for_each_proc(proc, engine)
+	for_each_proc_in(proc, engine, job->account)
 		if ((proc->flags & (PROC_ENDED | PROC_FINISHED)) == PROC_ENDED &&
-		    proc->ended <= job->quiet_since &&
-		    account_within(engine, proc->account, job->account))
+		    proc->ended <= job->quiet_since)
 			return now - job->quiet_since < LAST_SWITCH_TIMEOUT;
 	return false;
 }
@@ -129,6 +127,9 @@ static uint32_t flags_for(const struct core *core, const struct job_setup *setup
 		flags |= ACCOUNT_FDS;
 	if (options->leaks)
 		flags |= ACCOUNT_ORIGINS | ACCOUNT_STACKS;
+	if (options_kill(options) &&
+	    (setup->style == JOB_LIGHT || strcmp(setup->kind, "attach") != 0))
+		flags |= ACCOUNT_KILL_ON_OVERFLOW;
 	if (setup->style == JOB_LIGHT)
 		return flags;
 	if (!options->cpu_only && engine_fd_source(core->engine))
@@ -215,6 +216,7 @@ void job_free(struct job *job)
 	event_free(job->step);
 	stack_put(job->budgets.breach_stack);
 	hang_free(&job->budgets.hang);
+	footprint_free(&job->memory.footprint);
 	execs_free(&job->execs);
 	idle_free(&job->idle);
 	vec_free(&job->leftovers.list);
@@ -248,7 +250,7 @@ static int took_process(struct job *job, pid_t pid, int tasks)
 {
 	if (tasks)
 		return took(job, tasks);
-	if (proc_find(job->core->engine, pid))
+	if (proc_by_pid(job->core->engine, pid).serial)
 		return fail(EBUSY, "process %d belongs to another account", pid);
 	return fail(ESRCH, "there is no process %d", pid);
 }
@@ -289,11 +291,10 @@ int job_take_tree(struct job *job, pid_t pid, bool spare_root)
 		error = took_process(job, pid,
 				     members_adopt(engine, job->account, ADOPT_TREE, pid,
 						   spare_root ? ADOPT_SPARE_ROOT : 0));
-
-	const struct proc *root = error ? NULL : proc_find(engine, pid);
-
-	job->root = error ? job->root : pid;
-	job->root_serial = root ? root->serial : 0;
+	if (!error) {
+		job->root = pid;
+		job->root_serial = proc_by_pid(engine, pid).serial;
+	}
 	return error;
 }
 
@@ -303,9 +304,9 @@ int job_take_cgroup(struct job *job, const char *path)
 		       ?: took(job, account_follow_cgroup(job->core->engine, job->account, path));
 }
 
-void job_take_thread(struct job *job, struct thread *thread)
+void job_take_thread(struct job *job, const struct thread *thread)
 {
-	__atomic_store_n(&thread->account, job->tree, __ATOMIC_SEQ_CST);
+	thread_move(job->core->engine, thread, job->tree);
 }
 
 void job_command_ended(struct job *job, int status)
@@ -388,17 +389,17 @@ const struct job_setup *job_setup_of(const struct job *job)
 
 enum budget job_exceeded(const struct job *job)
 {
-	return job->stopped ? job->budgets.exceeded : live_account(job)->exceeded;
+	return job->stopped ? job->budgets.exceeded : job_status(job).exceeded;
 }
 
 bool job_is_killing(const struct job *job)
 {
-	return !job->stopped && (job->killing.account || live_account(job)->kill_at);
+	return !job->stopped && (job->killing.account || job_status(job).kill_at);
 }
 
 struct job *job_of(const struct core *core, uint32_t account)
 {
 	while (account && !core->jobs[account])
-		account = account_at(core->engine, account)->parent;
+		account = account_status(core->engine, account).parent;
 	return core->jobs[account];
 }

@@ -46,9 +46,9 @@ int job_take_cgroup(struct job *job, const char *path);
 /* A job below it has been given members, and it is done when they are gone. */
 void job_took_members(struct job *job);
 /* One member thread: its CPU time and what it creates are the job's from its next switch on. */
-void job_take_thread(struct job *job, struct thread *thread);
+void job_take_thread(struct job *job, const struct thread *thread);
 /* For a job that has threads of a process: its resident memory may grow by this much, scaled. */
-void job_limit_growth(struct job *job, const struct proc *proc, uint64_t bytes);
+int job_limit_growth(struct job *job, const struct proc *proc, uint64_t bytes);
 
 /*
  * Members have been waiting for bursar since then. That sleep, and what bursar's own waits for a

@@ -15,7 +15,7 @@ enum leftovers leftovers_policy(const struct job *job)
 
 static bool any_left(const struct job *job)
 {
-	return tally_live(account_at(job->core->engine, job->tree)->levels[LEVEL_PROCS].tally) > 0;
+	return account_status(job->core->engine, job->tree).procs.live;
 }
 
 static void list(struct job *job, const struct proc *proc, const char *action)
@@ -28,15 +28,6 @@ static void list(struct job *job, const struct proc *proc, const char *action)
 					       action };
 }
 
-/* The copy is for when it has gone, and its PID may be another's. */
-static void remember(struct leftovers_state *state, const struct proc *proc)
-{
-	struct leftover *leftover = vec_push(&state->list);
-
-	*leftover = (struct leftover){ .live = proc, .seen = *proc };
-	leftover->seen.flags |= PROC_ENDED;
-}
-
 static void first_look(struct job *job, const struct books *books)
 {
 	struct leftovers_state *state = &job->leftovers;
@@ -44,10 +35,10 @@ static void first_look(struct job *job, const struct books *books)
 
 	if (leftovers_policy(job) != LEFTOVERS_WAIT)
 		budgets_stop_clocks(job);
-	for_each_proc(proc, engine)
-		if (proc_is_member(engine, proc, job->tree) && !execs_release(job, proc) &&
+	for_each_proc_in(proc, engine, job->tree)
+		if (proc_is_alive(proc) && !execs_release(job, proc) &&
 		    state->list.count < LISTED_MAX)
-			remember(state, proc);
+			vec_push(&state->list)->seen = *proc;
 	state->settle = settle_begin(job->setup.options->settle_ns, books->now,
 				     books->state_ns[STATE_WAITING]);
 	state->settle.clean_needed = 1;
@@ -59,9 +50,9 @@ static void add_if_neglected(void *context, const struct event_head *event)
 {
 	struct job *job = context;
 	const struct proc *zombie = &((const struct proc_event *)event)->proc;
-	const struct proc *parent = proc_find(job->core->engine, (pid_t)zombie->ppid);
+	struct proc parent = proc_by_pid(job->core->engine, (pid_t)zombie->ppid);
 
-	if (parent && proc_is_member(job->core->engine, parent, job->tree))
+	if (proc_is_member(job->core->engine, &parent, job->tree))
 		holdings_add_event(&job->holdings, event);
 }
 
@@ -71,8 +62,8 @@ void leftovers_blame(struct job *job)
 
 	if (!job->holdings.leaks || !(job->setup.options->leaks & LEAK_PROCS) || !any_left(job))
 		return;
-	for_each_proc(proc, engine)
-		if (proc_is_member(engine, proc, job->tree) && proc->origin.made_in)
+	for_each_proc_in(proc, engine, job->tree)
+		if (proc_is_alive(proc) && proc->origin.made_in)
 			holdings_add_proc(&job->holdings, proc, false);
 	ask_zombies(engine, job->tree, add_if_neglected, job);
 }
@@ -84,22 +75,24 @@ static void list_all(struct job *job, bool killed)
 	struct leftovers_state *state = &job->leftovers;
 	size_t next = 0;
 
-	for_each_proc(proc, engine) {
-		uint32_t serial = proc->serial;
-
-		if (!proc_is_member(engine, proc, job->tree) || execs_release(job, proc))
+	for_each_proc_in(proc, engine, job->tree) {
+		if (!proc_is_alive(proc) || execs_release(job, proc))
 			continue;
 		list(job, proc,
 		     killed && proc_belongs_to(proc, job->setup.owner) ? "killed" : "kept");
-		for (; next < state->list.count && state->list.items[next].live <= proc; next++)
+		for (; next < state->list.count && state->list.items[next].seen.slot <= proc->slot;
+		     next++)
 			state->list.items[next].listed =
-				state->list.items[next].seen.serial == serial;
+				state->list.items[next].seen.serial == proc->serial;
 	}
 	vec_foreach(first, &state->list) {
-		struct proc latest = *first->live;
+		struct proc latest = proc_latest(engine, &first->seen);
 
-		if (latest.serial != first->seen.serial)
+		/* It has gone, and its PID may be another's. */
+		if (!latest.serial) {
 			latest = first->seen;
+			latest.flags |= PROC_ENDED;
+		}
 		if (!first->listed && latest.flags & PROC_ENDED)
 			list(job, &latest, job->killing.account ? "killed" : "waited");
 	}

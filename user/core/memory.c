@@ -1,115 +1,138 @@
-/* --max-rss. The kernel's sum counts a shared page once a process, so it is only an alarm. */
-#include "base/procfs.h"
+/*
+ * --max-rss and max-growth. The kernel holds each process to them on its ticks. This judges the sum
+ * of several processes, and what has come since the last tick.
+ */
+#include <errno.h>
+
+#include "base/error.h"
 #include "core/internal.h"
 
-#define PAUSE_LEAST (10 * MILLISECOND)
-#define COST_SHARE 10 /* looking takes at most one part in this many of our time */
+#define POLL_PERIOD SECOND /* memory can also change while no member runs */
+#define PAUSE_MIN MILLISECOND
+#define COST_SHARE 10	/* updates take at most one part in this many of the loop's time */
+#define ALARM_STEPS 128 /* near the limit, look each time that this part of it is touched */
 
-struct footprint {
-	uint64_t bytes; /* at least */
-	bool exact;
-};
-
-static uint64_t bytes_of(int64_t pages)
+static void on_measured(void *context)
 {
-	return MAX(pages, 0) * sysconf(_SC_PAGESIZE);
+	struct job *job = context;
+
+	job->memory.alarm = -1;
+	job_nudge(job);
 }
 
-/* -1 where we may not look. */
-static int64_t proportional_bytes(pid_t pid)
+void memory_arm(struct job *job)
 {
-	auto_close int dir = procfs_open(pid);
-	auto_free char *rollup = dir < 0 ? NULL : procfs_read(dir, "smaps_rollup", NULL);
+	int64_t limit = (int64_t)MIN(job->budgets.limit[BUDGET_RSS], 1ULL << 62);
 
-	return rollup ? 1024 * MAX(procfs_field(rollup, "Pss:"), 0) : -1;
+	job->memory.footprint = (struct footprint){
+		.engine = job->core->engine,
+		.account = job->account,
+		.owner = job->setup.owner,
+		.limit = limit,
+		.changed = on_measured,
+		.context = job,
+	};
+	if (limit)
+		account_limit_memory(job->core->engine, job->account,
+				     (struct memory_limit){ .bytes = limit });
 }
 
-/* Anonymous memory is shared only with forks, so what a process has after an exec is its own. */
-static struct footprint measure(struct job *job)
+int job_limit_growth(struct job *job, const struct proc *proc, uint64_t bytes)
 {
-	struct footprint footprint = { .exact = true };
-	struct engine *engine = job->core->engine;
-	uint64_t largest = 0;
-
-	for_each_proc(proc, engine) {
-		if (!proc_is_member(engine, proc, job->account) || !proc->rss_pages)
-			continue;
-
-		int64_t bytes = proportional_bytes((pid_t)proc->pid);
-
-		if (bytes < 0 && !(proc->flags & PROC_ENDED)) {
-			footprint.exact &= errno != EACCES && errno != EPERM;
-			largest = MAX(largest, bytes_of(proc->anon_pages));
-			bytes = proc->flags & PROC_EXECED ? (int64_t)bytes_of(proc->anon_pages) : 0;
-		}
-		footprint.bytes += MAX(bytes, 0);
-	}
-	footprint.bytes = MAX(footprint.bytes, largest);
-	return footprint;
-}
-
-void memory_note_finished(struct job *job, const struct proc *proc)
-{
-	uint64_t limit = job->budgets.limit[BUDGET_RSS];
-
-	if (limit && bytes_of(proc->anon_pages) > limit) {
-		job->budgets.memory_seen = bytes_of(proc->anon_pages);
-		job_nudge(job);
-	}
-}
-
-void job_limit_growth(struct job *job, const struct proc *proc, uint64_t bytes)
-{
-	struct account *account = live_account(job);
 	double scaled = (double)bytes * job_scale(job);
+	struct memory_use use;
+	int error = proc_read_memory(job->core->engine, proc, &use);
 
-	job->budgets.growth = scaled < 0x1p62 ? (uint64_t)scaled : 1ULL << 62;
-	job->budgets.growing = proc;
-	account->growth.from_pages = proc->rss_pages;
-	account->growth.limit = (int64_t)job->budgets.growth;
-	account->growth.proc = proc->serial;
+	if (error)
+		return error;
+	job->memory.growing = *proc;
+	job->memory.growth = (struct memory_limit){ proc->serial, use.resident,
+						    scaled < 0x1p62 ? (int64_t)scaled : 1LL << 62 };
+	account_limit_memory(job->core->engine, job->account, job->memory.growth);
+	job_nudge(job);
+	return 0;
 }
 
-/* The kernel judges on its ticks; this is for what has come since the last. */
-static void judge_growth(struct job *job)
+uint64_t memory_peak(const struct job *job)
 {
-	const struct growth_limit *growth = &live_account(job)->growth;
-	const struct proc *proc = job->budgets.growing;
-
-	if (proc && proc->serial == growth->proc &&
-	    bytes_of(proc->rss_pages - growth->from_pages) > job->budgets.growth)
-		budgets_exceed(job, BUDGET_RSS, bytes_of(proc->rss_pages - growth->from_pages));
+	return MAX(job->memory.peak, job_status(job).memory_peak);
 }
 
-uint64_t memory_step(struct job *job, const struct books *books)
+static void judge(struct job *job, int64_t used, int64_t limit)
 {
-	struct budgets *budgets = &job->budgets;
-	uint64_t limit = budgets->limit[BUDGET_RSS];
+	job->memory.peak = MAX(job->memory.peak, used);
+	if (used > limit)
+		budgets_exceed(job, BUDGET_RSS, used);
+}
 
-	judge_growth(job);
-	if (!limit)
-		return NEVER;
-	if (budgets->memory_seen)
-		budgets_exceed(job, BUDGET_RSS, budgets->memory_seen);
-	if (books->rss_bytes <= limit) {
-		live_account(job)->rss_alarm = MAX((int64_t)limit / sysconf(_SC_PAGESIZE), 1);
-		return books->now + SECOND;
+static int judge_growth(struct job *job)
+{
+	const struct memory_limit *growth = &job->memory.growth;
+	struct memory_use use;
+	int error = proc_read_memory(job->core->engine, &job->memory.growing, &use);
+
+	if (!error)
+		judge(job, use.resident - growth->from, growth->bytes);
+	return error == -ESRCH ? 0 : error;
+}
+
+/* Processes are counted one after another, so an excess stands only if a second count shows it. */
+static int judge_footprint(struct job *job)
+{
+	struct memory *memory = &job->memory;
+	struct footprint *footprint = &memory->footprint;
+	int error = footprint_update(footprint, memory->fresh_after);
+
+	if (!error && !memory->confirming &&
+	    footprint->at_least > MAX(footprint->limit, memory->peak)) {
+		memory->confirming = true;
+		memory->fresh_after = now_ns();
+		error = footprint_update(footprint, memory->fresh_after);
 	}
-	if (books->now < budgets->memory_due)
-		return budgets->memory_due;
+	if (error)
+		return error;
+	memory->confirming = false;
+	memory->alarm =
+		MAX(footprint->safe_until, footprint->touched + footprint->limit / ALARM_STEPS + 1);
+	judge(job, footprint->at_least, footprint->limit);
+	return 0;
+}
 
-	/* A sharer that exits during the sum leaves its share to those that are read after it. */
-	struct footprint footprint = measure(job);
+static uint64_t next_look(struct job *job)
+{
+	struct memory *memory = &job->memory;
+	uint64_t poll_at = memory->fresh_after + POLL_PERIOD;
 
-	if (footprint.bytes > limit && books->levels[LEVEL_PROCS].live > 1)
-		footprint = measure(job);
-	if (footprint.bytes > limit)
-		budgets_exceed(job, BUDGET_RSS, footprint.bytes);
-	budgets->memory_unsure |= !footprint.exact;
+	if (!account_set_memory_alarm(job->core->engine, job->account, memory->alarm))
+		return memory->pause_until;
+	return MAX(memory->pause_until, MIN(poll_at, memory->footprint.retry_at ?: NEVER));
+}
 
-	/* Copying a shared page changes no count, and rings no alarm. */
-	uint64_t now = now_ns();
+uint64_t memory_step(struct job *job, uint64_t now)
+{
+	struct memory *memory = &job->memory;
+	int error;
 
-	budgets->memory_due = now + MAX(PAUSE_LEAST, COST_SHARE * (now - books->now));
-	return budgets->memory_due;
+	if (!memory->growth.bytes && !memory->footprint.limit)
+		return NEVER;
+	if (memory->growth.bytes) {
+		error = judge_growth(job);
+	} else if (now < next_look(job)) {
+		return next_look(job);
+	} else {
+		uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+		if (now >= memory->fresh_after + POLL_PERIOD)
+			memory->fresh_after = now;
+		memory->alarm = -1;
+		error = judge_footprint(job);
+		if (error == -EAGAIN)
+			return now;
+		memory->pause_until =
+			now +
+			MAX(PAUSE_MIN, COST_SHARE * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));
+	}
+	if (error)
+		job_unmeasured(job, true, "memory could not be measured: %s", failure());
+	return error || memory->growth.bytes ? now + POLL_PERIOD : next_look(job);
 }

@@ -32,7 +32,7 @@ static void note_losses(struct job *job)
 	if (lost[LOST_DETAILS])
 		job_unmeasured(job, options->release.list.count,
 			       "some execs and rows of finished processes were dropped");
-	if (job->budgets.memory_unsure && !job->budgets.exceeded)
+	if (job->memory.footprint.unreadable && !job->budgets.exceeded)
 		job_unmeasured(job, true,
 			       "RSS passed --max-rss, but confirming that by PSS needs "
 			       "CAP_SYS_PTRACE, or the command's own user");
@@ -42,9 +42,9 @@ static void note_losses(struct job *job)
 static void gather_leaks(struct job *job)
 {
 	const struct options *options = job->setup.options;
-	const struct proc *root = job->root ? proc_find(job->core->engine, job->root) : NULL;
+	uint32_t root = job->root ? proc_by_pid(job->core->engine, job->root).serial : 0;
 
-	if (job->root && (!root || root->serial != job->root_serial) && !job->killing.account)
+	if (job->root && (!root || root != job->root_serial) && !job->killing.account)
 		leftovers_blame(job);
 	if (!job->command && !job->killing.account && options->leaks & ~LEAK_PROCS &&
 	    job->books.levels[LEVEL_PROCS].live)
@@ -161,7 +161,7 @@ static void describe_budget(const struct job *job, struct budget_report *budget)
 					  .report_only = job->setup.options->report_only,
 					  .scale = job->execs.scale,
 					  .scale_reason = intern(job->execs.scale_reason),
-					  .growth = budgets->growth,
+					  .growth = job->memory.growth.bytes,
 					  .has_breach = budgets->exceeded,
 					  .at_ns = breach->at - job->started,
 					  .used = breach->used };
@@ -217,7 +217,7 @@ struct report *job_take_report(struct job *job)
 	report->cpus = job->core->cpus;
 	report->cpu_includes = engine_cpu_includes(job->core->engine);
 	report->lost_events = lost_events(job);
-	if (live_account(job)->flags & ACCOUNT_FDS)
+	if (job_status(job).flags & ACCOUNT_FDS)
 		report->fd_source = engine_fd_source(job->core->engine);
 	timeline_report(&job->timeline, report);
 	/* The job may last a while yet, and needs its name. */

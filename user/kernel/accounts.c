@@ -34,6 +34,8 @@ struct account_status account_status(const struct engine *engine, uint32_t slot)
 		.procs = tally_of(procs->tally, procs->peak),
 		.kill_at = __atomic_load_n(&account->kill_at, __ATOMIC_ACQUIRE),
 		.exceeded = account->exceeded,
+		.touched_bytes = account->touched_bytes,
+		.memory_peak = account->memory_peak,
 	};
 
 	status.first_signal = (int)account->first_signal;

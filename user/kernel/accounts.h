@@ -58,6 +58,7 @@ struct account_status {
 	uint32_t parent, serial, flags;
 	uint64_t cpu_ns;
 	struct tally procs;
+	int64_t touched_bytes, memory_peak;
 	uint32_t lost[LOSS_COUNT]; /* without those of the open accounts below it */
 	uint64_t kill_at;	   /* 0 until members are to be signalled; KILL from then on */
 	int first_signal;

@@ -1,7 +1,11 @@
 #include "kernel/enforcement.h"
 
+#include <sys/param.h>
+
 #include "base/clock.h"
+#include "base/error.h"
 #include "kernel/internal.h"
+#include "kernel/members.h"
 
 void account_set_limits(struct engine *engine, uint32_t slot, const struct account_limits *limits)
 {
@@ -14,6 +18,41 @@ void account_set_limits(struct engine *engine, uint32_t slot, const struct accou
 	/* A hook that has just read the old stop_at still needs its budget. */
 	account->stop_budget = limits->stop_budget ?: account->stop_budget;
 	__atomic_store_n(&account->stop_at, limits->stop_at, __ATOMIC_RELEASE);
+}
+
+void account_limit_memory(struct engine *engine, uint32_t slot, struct memory_limit limit)
+{
+	struct account *account = &engine->accounts[slot];
+
+	account->flags |= limit.proc ? 0 : ACCOUNT_MEMORY;
+	account->memory_limit = (struct memory_limit){ limit.proc, limit.from, 0 };
+	__atomic_store_n(&account->memory_limit.bytes, limit.bytes, __ATOMIC_RELEASE);
+}
+
+bool account_set_memory_alarm(struct engine *engine, uint32_t slot, int64_t touched_bytes)
+{
+	struct account *account = &engine->accounts[slot];
+
+	__atomic_store_n(&account->touched_alarm, MAX(touched_bytes, 0), __ATOMIC_SEQ_CST);
+	return account->touched_bytes < touched_bytes;
+}
+
+int proc_read_memory(struct engine *engine, const struct proc *proc, struct memory_use *use)
+{
+	const struct bpf_program *program = engine->bpf->progs.read_memory;
+	int fd = engine_program(engine, program);
+
+	if (fd < 0)
+		return fd;
+	/* Any thread will do, but the first may be exiting. */
+	for_each_thread_of(thread, engine, proc) {
+		if (engine_run(engine, program, &(uint64_t){ thread->slot }, 1) &&
+		    thread_is_same(engine, thread)) {
+			*use = engine->shared->memory_use;
+			return 0;
+		}
+	}
+	return fail(ESRCH, "process %u has ended", proc->pid);
 }
 
 void account_set_signal(struct engine *engine, uint32_t slot, int signal, uint64_t grace_ns)
@@ -44,7 +83,7 @@ void account_lift(struct engine *engine, uint32_t slot)
 	struct account *account = &engine->accounts[slot];
 
 	account_set_limits(engine, slot, &(struct account_limits){ 0 });
-	account->first_signal = account->growth.proc = 0;
-	account->kill_at = account->rss_alarm = 0;
+	account->memory_limit.bytes = account->touched_alarm = 0;
+	account->kill_at = account->first_signal = 0;
 	account->flags &= ~ACCOUNT_KILL_ON_OVERFLOW;
 }

@@ -11,6 +11,14 @@ struct account_limits {
 };
 
 void account_set_limits(struct engine *engine, uint32_t slot, const struct account_limits *limits);
+/* Call it before anything joins, and before accounts are opened below this one. */
+void account_limit_memory(struct engine *engine, uint32_t slot, struct memory_limit limit);
+/* Asks for an EVENT_RSS_ALARM above that account.touched_bytes. Returns false if it is there now.
+ */
+bool account_set_memory_alarm(struct engine *engine, uint32_t slot, int64_t touched_bytes);
+/* Returns -ESRCH if the process has ended, or has no memory of its own as yet. */
+int proc_read_memory(struct engine *engine, const struct proc *proc, struct memory_use *use);
+
 /* At a breach members get `signal`, and KILL after `grace_ns`. Until this is called, nothing. */
 void account_set_signal(struct engine *engine, uint32_t slot, int signal, uint64_t grace_ns);
 /* The same from now on, with no breach, unless it has begun already. */

@@ -100,6 +100,7 @@ static const struct hook table[] = {
 	{ "adopt_command", HOOKS_NONE, .size = 12 },
 	{ "adopt_tasks", HOOKS_NONE, .size = 42 },
 	{ "run_request", HOOKS_NONE, .size = 31 },
+	{ "read_memory", HOOKS_NONE, .size = 4 },
 	{ "gather_evidence", HOOKS_NONE, .size = 15 },
 	{ "tick_remotely", HOOKS_NONE, .size = 29 },
 };
