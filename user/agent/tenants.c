@@ -89,7 +89,7 @@ static void answer(struct tenant *tenant)
 		return;
 	}
 	tenant->awaited = false;
-	client_reply(tenant->client, &reply);
+	client_reply_and_free(tenant->client, &reply);
 }
 
 static void on_changed(struct tenant *tenant)

@@ -151,12 +151,20 @@ static void shed_backlog(struct server *server, uid_t user)
 	}
 }
 
-static void send_text(struct client *client, const char *text, size_t length)
+static void free_text(const void *text, size_t length, void *context)
+{
+	(void)length, (void)context;
+	free((void *)text);
+}
+
+/* With `owned` it takes over the text, and makes no copy. */
+static void send_text(struct client *client, const char *text, size_t length, bool owned)
 {
 	client->owed = false;
 	if (client->closing)
 		return;
-	if (evbuffer_add(client->output, text, length))
+	if (owned ? evbuffer_add_reference(client->output, text, length, free_text, NULL)
+		  : evbuffer_add(client->output, text, length))
 		out_of_memory();
 	client->server->backlog += length;
 	flush(client);
@@ -177,17 +185,26 @@ void client_fail(struct client *client, const char *message)
 {
 	auto_wire struct wire_line line = error_line(message);
 
-	send_text(client, line.text, line.length);
+	send_text(client, line.text, line.length, false);
 }
 
 void client_reply(struct client *client, const struct wire_line *reply)
 {
 	if (!reply)
-		send_text(client, "ok\n", 3);
+		send_text(client, "ok\n", 3, false);
 	else if (reply->failed || reply->length > WIRE_REPLY_MAX)
 		client_fail(client, "the reply is too long to send");
 	else
-		send_text(client, reply->text, reply->length);
+		send_text(client, reply->text, reply->length, false);
+}
+
+void client_reply_and_free(struct client *client, struct wire_line *reply)
+{
+	if (client->closing || reply->failed || reply->length > WIRE_REPLY_MAX)
+		client_reply(client, reply);
+	else
+		send_text(client, take(reply->text), reply->length, true);
+	wire_free(reply);
 }
 
 static int dispatch(struct client *client, char *line, size_t length)

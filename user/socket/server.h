@@ -80,10 +80,12 @@ void client_vouch(struct client *client);
 int client_take_fd(struct client *client);
 
 /*
- * A reply starts as wire_start("ok"), and NULL is a bare one. None of these three calls back or
+ * A reply starts as wire_start("ok"), and NULL is a bare one. None of these calls back or
  * frees the client: that waits for the loop.
  */
 void client_reply(struct client *client, const struct wire_line *reply);
+/* For a reply that is too large to copy on the loop. */
+void client_reply_and_free(struct client *client, struct wire_line *reply);
 void client_fail(struct client *client, const char *message);
 void client_close(struct client *client);
 /* Goes on to its next request, for one that has no reply or whose reply must not hold it up. */

@@ -141,7 +141,7 @@ static void on_rendered(void *context, struct client *client)
 	auto_free struct answer *answer = context;
 
 	if (client)
-		client_reply(client, &answer->reply);
+		client_reply_and_free(client, &answer->reply);
 	wire_free(&answer->reply);
 }
 
