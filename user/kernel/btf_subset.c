@@ -83,6 +83,7 @@ int btf_subset_write(const struct btf *kernel, const struct btf *ours, int fd)
 		if (core_name(ours, id, names[id], sizeof(name)))
 			hsearch_r((ENTRY){ .key = names[id] }, ENTER, &found, &wanted);
 	subset.pointer = btf__add_ptr(subset.btf, 0);
+	subset.failed = subset.pointer < 0;
 	for (__u32 id = 1, count = btf__type_cnt(kernel); id < count; id++)
 		if (core_name(kernel, id, name, sizeof(name)) &&
 		    hsearch_r((ENTRY){ .key = name }, FIND, &found, &wanted))

@@ -88,6 +88,8 @@ int programs_open(struct programs **result, const struct btf *kernel, struct bur
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = programs->subset_path);
 
 	*bpf = programs->bpf = bursar_bpf__open_opts(&options);
+	if (!*bpf && probe_lacked_memory())
+		return refused(ENOMEM);
 	return *bpf ? 0 : fail_errno("cannot open the BPF programs");
 }
 
