@@ -173,9 +173,11 @@ int slot_give_back(enum pool pool, __u32 slot, __u32 quota);
 /* A `struct pid`'s number in the loader's PID namespace, or 0 if it has none there. */
 __u32 visible_pid(__u64 pid);
 
+#define RING_WAKEUP_BYTES (128 * 1024)
+
 static __always_inline __u64 wakeup_flag(bool urgent)
 {
-	if (urgent || bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 8)
+	if (urgent || bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > RING_WAKEUP_BYTES)
 		return BPF_RB_FORCE_WAKEUP;
 	return BPF_RB_NO_WAKEUP;
 }

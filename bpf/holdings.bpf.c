@@ -80,9 +80,10 @@ static __always_inline struct scratch *begin_records(struct thread *thread, enum
  */
 MAP(spill, HASH, __u32, struct spilled_event, 1, BPF_F_NO_PREALLOC);
 
+/* Another job's evidence waits behind all that is in the ring, so little is let in. */
 static __always_inline bool ring_is_crowded(void)
 {
-	return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 2;
+	return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 16;
 }
 
 static __always_inline bool spills(const struct scratch *scratch)
