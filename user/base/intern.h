@@ -2,10 +2,6 @@
 #pragma once
 
 #include "base/memory.h"
-#include "base/text.h"
-
-#define intern text_copy
-#define intern_put text_free
 
 struct string_pool {
 	struct interned *root;

@@ -154,13 +154,13 @@ static void describe_budget(const struct job *job, struct budget_report *budget)
 	const struct budgets *budgets = &job->budgets;
 	const struct breach *breach = &budgets->breach;
 
-	intern_put(budget->scale_reason);
+	text_free(budget->scale_reason);
 	stack_put(budget->stack);
 	*budget = (struct budget_report){ .exceeded = exceeded(job),
 					  .by_operator = budgets->by_operator,
 					  .report_only = job->setup.options->report_only,
 					  .scale = job->execs.scale,
-					  .scale_reason = intern(job->execs.scale_reason),
+					  .scale_reason = text_copy(job->execs.scale_reason),
 					  .growth = job->memory.growth.bytes,
 					  .has_breach = budgets->exceeded,
 					  .at_ns = breach->at - job->started,
