@@ -27,11 +27,11 @@ struct report *agent_close_job(struct agent *agent, struct job *job)
 
 void agent_retire_job(struct agent *agent, struct job *job)
 {
-	const struct account *account = account_at(agent->core->engine, job_account(job));
+	struct account_status account = account_status(agent->core->engine, job_account(job));
 
 	/* Any other hands its losses to its parent. */
-	for (int kind = 0; kind < LOSS_COUNT && !account->parent; kind++)
-		agent->lost[kind] += account->lost[kind];
+	for (int kind = 0; kind < LOSS_COUNT && !account.parent; kind++)
+		agent->lost[kind] += account.lost[kind];
 	job_free(job);
 }
 

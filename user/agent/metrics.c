@@ -144,7 +144,7 @@ static void write_losses(struct page *page, const struct agent *agent)
 
 		for (uint32_t slot = 1; slot <= agent->accounts; slot++)
 			if (agent->core->jobs[slot])
-				lost += account_at(engine, slot)->lost[kind];
+				lost += account_status(engine, slot).lost[kind];
 		if (kind == LOST_SKIPPED)
 			lost += engine_skipped_fd_events(engine);
 		sample(page, lost, "cause", causes[kind]);

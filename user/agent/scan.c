@@ -48,8 +48,7 @@ static bool is_due(struct scan *scan, pid_t pid, ino_t inode)
 
 struct job *watch_around(struct core *core, pid_t pid)
 {
-	const struct proc *proc = proc_find(core->engine, pid);
-	struct job *job = proc ? job_of(core, proc->account) : NULL;
+	struct job *job = job_of(core, proc_by_pid(core->engine, pid).account);
 
 	while (job && !job_is_watch(job))
 		job = job_setup_of(job)->parent;

@@ -70,7 +70,8 @@ static void conclude(struct tenant *tenant)
 	totals->breaches[job_exceeded(job)]++;
 	totals->cpu_ns += job_books(job).cpu_ns;
 	totals->wait_ns += job_books(job).wait_ns;
-	log_verdict(tenant, job_setup_of(job)->kind, tenant->by_operator, render, rendering);
+	log_verdict(tenant, job_kind_name(job_setup_of(job)->kind), tenant->by_operator, render,
+		    rendering);
 	core_after_naming(tenant->uid, on_rendered, tenant);
 	agent_retire_job(tenant->agent, take(tenant->job));
 }
@@ -142,13 +143,12 @@ static int start_jobs(struct tenant *tenant, const struct verified_peer *verifie
 		      struct job_setup setup)
 {
 	struct core *core = tenant->agent->core;
-	const struct proc *proc = proc_find(core->engine, verified->pid);
 	struct job_setup above = {
-		.kind = "ceiling",
+		.kind = JOB_CEILING,
 		.name = json_string_value(tenant->name),
 		.options = &tenant->terms.options,
 		.style = JOB_LIGHT,
-		.parent = proc ? job_of(core, proc->account) : NULL,
+		.parent = job_of(core, proc_by_pid(core->engine, verified->pid).account),
 		.owner = tenant->uid,
 		.confined = verified->facts.pid_depth > tenant->agent->pid_depth,
 		.signals_all = true,
@@ -189,7 +189,7 @@ int tenant_take_command(struct tenant *tenant, const struct verified_peer *comma
 	if (!tenant->options.leftovers && options_kill_leftovers(&tenant->terms.options))
 		tenant->options.leftovers = LEFTOVERS_KILL;
 
-	int error = start_jobs(tenant, command, (struct job_setup){ .kind = "run" });
+	int error = start_jobs(tenant, command, (struct job_setup){ .kind = JOB_RUN });
 
 	return finish_taking(tenant, command, error ?: job_take_command(tenant->job, command->pid));
 }
@@ -201,7 +201,8 @@ int tenant_take_process(struct tenant *tenant, const struct verified_peer *proce
 
 	tenant->first_pid = process->pid;
 
-	int error = start_jobs(tenant, process, (struct job_setup){ "attach", .style = JOB_LIGHT });
+	int error =
+		start_jobs(tenant, process, (struct job_setup){ JOB_ATTACH, .style = JOB_LIGHT });
 
 	return finish_taking(tenant, process,
 			     error ?: job_take_tree(tenant->job, process->pid, false));

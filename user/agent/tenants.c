@@ -102,10 +102,10 @@ static void on_changed(struct tenant *tenant)
 
 static int check_room(const struct tenants *tenants, const struct verified_peer *verified)
 {
-	const struct proc *proc = proc_find(tenants->agent->core->engine, verified->pid);
+	uint32_t account = proc_by_pid(tenants->agent->core->engine, verified->pid).account;
 	size_t own = 0;
 
-	if (tenants->agent->draining && !(proc && proc->account))
+	if (tenants->agent->draining && !account)
 		return fail(ESHUTDOWN, "the agent is stopping, and takes no new job");
 	vec_foreach(tenant, &tenants->list)
 		own += (*tenant)->uid == verified->facts.uid;
@@ -227,11 +227,11 @@ static int welcome(void *context, struct client *client)
 {
 	struct tenants *tenants = context;
 	struct core *core = tenants->agent->core;
-	const struct proc *proc = proc_find(core->engine, client_peer(client)->pid);
+	struct proc proc = proc_by_pid(core->engine, client_peer(client)->pid);
 	auto_peer struct verified_peer peer = NO_PEER;
-	bool housed = proc && tenant_of(job_of(core, proc->account));
+	bool housed = tenant_of(job_of(core, proc.account));
 
-	if (!housed || proc->origin.time > client_since_ns(client)) {
+	if (!housed || proc.origin.time > client_since_ns(client)) {
 		int error = verify_peer(&peer, client) ?: housed ? 0 : take_guest(tenants, &peer);
 
 		if (error)
@@ -248,8 +248,8 @@ static int verb_terms(void *context, struct client *client, const struct wire_me
 {
 	struct core *core = ((struct tenants *)context)->agent->core;
 	int error = welcome(context, client);
-	const struct proc *proc = proc_find(core->engine, client_peer(client)->pid);
-	struct tenant *tenant = proc ? tenant_of(job_of(core, proc->account)) : NULL;
+	uint32_t account = proc_by_pid(core->engine, client_peer(client)->pid).account;
+	struct tenant *tenant = tenant_of(job_of(core, account));
 	auto_wire struct wire_line reply = wire_start("ok");
 
 	(void)request;

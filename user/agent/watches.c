@@ -254,7 +254,7 @@ static int target_start(struct watches *watches, const struct section *watch,
 	struct core *core = watches->agent->core;
 	auto_free char *cgroup = cgroup_of(watch, facts);
 	const struct job_setup setup = {
-		.kind = "sidecar",
+		.kind = JOB_SIDECAR,
 		.name = cgroup,
 		.options = &watch->options,
 		.style = JOB_LIGHT,
@@ -288,7 +288,7 @@ static int take_process(struct target *target, const struct facts *facts, int pi
 	struct agent *agent = target->watches->agent;
 
 	if (job_setup_of(target->job)->parent)
-		spans_give_up_threads(agent->spans, proc_find(agent->core->engine, facts->self));
+		spans_give_up_threads(agent->spans, facts->self);
 
 	int error = job_take_tree(target->job, facts->self, false);
 
@@ -374,8 +374,7 @@ void watches_offer(struct watches *watches, const struct facts *facts, int pidfd
 		return;
 
 	struct core *core = watches->agent->core;
-	const struct proc *proc = proc_find(core->engine, facts->self);
-	struct job *parent = proc ? job_of(core, proc->account) : NULL;
+	struct job *parent = job_of(core, proc_by_pid(core->engine, facts->self).account);
 	/* A watch adopts descendants too, but cannot take those that are in a job along. */
 	const struct job *above = parent ? watch_around(core, facts->parent) : NULL;
 	const struct section *watch = above ? ((struct target *)job_setup_of(above)->context)->watch

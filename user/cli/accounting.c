@@ -13,8 +13,8 @@ int accounting_start(struct accounting *accounting, const struct job_setup *want
 	struct engine_setup engine = engine_setup_for(&accounting->options);
 	struct job_setup setup = *wanted;
 
-	engine.one_command = !strcmp(setup.kind, "run") && !engine.cgroups &&
-			     !accounting->options.release.list.count;
+	engine.one_command =
+		setup.kind == JOB_RUN && !engine.cgroups && !accounting->options.release.list.count;
 	/* Before the load, which is most of a short run. A command has been forked already. */
 	core_make_urgent();
 

@@ -37,7 +37,7 @@ static int attach(struct accounting *accounting, struct signals *signals)
 	const struct options *options = &accounting->options;
 	auto_free char *name = options->cgroup ? format_string("cgroup %s", options->cgroup)
 					       : format_string("pid %d", options->pid);
-	struct job_setup setup = { .kind = "attach", .name = name };
+	struct job_setup setup = { .kind = JOB_ATTACH, .name = name };
 	struct timeval patience = to_timeval(options->for_ns);
 	int error = outputs_open(&accounting->outputs, options);
 

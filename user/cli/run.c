@@ -51,7 +51,7 @@ int run_open(struct run *run, const char *name, pid_t command, const char *addre
 	     void (*released)(void *context, pid_t pid))
 {
 	struct accounting *accounting = &run->accounting;
-	struct job_setup setup = { .kind = "run", .name = name, .released = released };
+	struct job_setup setup = { .kind = JOB_RUN, .name = name, .released = released };
 	int error = accounting_start(accounting, &setup);
 
 	error = error ?: job_take_command(accounting->job, command);

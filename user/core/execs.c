@@ -107,16 +107,16 @@ bool execs_release(struct job *job, const struct proc *proc)
 	struct engine *engine = job->core->engine;
 	const struct rules *rules = &job->setup.options->release;
 	pid_t pid = (pid_t)proc->pid;
-	const struct proc *live = rules->list.count ? proc_find(engine, pid) : NULL;
+	struct proc live = proc_latest(engine, proc);
 
-	if (!live || live->serial != proc->serial || !proc_is_member(engine, live, job->account) ||
-	    pid == job->command || pid == job->root || !may_see(job->setup.owner, live->uid))
+	if (!rules->list.count || !proc_is_member(engine, &live, job->account) ||
+	    pid == job->command || pid == job->root || !may_see(job->setup.owner, live.uid))
 		return false;
 
 	auto_free char *arguments = arguments_of(pid);
-	struct task_name name = proc_name(live);
+	struct task_name name = proc_name(&live);
 	const char *rule = rules_match_process(rules, name.comm,
-					       catalog_file_path(engine, live->exe), arguments);
+					       catalog_file_path(engine, live.exe), arguments);
 
 	if (!rule)
 		return false;

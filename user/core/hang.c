@@ -38,8 +38,12 @@ static void add_thread(void *context, const struct event_head *event)
 	struct gathering *gathering = context;
 	struct engine *engine = gathering->core->engine;
 
-	if (event->type == EVENT_EVIDENCE &&
-	    may_see(gathering->viewer, proc_of(engine, thread_at(engine, seen->thread))->uid))
+	if (event->type != EVENT_EVIDENCE)
+		return;
+
+	struct thread thread = thread_by_slot(engine, seen->thread);
+
+	if (may_see(gathering->viewer, thread_proc(engine, &thread).uid))
 		*vec_push(&gathering->hang->threads) =
 			(struct hung_thread){ .seen = *seen,
 					      .since = thread_by_slot(engine, seen->thread).since,
@@ -70,6 +74,7 @@ static void forget_fds(struct gathering *gathering)
 static void list_fds(struct gathering *gathering, const struct evidence_event *seen)
 {
 	struct engine *engine = gathering->core->engine;
+	struct thread thread = thread_by_slot(engine, seen->thread);
 	struct resume at = { 0 };
 
 	if (gathering->pid == seen->pid)
@@ -77,8 +82,7 @@ static void list_fds(struct gathering *gathering, const struct evidence_event *s
 	forget_fds(gathering);
 	gathering->pid = seen->pid;
 	do
-		ask_holdings_part(engine, thread_at(engine, seen->thread), 0, &at, add_fd,
-				  gathering);
+		ask_holdings_part(engine, &thread, 0, &at, add_fd, gathering);
 	while (has_more(&at) && now_ns() < gathering->give_up);
 }
 
@@ -87,9 +91,9 @@ static bool find_peer(const struct gathering *gathering, const struct open_fd *h
 {
 	struct engine *engine = gathering->core->engine;
 	pid_t pid = socket_peer((pid_t)held->pid, &held->socket, gathering->give_up);
-	const struct proc *known = proc_find(engine, pid);
+	struct proc known = proc_by_pid(engine, pid);
 
-	if (!pid || pid == getpid() || (known && proc_is_member(engine, known, gathering->account)))
+	if (!pid || pid == getpid() || proc_is_member(engine, &known, gathering->account))
 		return false;
 
 	auto_close int dir = procfs_open(pid);

@@ -117,9 +117,10 @@ static void add_task(struct holdings *holdings, const struct proc *proc, struct 
 
 void holdings_add_thread(struct holdings *holdings, const struct thread *thread)
 {
-	add_task(holdings, proc_of(holdings->core->engine, thread),
-		 (struct resource){ RESOURCE_THREAD, .number = thread->tid }, &thread->origin,
-		 true);
+	struct proc proc = thread_proc(holdings->core->engine, thread);
+
+	add_task(holdings, &proc, (struct resource){ RESOURCE_THREAD, .number = thread->tid },
+		 &thread->origin, true);
 }
 
 void holdings_add_proc(struct holdings *holdings, const struct proc *proc, bool zombie)

@@ -119,8 +119,8 @@ static uint64_t count_stop(struct job *job, uint64_t stopped_ns, uint64_t period
 	if (job->setup.signals_all)
 		return stopped_ns;
 	job->idle.partly_stopped =
-		stopped_ns && !(!strcmp(job->setup.kind, "sidecar") ? is_stopped(job, 0, true)
-								    : is_stopped_as_a_whole(job));
+		stopped_ns && !(job->setup.kind == JOB_SIDECAR ? is_stopped(job, 0, true)
+							       : is_stopped_as_a_whole(job));
 	/* We may have been stopped too, and have woken before the rest. */
 	return was_partly && job->idle.partly_stopped ? MIN(stopped_ns, 2 * period_ns) : 0;
 }

@@ -118,6 +118,16 @@ static void step(evutil_socket_t fd, short what, void *context)
 		timer_set_at(job->step, due);
 }
 
+const char *job_kind_name(enum job_kind kind)
+{
+	static const char *const names[] = {
+		[JOB_RUN] = "run",	   [JOB_ATTACH] = "attach",   [JOB_SPAN] = "span",
+		[JOB_SIDECAR] = "sidecar", [JOB_CEILING] = "ceiling",
+	};
+
+	return names[kind];
+}
+
 static uint32_t flags_for(const struct core *core, const struct job_setup *setup)
 {
 	const struct options *options = setup->options;
@@ -127,8 +137,7 @@ static uint32_t flags_for(const struct core *core, const struct job_setup *setup
 		flags |= ACCOUNT_FDS;
 	if (options->leaks)
 		flags |= ACCOUNT_ORIGINS | ACCOUNT_STACKS;
-	if (options_kill(options) &&
-	    (setup->style == JOB_LIGHT || strcmp(setup->kind, "attach") != 0))
+	if (options_kill(options) && (setup->style == JOB_LIGHT || setup->kind != JOB_ATTACH))
 		flags |= ACCOUNT_KILL_ON_OVERFLOW;
 	if (setup->style == JOB_LIGHT)
 		return flags;
@@ -168,8 +177,8 @@ int job_start(struct core *core, const struct job_setup *setup, struct job **res
 	job->step = must(evtimer_new(core->base, step, job));
 	job->started = books.now - books.wall_ns;
 	job->command_exit = -1;
-	job->report =
-		report_new(setup->kind, setup->name, is_light(job) ? PARTS_LIGHT : PARTS_WHOLE);
+	job->report = report_new(job_kind_name(setup->kind), setup->name,
+				 is_light(job) ? PARTS_LIGHT : PARTS_WHOLE);
 	job->report->started_unix_ns = clock_ns(CLOCK_REALTIME);
 	job->setup.name = job->report->name;
 	if (!is_light(job) && setup->options->leaks)

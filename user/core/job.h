@@ -7,6 +7,17 @@
 
 #include "core/core.h"
 
+enum job_kind {
+	JOB_RUN,
+	JOB_ATTACH,
+	JOB_SPAN,
+	JOB_SIDECAR,
+	JOB_CEILING, /* the operator's budgets, above a job that a client of the agent asked for */
+};
+
+/* As in the report. */
+const char *job_kind_name(enum job_kind kind);
+
 enum job_style {
 	JOB_WHOLE,
 	/* No timeline, process rows or leaks at exit, and nothing read from /proc: for a span. */
@@ -14,7 +25,8 @@ enum job_style {
 };
 
 struct job_setup {
-	const char *kind, *name;       /* as in the report; `kind` must be static */
+	enum job_kind kind;
+	const char *name;
 	const struct options *options; /* must outlive the job */
 	enum job_style style;
 	struct job *parent; /* or NULL. If it is freed first, its own takes its place */
@@ -22,7 +34,6 @@ struct job_setup {
 	uid_t owner;
 	bool confined;	  /* its owner is in a container, so nothing outside the job is named */
 	bool signals_all; /* its budgets are the operator's, and reach other users' processes too */
-	bool limits_growth; /* job_limit_growth() will be called */
 	/*
 	 * Called once, from the event loop, and may free the job: when its command has ended and
 	 * the leftovers are dealt with; when a budget has killed all members; or, for one with no

@@ -12,16 +12,11 @@
 void kill_begin(struct job *job, uint32_t slot)
 {
 	const struct options *options = job->setup.options;
-	struct account *account = account_at(job->core->engine, slot);
-	uint64_t now = now_ns();
 
 	if (job->killing.account == slot || job->killing.account == job->account)
 		return;
-	if (!account->kill_at) {
-		account->first_signal = options->grace_ns ? options->signal : SIGKILL;
-		account->signalled_from = now;
-		__atomic_store_n(&account->kill_at, now + options->grace_ns, __ATOMIC_RELEASE);
-	}
+	account_begin_kill(job->core->engine, slot, options->grace_ns ? options->signal : SIGKILL,
+			   options->grace_ns);
 	job->killing =
 		(struct killing){ .account = slot, .fewest = UINT_MAX, .pause_ns = PAUSE_LEAST };
 	kill_step(job);
@@ -61,9 +56,9 @@ static void report_survivors(struct job *job, const struct sweep *sweep)
 			"%u of the job's processes survived, because they are another user's",
 			sweep->others);
 	vec_foreach(leftover, &job->report->leftovers) {
-		const struct proc *proc = proc_find(job->core->engine, (pid_t)leftover->name.pid);
+		struct proc proc = proc_by_pid(job->core->engine, (pid_t)leftover->name.pid);
 
-		if (proc && proc_is_member(job->core->engine, proc, job->tree))
+		if (proc_is_member(job->core->engine, &proc, job->tree))
 			leftover->text = "kept";
 	}
 	job->killing.gave_up = sweep->signalled || sweep->refused;
@@ -73,16 +68,16 @@ uint64_t kill_step(struct job *job)
 {
 	struct killing *killing = &job->killing;
 	struct engine *engine = job->core->engine;
-	const struct account *account = account_at(engine, killing->account);
+	struct account_status status = account_status(engine, killing->account);
 
 	if (killing->over)
 		return NEVER;
 
 	struct books before = account_books(engine, killing->account);
-	uint64_t now = before.now, kill_at = account->kill_at;
+	uint64_t now = before.now, kill_at = status.kill_at;
 	bool in_grace = now < kill_at;
-	struct sweep sweep = members_signal(engine, killing->account,
-					    in_grace ? (int)account->first_signal : SIGKILL);
+	struct sweep sweep =
+		members_signal(engine, killing->account, in_grace ? status.first_signal : SIGKILL);
 	struct books after = account_books(engine, killing->account);
 	unsigned left = sweep.signalled;
 

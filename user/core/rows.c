@@ -42,36 +42,21 @@ void rows_add_finished(struct rows *rows, const struct proc *proc)
 	account_set_list_floor(rows->engine, rows->account, rows->list.items[ROWS_MAX - 1].cpu_ns);
 }
 
-/* Copies of the unfinished members, by their slots, with their threads' sums added in. */
+/* The unfinished members, with their threads' sums added in. */
 static void add_unfinished(struct rows *rows, struct rows *all)
 {
-	struct engine *engine = rows->engine;
-	VEC(size_t) places = { 0 }; /* in `all`, plus one */
-
-	for_each_thread(thread, engine) {
-		const struct proc *proc = proc_of(engine, thread);
-		const struct fd_table *table = table_of(engine, thread);
-		uint32_t slot = thread->proc;
-
-		if (proc->flags & PROC_FINISHED ||
-		    !account_within(engine, proc->account, rows->account))
+	for_each_proc_in(proc, rows->engine, rows->account) {
+		if (proc->flags & PROC_FINISHED)
 			continue;
-		while (places.count <= slot)
-			(void)vec_push(&places);
-		if (!places.items[slot]) {
-			*vec_push(&all->list) = *proc;
-			places.items[slot] = all->list.count;
+		for_each_thread_of(thread, rows->engine, proc) {
+			if (thread->flags & THREAD_FINISHED)
+				continue;
+			proc->cpu_ns += thread->runtime - thread->runtime_before;
+			proc->wait_ns += thread->wait_ns;
+			proc->fds_peak = MAX(proc->fds_peak, thread_fds(rows->engine, thread).peak);
 		}
-
-		struct proc *row = &all->list.items[places.items[slot] - 1];
-
-		if (thread->flags & THREAD_FINISHED)
-			continue;
-		row->cpu_ns += thread->runtime - thread->runtime_before;
-		row->wait_ns += thread->wait_ns;
-		row->fds_peak = MAX(row->fds_peak, table ? table->peak : 0);
+		*vec_push(&all->list) = *proc;
 	}
-	vec_free(&places);
 }
 
 /* One that finishes meanwhile is found twice. */

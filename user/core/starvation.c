@@ -59,7 +59,7 @@ static void name_culprits(struct starvation *waits, struct engine *engine,
 struct starvation *starvation_report(struct engine *engine, uint32_t slot, uint64_t wait_ns,
 				     uid_t viewer, int64_t steal_ns)
 {
-	const struct account *account = account_at(engine, slot);
+	const struct account copy = account_copy(engine, slot), *account = &copy;
 	struct starvation *waits = must(calloc(1, sizeof(*waits)));
 	int end = WAIT_BUCKETS;
 

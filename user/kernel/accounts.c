@@ -12,11 +12,6 @@
 
 #define READ_TRIES 100000
 
-struct account *account_at(struct engine *engine, uint32_t slot)
-{
-	return &engine->accounts[slot];
-}
-
 struct account account_copy(const struct engine *engine, uint32_t slot)
 {
 	return engine->accounts[slot];

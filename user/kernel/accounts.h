@@ -27,8 +27,6 @@ int account_open(struct engine *engine, const struct account_setup *setup);
 /* Whoever is still in it passes to its parent. Accounts below it stay open. */
 void account_close(struct engine *engine, uint32_t slot);
 
-/* The live record, for setting limits and reading the breach. */
-struct account *account_at(struct engine *engine, uint32_t slot);
 bool account_within(const struct engine *engine, uint32_t slot, uint32_t ancestor);
 
 /*

@@ -99,12 +99,13 @@ static void learn_file(struct catalog *catalog, const struct file_event *event)
 	if (name->file && name->file->fd >= 0)
 		return;
 
-	const struct proc *proc = proc_find(catalog->engine, (pid_t)event->pid);
+	struct proc proc = proc_by_pid(catalog->engine, (pid_t)event->pid);
 
 	mapped_file_put(name->file);
-	name->file = mapped_file_new(event, proc ? proc->uid : ANY_OWNER, must(strdup(name->path)),
-				     names_join(names->bytes + event->path_length,
-						names->length - event->path_length, false));
+	name->file =
+		mapped_file_new(event, proc.serial ? proc.uid : ANY_OWNER, must(strdup(name->path)),
+				names_join(names->bytes + event->path_length,
+					   names->length - event->path_length, false));
 }
 
 static struct known_stack *stack_add(struct catalog *catalog, const struct stack_event *event)

@@ -64,9 +64,8 @@ void members_tick(struct engine *engine, uint32_t account)
 
 	uint64_t overdue = now_ns() - TICK_OVERDUE;
 
-	for_each_thread(thread, engine) {
-		if (thread->state != STATE_RUNNING || thread->since > overdue ||
-		    !account_within(engine, thread->account, account))
+	for_each_thread_in(thread, engine, account) {
+		if (thread->state != STATE_RUNNING || thread->since > overdue)
 			continue;
 
 		LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU,

@@ -1,6 +1,11 @@
 /* What the files of this folder share. */
 #pragma once
 
+/* Only here can the kernel's live records be reached; everyone else gets copies and setters. */
+#ifndef BURSAR_KERNEL_FOLDER
+#error "kernel/internal.h is only for the files of user/kernel"
+#endif
+
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 

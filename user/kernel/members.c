@@ -65,7 +65,7 @@ static uint32_t thread_slot_after(const struct engine *engine, uint32_t slot, ui
 
 	for (uint32_t last = pool_used(engine, POOL_THREADS); ++slot <= last;) {
 		if (proc && !(blocks[BLOCK_WORD(slot)] & BLOCK_BIT(slot)))
-			slot |= BLOCK_SLOTS - 1;
+			slot |= (blocks[BLOCK_WORD(slot)] ? BLOCK_SLOTS : 64 * BLOCK_SLOTS) - 1;
 		else if (engine->threads[slot].task &&
 			 (!proc || engine->threads[slot].proc == proc))
 			return slot;
@@ -149,63 +149,9 @@ void thread_move(struct engine *engine, const struct thread *thread, uint32_t ac
 		__atomic_store_n(&engine->threads[thread->slot].account, account, __ATOMIC_SEQ_CST);
 }
 
-struct thread *thread_next(struct engine *engine, struct thread *previous)
-{
-	struct thread *last = engine->threads + pool_used(engine, POOL_THREADS);
-
-	for (struct thread *at = (previous ?: engine->threads) + 1; at <= last; at++)
-		if (at->task)
-			return at;
-	return NULL;
-}
-
-struct proc *proc_next(struct engine *engine, struct proc *previous)
-{
-	struct proc *last = engine->procs + pool_used(engine, POOL_PROCS);
-
-	for (struct proc *at = (previous ?: engine->procs) + 1; at <= last; at++)
-		if (at->leader)
-			return at;
-	return NULL;
-}
-
-struct thread *thread_at(struct engine *engine, uint32_t slot)
-{
-	return &engine->threads[slot];
-}
-
-struct proc *proc_of(struct engine *engine, const struct thread *thread)
-{
-	return &engine->procs[thread->proc];
-}
-
-const struct fd_table *table_of(struct engine *engine, const struct thread *thread)
-{
-	uint32_t slot = thread->table;
-
-	return slot ? &engine->tables[slot] : NULL;
-}
-
 bool proc_is_member(const struct engine *engine, const struct proc *proc, uint32_t account)
 {
 	return proc_is_alive(proc) && account_within(engine, proc->account, account);
-}
-
-struct proc *proc_find(struct engine *engine, pid_t pid)
-{
-	for_each_proc(proc, engine)
-		if (pid > 0 && proc->pid == (uint32_t)pid && !(proc->flags & PROC_ENDED))
-			return proc;
-	return NULL;
-}
-
-struct thread *thread_find(struct engine *engine, const struct proc *proc, pid_t inner_tid)
-{
-	for_each_thread(thread, engine)
-		if (proc_of(engine, thread) == proc && thread_is_alive(thread) &&
-		    (!inner_tid || thread->inner_tid == (uint32_t)inner_tid))
-			return thread;
-	return NULL;
 }
 
 int members_adopt(struct engine *engine, uint32_t account, enum adopt_scope scope, pid_t pid,

@@ -40,21 +40,6 @@ static inline bool proc_is_alive(const struct proc *proc)
 	return proc->leader && !(proc->flags & PROC_ENDED);
 }
 
-/* Each gives the record in use that follows `previous`, or for NULL the first. */
-struct thread *thread_next(struct engine *engine, struct thread *previous);
-struct proc *proc_next(struct engine *engine, struct proc *previous);
-
-#define for_each_thread(name, engine)                               \
-	for (struct thread *name = thread_next(engine, NULL); name; \
-	     (name) = thread_next(engine, name))
-#define for_each_proc(name, engine) \
-	for (struct proc *name = proc_next(engine, NULL); name; (name) = proc_next(engine, name))
-
-struct thread *thread_at(struct engine *engine, uint32_t slot);
-struct proc *proc_of(struct engine *engine, const struct thread *thread);
-/* NULL if its fds are not followed. */
-const struct fd_table *table_of(struct engine *engine, const struct thread *thread);
-
 static inline bool thread_is_alive(const struct thread *thread)
 {
 	return thread->task && !(thread->flags & THREAD_LEFT);
@@ -62,11 +47,6 @@ static inline bool thread_is_alive(const struct thread *thread)
 
 /* Alive, and in that account or below it. */
 bool proc_is_member(const struct engine *engine, const struct proc *proc, uint32_t account);
-
-/* The live process with that PID, or NULL. */
-struct proc *proc_find(struct engine *engine, pid_t pid);
-/* Its live thread with that id in its own PID namespace, or for 0 any; or NULL. */
-struct thread *thread_find(struct engine *engine, const struct proc *proc, pid_t inner_tid);
 
 /*
  * Takes running tasks into an account (enum adopt_flag), until a pass finds no more. A member of

@@ -92,7 +92,7 @@ static uint32_t ask_part(struct engine *engine, enum operation operation,
 
 	*resume = *at;
 
-	uint32_t epoch = ask(engine, proc_of(engine, thread)->account, operation, thread->slot,
+	uint32_t epoch = ask(engine, thread_proc(engine, thread).account, operation, thread->slot,
 			     operand, listener, context);
 
 	*at = resume->address > at->address || resume->fd > at->fd ? *resume : (struct resume){ 0 };

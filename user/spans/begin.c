@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "core/operator.h"
+#include "kernel/enforcement.h"
 #include "spans/internal.h"
 
 #define NAME_BYTES_MAX 4000
@@ -15,11 +16,9 @@
 /* In the agent. These need no account, but each is kept until the last of its overlap has ended. */
 #define OVERLAPPING_OF_USER_MAX 40000
 
-static const char span_kind[] = "span";
-
 struct span *span_of(const struct job *job)
 {
-	return job && job_setup_of(job)->kind == span_kind ? job_setup_of(job)->context : NULL;
+	return job && job_setup_of(job)->kind == JOB_SPAN ? job_setup_of(job)->context : NULL;
 }
 
 /* A watch can sit between a span and the job or span around it. */
@@ -34,21 +33,13 @@ struct job *spans_job_above(struct job *job)
 	return span_of(job) ? span_of(job)->host->job : job;
 }
 
-struct proc *span_proc(const struct span *span)
-{
-	struct proc *proc = span->proc;
-
-	return proc->serial == span->proc_serial && !(proc->flags & PROC_ENDED) ? proc : NULL;
-}
-
-struct thread *span_thread(const struct span *span)
+struct thread span_thread(const struct span *span)
 {
 	struct engine *engine = span->host->core->engine;
-	const struct proc *proc = span_proc(span);
-	struct thread *own =
-		proc && span->reach == REACH_THREAD ? thread_find(engine, proc, span->task) : NULL;
+	pid_t own = span->reach == REACH_THREAD ? span->task : 0;
+	struct thread thread = thread_by_tid(engine, &span->proc, own);
 
-	return own || !proc ? own : thread_find(engine, proc, 0);
+	return thread.task ? thread : thread_by_tid(engine, &span->proc, 0);
 }
 
 void span_detach(struct span *span)
@@ -191,7 +182,7 @@ static int check_room(const struct span *span)
 
 	TAILQ_FOREACH(other, &span->host->open, link) {
 		in_job += other->job != NULL;
-		in_process += other->job && span_proc(other) == span->proc;
+		in_process += other->job && other->proc.serial == span->proc.serial;
 	}
 	if (in_process >= OPEN_IN_PROCESS_MAX)
 		return fail(ENOSPC, "a process can have at most %d spans open",
@@ -222,17 +213,18 @@ static void on_child_done(void *context, struct job *job)
 	span_job_done(span, job);
 }
 
-void spans_give_up_threads(struct spans *spans, const struct proc *proc)
+void spans_give_up_threads(struct spans *spans, pid_t pid)
 {
 	struct core *core = spans->core;
+	struct proc proc = proc_by_pid(core->engine, pid);
 	struct span *span;
 
-	for_each_thread(thread, core->engine)
-		if (proc_of(core->engine, thread) == proc && thread->account != proc->account)
-			job_take_thread(job_of(core, proc->account), thread);
+	for_each_thread_of(thread, core->engine, &proc)
+		if (thread->account != proc.account)
+			job_take_thread(job_of(core, proc.account), thread);
 	vec_foreach(host, &spans->hosts)
 		TAILQ_FOREACH(span, &(*host)->open, link)
-			if (proc && span->reach != REACH_CHILD && span_proc(span) == proc)
+			if (span->reach != REACH_CHILD && span->proc.serial == proc.serial)
 				span_note(span, true,
 					  "one of the agent's watches adopted this process while "
 					  "the span was open");
@@ -241,7 +233,7 @@ void spans_give_up_threads(struct spans *spans, const struct proc *proc)
 static int start_job(struct span *span, struct job *parent)
 {
 	const struct job_setup setup = {
-		.kind = span_kind,
+		.kind = JOB_SPAN,
 		.name = span->options.name,
 		.options = &span->options,
 		.style = span->reach == REACH_CHILD ? JOB_WHOLE : JOB_LIGHT,
@@ -260,29 +252,28 @@ static int start_job(struct span *span, struct job *parent)
 	if (error)
 		return error;
 	span->account = job_account(span->job);
-	if (span->growth_bytes)
-		job_limit_growth(span->job, span->proc, span->growth_bytes);
-	return 0;
+	return span->growth_bytes ? job_limit_growth(span->job, &span->proc, span->growth_bytes)
+				  : 0;
 }
 
 static int open_for_thread(struct span *span)
 {
 	struct core *core = span->host->core;
-	struct thread *thread = thread_find(core->engine, span->proc, span->task);
+	struct thread thread = thread_by_tid(core->engine, &span->proc, span->task);
 	struct span *other;
 
-	if (!thread)
+	if (!thread.task)
 		return fail(ESRCH, "this process has no thread %d", span->task);
 
-	int error = start_job(span, job_of(core, thread->account)) ?: span_take_baseline(span);
+	int error = start_job(span, job_of(core, thread.account)) ?: span_take_baseline(span);
 
 	if (error)
 		return error;
 	TAILQ_FOREACH(other, &span->host->open, link)
-		if (other->reach == REACH_THREAD && span_proc(other) == span->proc &&
+		if (other->reach == REACH_THREAD && other->proc.serial == span->proc.serial &&
 		    !account_within(core->engine, span->account, other->account))
 			other->baseline.ran_beside_others = span->baseline.ran_beside_others = true;
-	job_take_thread(span->job, thread);
+	job_take_thread(span->job, &thread);
 	return 0;
 }
 
@@ -309,7 +300,7 @@ static int find_outer(struct span *span, const char *inside)
 
 	wire_integer(inside, &id);
 	TAILQ_FOREACH(other, &span->host->open, link) {
-		if (span_proc(other) != span->proc)
+		if (other->proc.serial != span->proc.serial)
 			continue;
 		if (other->reach == REACH_THREAD)
 			return fail(EBUSY,
@@ -327,12 +318,16 @@ static int find_outer(struct span *span, const char *inside)
 static int open_for_process(struct span *span, const char *inside)
 {
 	struct core *core = span->host->core;
-	int error = check_overlaps(span->host->spans, span->owner) ?: find_outer(span, inside) ?: overlap_join(span);
+	struct memory_use use = { 0 };
+	int error = span->growth_bytes ? proc_read_memory(core->engine, &span->proc, &use) : 0;
+
+	span->baseline.resident_bytes = use.resident;
+	error = error ?: check_overlaps(span->host->spans, span->owner) ?: find_outer(span, inside) ?: overlap_join(span);
 
 	if (error || span->overlap)
 		return error;
 
-	struct job *parent = job_of(core, span->proc->account);
+	struct job *parent = job_of(core, span->proc.account);
 
 	/* The outer span has lost its threads if a watch has adopted the process since. */
 	if (span->parent &&
@@ -341,14 +336,13 @@ static int open_for_process(struct span *span, const char *inside)
 
 	error = start_job(span, parent) ?: span_take_baseline(span);
 
-	uint32_t from = account_at(core->engine, span->account)->parent;
+	uint32_t from = account_status(core->engine, span->account).parent;
 
 	/* One that has yet to be taken may be starting another. */
 	for (int pass = 0, taken = 1; !error && taken && pass < 8; pass++) {
 		taken = 0;
-		for_each_thread(thread, core->engine) {
-			if (proc_of(core->engine, thread) == span->proc &&
-			    thread->account == from) {
+		for_each_thread_of(thread, core->engine, &span->proc) {
+			if (thread->account == from) {
 				job_take_thread(span->job, thread);
 				taken++;
 			}
@@ -357,40 +351,39 @@ static int open_for_process(struct span *span, const char *inside)
 	return error;
 }
 
-static struct thread *find_child(const struct span *span)
+static struct thread find_child(const struct span *span)
 {
 	struct engine *engine = span->host->core->engine;
 
-	for_each_thread(thread, engine) {
-		const struct proc *proc = proc_of(engine, thread);
-
-		if (thread_is_alive(thread) && thread->task == proc->leader &&
-		    proc->ppid == (uint32_t)span->pid &&
-		    proc->origin.time >= span->proc->origin.time &&
-		    (thread->inner_tid == (uint32_t)span->task ||
-		     (thread->inner_tid == 1 && proc->pid == (uint32_t)span->task)))
-			return thread;
+	for_each_proc_in(proc, engine, 0) {
+		if (proc->ppid != (uint32_t)span->pid || proc->origin.time < span->proc.origin.time)
+			continue;
+		for_each_thread_of(thread, engine, proc)
+			if (thread_is_alive(thread) && thread->task == proc->leader &&
+			    (thread->inner_tid == (uint32_t)span->task ||
+			     (thread->inner_tid == 1 && proc->pid == (uint32_t)span->task)))
+				return *thread;
 	}
-	return NULL;
+	return (struct thread){ 0 };
 }
 
 static int open_for_child(struct span *span)
 {
 	struct core *core = span->host->core;
-	struct thread *thread = find_child(span);
+	struct thread thread = find_child(span);
 
-	if (!thread)
+	if (!thread.task)
 		return fail(ESRCH, "this process has no child %d", span->task);
-	span->pid = (pid_t)proc_of(core->engine, thread)->pid;
+	span->pid = (pid_t)thread_proc(core->engine, &thread).pid;
 
-	int error = start_job(span, job_of(core, thread->account));
+	int error = start_job(span, job_of(core, thread.account));
 
 	if (error == -ENOTSUP && span->options.leaks & LEAK_MAPS)
 		return fail(ENOTSUP, "to see mappings at a command's exit, the run itself needs "
 				     "--leaks=maps");
 	/* Its ledger keeps no origins until someone asks for them. */
 	if (!error && span->options.leaks & LEAK_FDS)
-		ask_baseline(core->engine, thread, false, NULL, NULL);
+		ask_baseline(core->engine, &thread, false, NULL, NULL);
 	return error ?: job_take_command(span->job, span->pid);
 }
 
@@ -423,9 +416,7 @@ int verb_begin(void *spans, struct client *client, const struct wire_message *re
 	span->reach = REACH_PROCESS;
 	span->owner = caller.owner;
 	span->proc = caller.proc;
-	span->proc_serial = caller.proc->serial;
-	span->pid = (pid_t)caller.proc->pid;
-	span->baseline.rss_pages = caller.proc->rss_pages;
+	span->pid = (pid_t)caller.proc.pid;
 	options_init(&span->options, FOR_SPAN);
 	error = read_request(span, request) ?: open_span(span, request);
 	if (error) {

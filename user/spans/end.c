@@ -28,9 +28,9 @@ static void await_switch(const struct span *span)
 	struct engine *engine = span->host->core->engine;
 	uint64_t give_up = now_ns() + SWITCH_WAIT_MOST;
 
-	for_each_thread(thread, engine)
-		while (thread->booked == span->account && proc_of(engine, thread) == span->proc &&
-		       *(volatile __u32 *)&thread->state == STATE_RUNNING && now_ns() < give_up)
+	for_each_thread_of(thread, engine, &span->proc)
+		while (thread->booked == span->account && now_ns() < give_up &&
+		       thread_by_slot(engine, thread->slot).state == STATE_RUNNING)
 			cpu_relax();
 }
 

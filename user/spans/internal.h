@@ -34,7 +34,7 @@ struct spans {
 
 struct caller {
 	struct host *host;
-	struct proc *proc;
+	struct proc proc;
 	uid_t owner;
 };
 
@@ -60,7 +60,7 @@ struct span_baseline {
 	VEC(struct pause) pauses;
 	bool ran_beside_others; /* another thread's span was open beside it */
 	uint64_t lost;
-	int64_t rss_pages;
+	int64_t resident_bytes; /* only with max-growth */
 	struct gauges gauges;
 };
 
@@ -104,8 +104,7 @@ struct span {
 	uint64_t growth_bytes;
 	uid_t owner;
 
-	struct proc *proc; /* the caller, for as long as its serial is this one */
-	uint32_t proc_serial;
+	struct proc proc; /* the caller, as it was when the span began */
 	pid_t pid;
 	pid_t task; /* the thread or the child, as the caller numbers it */
 
@@ -135,10 +134,8 @@ struct span {
 verb_fn verb_begin;
 /* The span whose job this is, or NULL. */
 struct span *span_of(const struct job *job);
-/* The caller, or NULL if it has ended. */
-struct proc *span_proc(const struct span *span);
-/* Its own thread if that lives, else any of the caller's; or NULL. */
-struct thread *span_thread(const struct span *span);
+/* Its own thread if that lives, else any of the caller's; or none. */
+struct thread span_thread(const struct span *span);
 /* Takes it off the list of open spans, and away from its client. */
 void span_detach(struct span *span);
 void span_free(struct span *span);

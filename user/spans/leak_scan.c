@@ -14,11 +14,14 @@ static struct engine *engine_of(const struct span *span)
 /* The kernel posts these to the process's account, and tasks to their maker's. */
 static uint64_t losses(const struct span *span)
 {
-	const __u32 *of_process = account_at(engine_of(span), span->proc->account)->lost;
-	const __u32 *own = account_at(engine_of(span), span->account)->lost;
+	struct engine *engine = engine_of(span);
+	struct account_status process =
+		account_status(engine, proc_latest(engine, &span->proc).account);
+	struct account_status own = account_status(engine, span->account);
 
-	return (uint64_t)of_process[LOST_FDS] + of_process[LOST_LEAKS] + of_process[LOST_SKIPPED] +
-	       of_process[LOST_ANSWERS] + own[LOST_TASKS] + own[LOST_ANSWERS];
+	return (uint64_t)process.lost[LOST_FDS] + process.lost[LOST_LEAKS] +
+	       process.lost[LOST_SKIPPED] + process.lost[LOST_ANSWERS] + own.lost[LOST_TASKS] +
+	       own.lost[LOST_ANSWERS];
 }
 
 static int by_serial(const void *a, const void *b)
@@ -31,7 +34,7 @@ static bool is_inner(const struct span *span)
 	const struct span *other;
 
 	TAILQ_FOREACH(other, &span->host->open, link)
-		if (other->baseline.epoch && span_proc(other) == span->proc)
+		if (other->baseline.epoch && other->proc.serial == span->proc.serial)
 			return true;
 	return false;
 }
@@ -39,18 +42,18 @@ static bool is_inner(const struct span *span)
 int span_take_baseline(struct span *span)
 {
 	struct span_baseline *baseline = &span->baseline;
-	const struct thread *thread = span_thread(span);
+	struct thread thread = span_thread(span);
 
 	baseline->at = now_ns();
 	baseline->lost = losses(span);
-	*vec_push(&baseline->serials) = account_at(engine_of(span), span->account)->serial;
+	*vec_push(&baseline->serials) = account_status(engine_of(span), span->account).serial;
 	/* A process-wide one may come to stand for others that check more. */
 	if (!engine_fd_source(engine_of(span)) ||
 	    (span->reach == REACH_THREAD && !(span->options.leaks & (LEAK_FDS | LEAK_MAPS))))
 		return 0;
-	baseline->epoch = thread ? ask_baseline(engine_of(span), thread, is_inner(span),
-						held_note_mapping, &baseline->mappings)
-				 : 0;
+	baseline->epoch = thread.task ? ask_baseline(engine_of(span), &thread, is_inner(span),
+						     held_note_mapping, &baseline->mappings)
+				      : 0;
 	mapping_baseline_close(&baseline->mappings, baseline->at);
 	if (baseline->epoch)
 		return 0;
@@ -69,9 +72,11 @@ void span_free_baseline(struct span_baseline *baseline)
 
 static uint32_t next_epoch(struct span *span)
 {
-	const struct thread *thread = overlap_head(span)->baseline.epoch ? span_thread(span) : NULL;
+	struct thread thread = span_thread(span);
 
-	return thread ? ask_baseline(engine_of(span), thread, true, NULL, NULL) : 0;
+	return overlap_head(span)->baseline.epoch && thread.task
+		       ? ask_baseline(engine_of(span), &thread, true, NULL, NULL)
+		       : 0;
 }
 
 static struct pause *open_pause(struct span *span)
@@ -110,11 +115,11 @@ static void release_born_since(struct span *span, uint64_t since)
 	uint32_t account = overlap_head(span)->account;
 	struct job *parent = job_setup_of(overlap_head(span)->job)->parent;
 
-	for_each_proc(proc, engine)
+	for_each_proc_in(proc, engine, account)
 		if (proc->account == account && proc->origin.time >= since)
 			members_adopt(engine, account, ADOPT_PROCESS, (pid_t)proc->pid,
 				      ADOPT_RELEASE);
-	for_each_thread(thread, engine)
+	for_each_thread_in(thread, engine, account)
 		if (thread->account == account && thread->origin.time >= since)
 			job_take_thread(parent, thread);
 }
@@ -157,8 +162,8 @@ static bool made_in_pause(const struct span_baseline *baseline, const struct hel
 
 static bool is_above(const struct span *span, uint32_t serial)
 {
-	for (uint32_t at = span->account; (at = account_at(engine_of(span), at)->parent);)
-		if (account_at(engine_of(span), at)->serial == serial)
+	for (uint32_t at = span->account; (at = account_status(engine_of(span), at).parent);)
+		if (account_status(engine_of(span), at).serial == serial)
 			return true;
 	return false;
 }
@@ -201,13 +206,13 @@ static void add_if_new(void *context, const struct event_head *head)
 static bool find_held(struct scan_state *state)
 {
 	struct span *span = state->span, *other;
-	const struct thread *thread = span_thread(span);
+	struct thread thread = span_thread(span);
 
 	TAILQ_FOREACH(other, &span->host->open, link)
 		if (other->job && account_within(engine_of(span), other->account, span->account))
 			vec_sort(&other->baseline.serials, by_serial);
-	return thread && ask_holdings_part(engine_of(span), thread, span->baseline.epoch,
-					   &state->at, add_if_new, state);
+	return thread.task && ask_holdings_part(engine_of(span), &thread, span->baseline.epoch,
+						&state->at, add_if_new, state);
 }
 
 static void find_threads(struct scan_state *state)
@@ -215,9 +220,8 @@ static void find_threads(struct scan_state *state)
 	const struct span *span = state->span;
 	struct engine *engine = engine_of(span);
 
-	for_each_thread(thread, engine)
-		if (proc_of(engine, thread) == span->proc && thread_is_alive(thread) &&
-		    thread->origin.time >= span->baseline.at &&
+	for_each_thread_of(thread, engine, &span->proc)
+		if (thread_is_alive(thread) && thread->origin.time >= span->baseline.at &&
 		    !(thread->flags & THREAD_KERNEL_MADE) &&
 		    account_within(engine, thread->account, span->account))
 			holdings_add_thread(&state->own, thread);
@@ -230,11 +234,9 @@ static bool find_children(struct scan_state *state)
 	struct engine *engine = engine_of(span);
 	bool any_ended = false, in_flux = false;
 
-	for_each_proc(proc, engine) {
+	for_each_proc_in(proc, engine, span->account) {
 		uint32_t flags = proc->flags;
 
-		if (!account_within(engine, proc->account, span->account))
-			continue;
 		if (!(flags & PROC_ENDED))
 			holdings_add_proc(&state->own, proc, false);
 		any_ended |= flags & PROC_ENDED;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "kernel/enforcement.h"
 #include "spans/internal.h"
 
 #define MEMBERS_MAX 20000
@@ -17,7 +18,7 @@ struct span *overlap_head(struct span *span)
 
 static bool overlaps(const struct span *other, const struct span *span)
 {
-	if (other->reach != REACH_PROCESS || span_proc(other) != span->proc)
+	if (other->reach != REACH_PROCESS || other->proc.serial != span->proc.serial)
 		return false;
 	for (const struct span *outer = span->parent; outer; outer = outer->parent)
 		if (outer == other)
@@ -72,6 +73,15 @@ int overlap_join(struct span *span)
 	return 0;
 }
 
+static int64_t growth_of(const struct span *span)
+{
+	struct memory_use use;
+
+	if (!span->growth_bytes || proc_read_memory(span->host->core->engine, &span->proc, &use))
+		return 0;
+	return use.resident - span->baseline.resident_bytes;
+}
+
 void overlap_judge_budgets(struct span *span)
 {
 	const struct books *books = &span->books;
@@ -83,8 +93,7 @@ void overlap_judge_budgets(struct span *span)
 		[BUDGET_WALL] = (double)books->wall_ns,
 		[BUDGET_DEADLINE] = (double)books->wall_ns,
 		[BUDGET_PROCS] = (double)books->levels[LEVEL_PROCS].peak,
-		[BUDGET_RSS] = (double)(span->proc->rss_pages - span->baseline.rss_pages) *
-			       getpagesize() / scale,
+		[BUDGET_RSS] = (double)growth_of(span) / scale,
 	};
 
 	for (int budget = BUDGET_CPU; budget < BUDGET_COUNT; budget++) {

@@ -7,35 +7,39 @@
 #include "base/clock.h"
 #include "spans/internal.h"
 
-static uint64_t wait_so_far(const volatile struct thread *thread, uint64_t now)
+static uint64_t wait_so_far(const struct thread *thread, uint64_t now)
 {
 	uint64_t total = thread->wait_ns, since = thread->since;
 
 	return thread->state == STATE_WAITING && now > since ? total + now - since : total;
 }
 
+/* How long the thread has waited since the last update. */
+static uint64_t note_wait(struct settle_credit *credit, const struct thread *thread, uint64_t now)
+{
+	while (credit->by_thread.count <= thread->slot)
+		vec_push(&credit->by_thread);
+
+	uint64_t total = wait_so_far(thread, now), *seen = &credit->by_thread.items[thread->slot];
+	uint64_t before = thread->origin.time > credit->at ? 0 : MIN(total, *seen);
+
+	*seen = total;
+	return total - before;
+}
+
 uint64_t settle_credit_update(struct span *span)
 {
 	struct engine *engine = span->host->core->engine;
 	struct settle_credit *credit = &span->credit;
-	uint64_t now = now_ns(), most = 0;
+	uint64_t now = now_ns(), most = 0, waited;
 
-	for_each_thread(thread, engine) {
-		size_t slot = thread - thread_at(engine, 0);
-
-		if (proc_of(engine, thread) != span->proc &&
-		    !account_within(engine, thread->account, overlap_head(span)->account))
-			continue;
-		while (credit->by_thread.count <= slot)
-			vec_push(&credit->by_thread);
-
-		uint64_t total = wait_so_far(thread, now), *seen = &credit->by_thread.items[slot];
-
-		if (thread->origin.time > credit->at)
-			*seen = 0;
-		most = MAX(most, total - MIN(total, *seen));
-		*seen = total;
-	}
+	for_each_thread_of(thread, engine, &span->proc)
+		if ((waited = note_wait(credit, thread, now)) > most)
+			most = waited;
+	for_each_thread_in(thread, engine, overlap_head(span)->account)
+		if (thread->proc != span->proc.slot &&
+		    (waited = note_wait(credit, thread, now)) > most)
+			most = waited;
 	if (credit->at)
 		credit->waited_ns += MIN(most, now - credit->at);
 	credit->at = now;

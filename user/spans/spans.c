@@ -32,7 +32,7 @@ int spans_admit(void *context, const struct ucred *peer)
 {
 	const struct spans *spans = context;
 
-	return proc_find(spans->core->engine, peer->pid) ? 0 : refuse_outsider();
+	return proc_by_pid(spans->core->engine, peer->pid).serial ? 0 : refuse_outsider();
 }
 
 void spans_set_welcome(struct spans *spans, welcome_fn *welcome, void *context)
@@ -49,10 +49,10 @@ int caller_find(struct spans *spans, struct client *client, struct caller *calle
 		return error;
 
 	const struct ucred *peer = client_peer(client);
-	struct proc *proc = proc_find(spans->core->engine, peer->pid);
+	struct proc proc = proc_by_pid(spans->core->engine, peer->pid);
 	/* A connection can outlive the process that made it, and its PID go to another. */
-	bool is_peer = proc && proc->origin.time <= client_since_ns(client);
-	struct job *job = is_peer ? spans_job_above(job_of(spans->core, proc->account)) : NULL;
+	bool is_peer = proc.origin.time <= client_since_ns(client);
+	struct job *job = is_peer ? spans_job_above(job_of(spans->core, proc.account)) : NULL;
 
 	if (!job)
 		return refuse_outsider();
@@ -96,7 +96,7 @@ static int verb_hello(void *context, struct client *client, const struct wire_me
 	wire_add_integer(&reply, "protocol", PROTOCOL_VERSION);
 	wire_add(&reply, "version", BURSAR_VERSION);
 	wire_add_integer(&reply, "scale_percent",
-			 llround(100 * job_scale(job_of(spans->core, caller.proc->account))));
+			 llround(100 * job_scale(job_of(spans->core, caller.proc.account))));
 	client_reply(client, &reply);
 	return 0;
 }
@@ -107,7 +107,7 @@ static int64_t own_sockets(const struct caller *caller, const struct client *ask
 	int64_t count = 1;
 
 	TAILQ_FOREACH(span, &caller->host->open, link)
-		count += span_proc(span) == caller->proc && span->client != asking;
+		count += span->proc.serial == caller->proc.serial && span->client != asking;
 	return count + (int64_t)loops_running(&caller->host->loops, client_peer(asking)->pid);
 }
 
@@ -122,20 +122,17 @@ static int verb_counts(void *context, struct client *client, const struct wire_m
 	if (error)
 		return error;
 
-	const struct thread *thread = thread_find(engine, caller.proc, 0);
-	/* Asking for no fd at all still puts the ledger right. */
-	const struct fd_table *table =
-		thread && ask_holdings(engine, thread, UINT32_MAX, NULL, NULL)
-			? table_of(engine, thread)
-			: NULL;
+	struct thread thread = thread_by_tid(engine, &caller.proc, 0);
 
-	if (!table)
+	/* Asking for no fd at all still puts the ledger right. */
+	if (!thread.table || !ask_holdings(engine, &thread, UINT32_MAX, NULL, NULL))
 		return fail(ENOTSUP, "this run does not follow fds (--track cpu)");
 
 	auto_wire struct wire_line reply = wire_start("ok");
 
-	wire_add_integer(&reply, "fds", tally_live(table->tally) - own_sockets(&caller, client));
-	wire_add_integer(&reply, "threads", caller.proc->threads);
+	wire_add_integer(&reply, "fds",
+			 (int64_t)thread_fds(engine, &thread).live - own_sockets(&caller, client));
+	wire_add_integer(&reply, "threads", caller.proc.threads);
 	client_reply(client, &reply);
 	return 0;
 }

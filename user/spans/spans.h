@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <string.h>
-
 #include "core/job.h"
 #include "socket/server.h"
 
@@ -22,7 +20,7 @@ void spans_set_welcome(struct spans *spans, welcome_fn *welcome, void *context);
 
 static inline bool job_is_watch(const struct job *job)
 {
-	return !strcmp(job_setup_of(job)->kind, "sidecar");
+	return job_setup_of(job)->kind == JOB_SIDECAR;
 }
 
 /* The job that records the spans of a member of this one: the innermost that is no span or watch.
@@ -35,7 +33,7 @@ struct job *spans_job_above(struct job *job);
  */
 bool spans_wrap_command(struct client *client, struct job *above);
 /* Takes the threads of a process out of its own open spans, which can then no longer pass. */
-void spans_give_up_threads(struct spans *spans, const struct proc *proc);
+void spans_give_up_threads(struct spans *spans, pid_t pid);
 
 /*
  * Records what is still open in a job, or in the spans below it, as incomplete. Call it before the

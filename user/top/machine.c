@@ -30,16 +30,16 @@ static void on_event(void *context, const struct event_head *event)
 		machine->dropped++;
 }
 
-static void add_thread(struct sighting *sighting, const struct thread *thread,
-		       const struct fd_table *table, uint64_t now)
+static void add_thread(struct sighting *sighting, const struct thread *thread, int64_t fds,
+		       uint64_t now)
 {
 	sighting->proc.cpu_ns += thread->runtime - thread->runtime_before;
 	sighting->proc.wait_ns += thread->wait_ns;
 	/* The books have a wait only once it is over, which for the starved is too late. */
 	if (thread->state == STATE_WAITING && thread->since < now)
 		sighting->proc.wait_ns += now - thread->since;
-	if (table && tally_live(table->tally) > sighting->fds)
-		sighting->fds = tally_live(table->tally);
+	if (fds > sighting->fds)
+		sighting->fds = fds;
 }
 
 /*
@@ -48,27 +48,18 @@ static void add_thread(struct sighting *sighting, const struct thread *thread,
  */
 static void sight_the_living(struct sightings *sightings, struct engine *engine, uint64_t now)
 {
-	const struct proc *first = proc_next(engine, NULL);
-	VEC(size_t) places = { 0 }; /* by slot from `first` on: 1 more than the index */
-
-	for_each_proc(proc, engine) {
-		if (proc < first || proc->flags & PROC_FINISHED)
+	for_each_proc_in(proc, engine, 0) {
+		if (proc->flags & PROC_FINISHED)
 			continue;
-		vec_push(&sightings->list)->proc = *proc;
-		while (places.count <= (size_t)(proc - first))
-			(void)vec_push(&places);
-		places.items[proc - first] = sightings->list.count;
-	}
-	for_each_thread(live, engine) {
-		const struct thread thread = *live;
-		size_t slot = proc_of(engine, &thread) - first;
 
-		if (slot < places.count && places.items[slot] && thread.task &&
-		    !(thread.flags & THREAD_FINISHED))
-			add_thread(&sightings->list.items[places.items[slot] - 1], &thread,
-				   table_of(engine, &thread), now);
+		struct sighting *sighting = vec_push(&sightings->list);
+
+		sighting->proc = *proc;
+		for_each_thread_of(thread, engine, proc)
+			if (!(thread->flags & THREAD_FINISHED))
+				add_thread(sighting, thread,
+					   (int64_t)thread_fds(engine, thread).live, now);
 	}
-	vec_free(&places);
 }
 
 static int by_serial(const void *left, const void *right)
