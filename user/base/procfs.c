@@ -49,7 +49,7 @@ char *procfs_command_line(int dir, char **first)
 
 	if (line && first)
 		*first = must(strdup(line));
-	for (size_t at = 0; at + 1 < length; at++)
+	for (size_t at = 0; line && at + 1 < length; at++)
 		line[at] = (char)(line[at] ?: ' ');
 	return line;
 }

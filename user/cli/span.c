@@ -185,7 +185,7 @@ static int stop_child(struct child *child)
 static int run_checked(const char *address, const struct options *options, char **command,
 		       struct saved_report *report)
 {
-	struct child child;
+	struct child child = { 0 };
 	int error = fork_child(&child, command);
 
 	if (error)
