@@ -33,8 +33,10 @@ __noinline __u32 post_step(__u32 slot, const struct posting *posting)
 		if (from != to)
 			atomic_add(&account->edges[from][to], posting->now + EDGE_BIAS);
 	}
-	if (posting->cpu_ns)
+	if (posting->cpu_ns) {
 		atomic_add(&account->cpu_ns, posting->cpu_ns);
+		want_fine_timer(account, posting->now);
+	}
 	if (posting->wait_ns) {
 		atomic_add(&account->wait_ns, posting->wait_ns);
 		atomic_add(&account->waits[wait_bucket(posting->wait_ns)], 1);
@@ -256,11 +258,15 @@ struct fine_timer {
 
 MAP(fine_timers, ARRAY, __u32, struct fine_timer, 1, 0);
 
-/* Before 6.7 the flag is refused, and the timer of a nohz_full CPU goes to another. */
-static __always_inline void start_on_this_cpu(struct fine_timer *fine, struct cpu *cpu, __u64 now)
+/*
+ * Before 6.7 the flag is refused. The kernel then moves a timer that an idle or tickless CPU starts to
+ * a neighbour's CPU, unless it is running, so the caller says whether it `stays`.
+ */
+static __always_inline void start_on_this_cpu(struct fine_timer *fine, struct cpu *cpu, __u64 now,
+					      bool stays)
 {
 	cpu->fine_timer_at = now;
-	if (bpf_timer_start(&fine->timer, FINE_PERIOD_NS, BPF_F_TIMER_CPU_PIN))
+	if (bpf_timer_start(&fine->timer, FINE_PERIOD_NS, BPF_F_TIMER_CPU_PIN) && stays)
 		bpf_timer_start(&fine->timer, FINE_PERIOD_NS, 0);
 }
 
@@ -271,7 +277,7 @@ static int fine_timer_fired(void *map, const __u32 *index, struct fine_timer *fi
 	__u64 now = bpf_ktime_get_ns();
 
 	if (cpu && now < cpu->fine_until && *index == bpf_get_smp_processor_id())
-		start_on_this_cpu(fine, cpu, now);
+		start_on_this_cpu(fine, cpu, now, true);
 	return 0;
 }
 
@@ -287,7 +293,7 @@ __noinline int fine_timer_start(__u64 now)
 		return 0;
 	bpf_timer_init(&fine->timer, &fine_timers, CLOCK_MONOTONIC);
 	bpf_timer_set_callback(&fine->timer, fine_timer_fired);
-	start_on_this_cpu(fine, cpu, now);
+	start_on_this_cpu(fine, cpu, now, bpf_get_current_pid_tgid() && !shared.tickless);
 	return 0;
 }
 
@@ -336,9 +342,6 @@ static __always_inline int tick(__u64 min_interval)
 	judge(thread, BUDGET_CPU, 0, posting.now);
 	judge_memory(thread, posting.now);
 	signal_if_over(thread, posting.now);
-	/* Only on_tick() has no interval, and a raw_tp program may not use timers on 6.1. */
-	if (!min_interval)
-		fine_timer_start(posting.now);
 	return 0;
 }
 
@@ -349,7 +352,11 @@ static __always_inline int tick(__u64 min_interval)
 SEC("tp_btf/hrtimer_expire_exit")
 int BPF_PROG(on_tick)
 {
-	return tick(0);
+	tick(0);
+
+	struct cpu *cpu = this_cpu();
+
+	return cpu && cpu->now < cpu->fine_until ? fine_timer_start(cpu->now) : 0;
 }
 
 /*

@@ -38,5 +38,5 @@ static __always_inline enum run_state sleep_state(struct task_struct *task, __u3
 	return STATE_ASLEEP;
 }
 
-/* After signal_if_over(), while the member is current. Never under a run-queue lock. */
+/* Starts this CPU's timer if want_fine_timer() has asked for it. Never under a run-queue lock. */
 int fine_timer_start(__u64 now);

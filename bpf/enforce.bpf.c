@@ -5,11 +5,6 @@
 #include "memory.h"
 #include "stacks.h"
 
-/* More than the longest tick: what each running member can use before it is next judged. */
-#define NEAR_LIMIT_NS (12 * MILLISECOND)
-/* A member that sleeps for less keeps the fine timer of its CPU. */
-#define FINE_LINGER_NS (2 * MILLISECOND)
-
 static __always_inline void signal_current(const struct account *account, struct proc *proc,
 					   __u64 now)
 {
@@ -142,24 +137,13 @@ __noinline __u32 judge_exec_step(__u32 slot, struct thread *thread, __u64 now)
 	return account->parent;
 }
 
-/* One more member than now runs may be about to. */
-static __always_inline bool is_near_cpu_limit(const struct account *account)
-{
-	__u64 margin = ((account->states >> STATES_RUNNING_SHIFT) + 1) * NEAR_LIMIT_NS;
-
-	return account->cpu_limit && !account->exceeded &&
-	       account->cpu_ns + margin > account->cpu_limit;
-}
-
 __noinline __u32 signal_step(__u32 slot, struct proc *proc, __u64 now)
 {
 	struct account *account = account_at(slot);
-	struct cpu *cpu = this_cpu();
 
-	if (!account || !proc || !cpu)
+	if (!account || !proc)
 		return 0;
-	if (account->kill_at || is_near_cpu_limit(account))
-		cpu->fine_until = now + FINE_LINGER_NS;
+	want_fine_timer(account, now);
 	if (account->kill_at)
 		signal_current(account, proc, now);
 	return account->parent;

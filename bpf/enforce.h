@@ -35,3 +35,27 @@ static __always_inline bool may_signal(const struct account *account, struct tas
 	return account->owner == ANY_OWNER || task->real_cred->uid.val == account->owner ||
 	       task->real_cred->suid.val == account->owner;
 }
+
+/* More than the longest tick: what a running member can use before it is next judged. */
+#define NEAR_LIMIT_NS (12 * MILLISECOND)
+
+/* Two more members than now run may be about to: the caller's, and one that it wakes. */
+static __always_inline bool is_near_cpu_limit(const struct account *account)
+{
+	__u64 cpus = min((account->states >> STATES_RUNNING_SHIFT) + 2, settings.cpus);
+
+	return account->cpu_limit && !account->exceeded &&
+	       account->cpu_ns + cpus * NEAR_LIMIT_NS > account->cpu_limit;
+}
+
+/*
+ * Called on the CPU of one of the account's members. No timer can be started when a member comes
+ * back to a CPU, under the run-queue lock, so it runs on for a tick after the member has left.
+ */
+static __always_inline void want_fine_timer(const struct account *account, __u64 now)
+{
+	struct cpu *cpu = account->kill_at || is_near_cpu_limit(account) ? this_cpu() : NULL;
+
+	if (cpu)
+		cpu->fine_until = now + NEAR_LIMIT_NS;
+}
