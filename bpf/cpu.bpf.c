@@ -259,8 +259,8 @@ struct fine_timer {
 MAP(fine_timers, ARRAY, __u32, struct fine_timer, 1, 0);
 
 /*
- * Before 6.7 the flag is refused. The kernel then moves a timer that an idle or tickless CPU starts to
- * a neighbour's CPU, unless it is running, so the caller says whether it `stays`.
+ * Before 6.7 the flag is refused. The kernel then moves a timer that an idle or tickless CPU starts
+ * to a neighbour's CPU, unless it is running, so the caller says whether it `stays`.
  */
 static __always_inline void start_on_this_cpu(struct fine_timer *fine, struct cpu *cpu, __u64 now,
 					      bool stays)

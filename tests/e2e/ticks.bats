@@ -73,3 +73,30 @@ count_fine_timers() {
 	expect_ok
 	((ON_JOBS_CPU + ON_NEIGHBOURS_CPU == 0))
 }
+
+# interrupted TICKS OPTION...: a run during which /proc/stat gains 1,000 ticks of work and that many of
+# interrupts.
+interrupted() {
+	echo 'cpu  0 0 0 0 0 0 0 0 0 0' >stat
+	# shellcheck disable=SC2016 # for the inner shells
+	run --separate-stderr unshare --mount sh -c 'mount --bind stat /proc/stat && exec "$@"' sh \
+		"$BURSAR" run --json "$REPORT" "${@:2}" -- \
+		sh -c 'echo "cpu  1000 0 0 0 0 0 $1 0 0 0" >stat && exec "$0" spin 400' "$ACT" "$1" 3>&-
+}
+
+@test "doctor and the report say if interrupts count as CPU time, the summary only when it matters" {
+	need root unshare
+	local counted=true mark=note config
+	config=$(zcat /proc/config.gz 2>/dev/null || cat "/boot/config-$(uname -r)") ||
+		cannot "needs the kernel's configuration"
+	[[ $config != *CONFIG_IRQ_TIME_ACCOUNTING=y* ]] || counted=false mark='ok  '
+	run "$BURSAR" doctor
+	expect_text "$output" "$mark  interrupts" "steal time"
+	interrupted 250 --cpu 200ms
+	expect_over cpu ".host.cpu_includes_interrupts == $counted" \
+		".unmeasured | any(test(\"in interrupts.* 20%\")) == $counted"
+	interrupted 20 --cpu 200ms
+	expect_over cpu '.unmeasured == []'
+	interrupted 250 --cpu 20s
+	expect_ok '.unmeasured == []'
+}

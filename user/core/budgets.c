@@ -12,6 +12,8 @@
 #define SAMPLE_LEAD (25 * MILLISECOND) /* more than two ticks */
 #define LATELY_MAX (5 * SECOND)
 #define BACKSTOP_PAUSE (10 * MILLISECOND)
+#define NOTABLE_PERCENT 5
+#define NOTABLE_NS ((int64_t)(100 * MILLISECOND)) /* /proc/stat counts in steps of 10 ms */
 #define LEVELS_PAUSE (250 * MILLISECOND)
 #define CHECK_PAUSE_MIN (200 * MICROSECOND)
 
@@ -57,6 +59,8 @@ void budgets_arm(struct job *job)
 	for (int budget = 0; budget < BUDGET_COUNT; budget++)
 		limit[budget] = options->limit[budget];
 	limit[BUDGET_DEADLINE] -= MIN(DEADLINE_MARGIN_MAX, limit[BUDGET_DEADLINE] / 4);
+	if (limit[BUDGET_CPU] && !is_light(job))
+		job->machine = machine_time_read();
 	idle_begin(job);
 	if (!options->report_only)
 		account_set_signal(job->core->engine, job->account,
@@ -95,11 +99,36 @@ static const char *diagnose(const struct job *job, const struct books *now)
 	return (int64_t)waiting > (int64_t)running ? "starvation" : "loop";
 }
 
+/* Only where this kernel counts such time as the job's, and there was enough of it to matter. */
+static void note_foreign_cpu_time(struct job *job)
+{
+	struct cpu_includes includes = engine_cpu_includes(job->core->engine);
+	struct machine_time then = job->machine, now = machine_time_read();
+	const struct {
+		const char *what;
+		int64_t ns;
+	} parts[] = {
+		{ "in interrupts", includes.interrupts ? now.interrupts - then.interrupts : 0 },
+		{ "stolen by the hypervisor", includes.steal ? now.steal - then.steal : 0 },
+	};
+	int64_t busy = now.busy - then.busy;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts) && busy > 0; i++)
+		if (parts[i].ns >= NOTABLE_NS && 100 * parts[i].ns / busy >= NOTABLE_PERCENT)
+			job_unmeasured(
+				job, false,
+				"this kernel counts time %s as the job's CPU time, and that was "
+				"%d%% of the machine's busy time",
+				parts[i].what, (int)(100 * parts[i].ns / busy));
+}
+
 static void act_on_breach(struct job *job, enum budget budget)
 {
 	struct budgets *budgets = &job->budgets;
 
 	budgets->exceeded = budget;
+	if (budget == BUDGET_CPU && job->machine.known)
+		note_foreign_cpu_time(job);
 	if (budget >= BUDGET_BLOCKED && budget <= BUDGET_DEADLINE) {
 		struct books books = account_books(job->core->engine, job->account);
 
@@ -192,6 +221,14 @@ static uint64_t judge_cpu(struct job *job, const struct books *books)
 
 	uint64_t limit = job->budgets.limit[BUDGET_CPU];
 
+	/*
+	 * The switch to us may have booked the last of the budget. The kernel will take the stack
+	 * when the member runs again, so it gets one tick for that. A span of threads may be ending
+	 * now.
+	 */
+	if (used > limit && used < limit + BACKSTOP_PAUSE && job->has_members &&
+	    books->state >= STATE_WAITING)
+		return books->now + BACKSTOP_PAUSE;
 	if (used > limit) {
 		budgets_exceed(job, BUDGET_CPU, used);
 		return NEVER;

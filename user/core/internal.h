@@ -10,6 +10,7 @@
 #include "core/holdings.h"
 #include "core/idle.h"
 #include "core/job.h"
+#include "core/machine_time.h"
 #include "core/rows.h"
 #include "core/timeline.h"
 #include "leaks/settle.h"
@@ -19,7 +20,7 @@
 /* budgets.c */
 struct budgets {
 	uint64_t limit[BUDGET_COUNT]; /* as enforced */
-	bool judge_levels;	      /* members have been adopted, which no hook judges */
+	bool judge_levels;	      /* act on fds, threads and processes at once */
 	bool clocks_stopped;	      /* only the limits on CPU and on what is held still count */
 	struct books lately;	      /* a little before the wall limit: tells a hang from a loop */
 
@@ -84,8 +85,9 @@ struct job {
 	uint32_t tree; /* of the command's descendants: below `account` under --also-cgroup */
 	struct event *step;
 	uint64_t started;
-	int64_t steal_ns;	    /* the machine's, at the start; -1 if unknown */
-	uint64_t skipped_fd_events; /* likewise */
+	struct machine_time machine; /* at the start */
+	int64_t steal_ns;	     /* the machine's, at the start; -1 if unknown */
+	uint64_t skipped_fd_events;  /* likewise */
 
 	pid_t command, root;
 	uint32_t root_serial;
