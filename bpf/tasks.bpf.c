@@ -33,19 +33,20 @@ __noinline __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
 
 	if (!slot || !proc || !parent)
 		return 0;
-	*proc = (struct proc){
-		.slot = slot,
-		.account = account,
-		.quota = quota,
-		.pid = visible_tgid(task),
-		.ppid = visible_tgid(READ(task, real_parent)),
-		.serial = next_serial(),
-		.uid = READ(task, real_cred, euid.val),
-		.execs = READ(task, self_exec_id),
-		.exe = parent->exe,
-		.maker_exe = parent->exe,
-		.origin.time = bpf_ktime_get_ns(),
-	};
+	/* A compound literal would be built on the stack, of which a chain of calls has 512 bytes.
+	 */
+	__builtin_memset(proc, 0, sizeof(*proc));
+	proc->slot = slot;
+	proc->account = account;
+	proc->quota = quota;
+	proc->pid = visible_tgid(task);
+	proc->ppid = visible_tgid(READ(task, real_parent));
+	proc->serial = next_serial();
+	proc->uid = READ(task, real_cred, euid.val);
+	proc->execs = READ(task, self_exec_id);
+	proc->exe = parent->exe;
+	proc->maker_exe = parent->exe;
+	proc->origin.time = bpf_ktime_get_ns();
 	proc->image = parent->image ?: proc->serial;
 	parent->forked_at = proc->origin.time;
 	if (READ(task, mm) == READ(task, real_parent, mm))
