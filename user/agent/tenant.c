@@ -62,10 +62,9 @@ static void conclude(struct tenant *tenant)
 	rendering->report = job_take_report(job);
 	if (tenant->client)
 		rendering->reply = wire_start("ok");
-	/* A budget has killed, but the books had no room for some members. */
-	if (tenant->client && job_books(job).lost[LOST_TASKS] &&
-	    (tenant->by_operator ? options_kill(&tenant->terms.options)
-				 : job_exceeded(job) && options_kill(&tenant->options)))
+	/* The job was ended for lack of room, and the list of untracked tasks may have been full
+	 * too. */
+	if (tenant->client && job_books(job).lost[LOST_TASKS] && tenant_is_budgeted(tenant))
 		wire_add(&rendering->reply, "kill-rest", NULL);
 	totals->breaches[job_exceeded(job)]++;
 	totals->cpu_ns += job_books(job).cpu_ns;

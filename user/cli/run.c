@@ -73,8 +73,7 @@ bool run_wait(struct run *run)
 
 	event_base_dispatch(accounting->core->base);
 	spans_close(run->spans, accounting->job);
-	return job_exceeded(accounting->job) && options_kill(&accounting->options) &&
-	       job_books(accounting->job).lost[LOST_TASKS];
+	return options_kill(&accounting->options) && job_books(accounting->job).lost[LOST_TASKS];
 }
 
 void run_free(struct run *run)

@@ -63,7 +63,7 @@ void members_tick(struct engine *engine, uint32_t account);
 
 /*
  * Each of these asks the kernel, and gives the answers to `listener` before it returns. If they
- * do not all come in time it fails; the first three then also add to the account's LOST_ANSWERS.
+ * do not all come in time it fails; each then also adds to the account's LOST_ANSWERS.
  *
  * A baseline sends the shared mappings of the thread's process, and returns the epoch that its fds
  * get from now on; 0 if the thread is gone or its fds are not followed. Holdings sends the shared

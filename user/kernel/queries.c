@@ -32,8 +32,7 @@ bool queries_flush(struct engine *engine)
 	}
 }
 
-/* For tests, BURSAR_FORCE_TIMEOUT=N holds the ring back from the Nth question until after its end.
- */
+/* For tests: BURSAR_FORCE_TIMEOUT=N holds the ring back until the Nth question has timed out. */
 static void hold_ring_if_forced(struct queries *queries)
 {
 	const char *forced = getenv("BURSAR_FORCE_TIMEOUT");
@@ -63,8 +62,9 @@ static bool end(struct engine *engine)
 	return answered;
 }
 
-static int timed_out(void)
+static int timed_out(struct engine *engine, uint32_t account)
 {
+	__sync_fetch_and_add(&engine->accounts[account].lost[LOST_ANSWERS], 1);
 	return fail(ETIMEDOUT, "the kernel did not answer in time");
 }
 
@@ -78,7 +78,7 @@ static uint32_t ask(struct engine *engine, uint32_t account, enum operation oper
 		if (end(engine))
 			return result;
 	}
-	__sync_fetch_and_add(&engine->accounts[account].lost[LOST_ANSWERS], 1);
+	timed_out(engine, account);
 	engine->shared->resume = (struct resume){ 0 };
 	return 0;
 }
@@ -138,12 +138,12 @@ int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *l
 		 void *context)
 {
 	if (!begin(engine, listener, context))
-		return timed_out();
+		return timed_out(engine, account);
 
 	int threads = engine_iterate(engine, engine->bpf->progs.gather_evidence, 0,
 				     (struct request){ .account = account });
 
-	return end(engine) ? threads : timed_out();
+	return end(engine) ? threads : timed_out(engine, account);
 }
 
 int ask_open_fds(struct engine *engine, uint32_t account)
