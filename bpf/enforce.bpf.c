@@ -10,8 +10,8 @@ static __always_inline void signal_current(const struct account *account, struct
 {
 	if (proc->flags & PROC_SPARED || !may_signal(account, bpf_get_current_task_btf()))
 		return;
-	if (now >= account->kill_at) {
-		bpf_send_signal(SIGKILL);
+	if (account->freezes || now >= account->kill_at) {
+		bpf_send_signal(account->freezes ? SIGSTOP : SIGKILL);
 		return;
 	}
 	/*

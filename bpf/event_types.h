@@ -88,6 +88,7 @@ struct evidence_event {
 	__u64 stack;
 	__s64 syscall; /* by its 64-bit number; -1 for none, or for a 32-bit one */
 	__u64 args[4];
+	__u64 ip, sp, bp;
 };
 
 struct file_event {

@@ -26,6 +26,7 @@
 #define PF_KTHREAD 0x200000
 #define SIGNAL_GROUP_EXIT 0x4
 #define SIGKILL 9
+#define SIGSTOP 19
 #define EEXIST 17
 
 #define CLONE_PIDFD 0x1000

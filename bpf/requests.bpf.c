@@ -134,6 +134,9 @@ int gather_evidence(struct bpf_iter__task *context)
 		.syscall = in_32_bit_syscall(task) ? -1 : syscall_number(regs),
 		.args = { syscall_argument(regs, 0), syscall_argument(regs, 1),
 			  syscall_argument(regs, 2), syscall_argument(regs, 3) },
+		.ip = frame_registers(regs).ip,
+		.sp = frame_registers(regs).sp,
+		.bp = frame_registers(regs).bp,
 	};
 	__u64 fresh = 0, runtime = task->se.sum_exec_runtime;
 

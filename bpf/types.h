@@ -149,6 +149,7 @@ struct account {
 	__u64 sample_from; /* from then on, keep a stack of each running thread for the hang report
 			    */
 	__u64 stop_at;
+	__u64 freezes; /* members get STOP in place of any signal, while their stacks are read */
 	__u64 kill_at; /* set once members are to be signalled: KILL from then on */
 	struct memory_limit memory_limit;
 

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "cli/commands.h"
 #include "launch/relay.h"
+#include "runtimes/target.h"
 #include "symbols/server.h"
 
 static const struct command {
@@ -94,6 +95,8 @@ int main(int argc, char **argv)
 {
 	if (argc && !strcmp(argv[0], SYMBOL_HELPER_NAME))
 		_exit(serve_symbols());
+	if (argc && !strcmp(argv[0], DUMP_HELPER_NAME))
+		_exit(serve_dumps());
 	if (argc < 2) {
 		usage(stderr);
 		return EXIT_OWN_ERROR;

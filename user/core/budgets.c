@@ -139,6 +139,7 @@ static void act_on_breach(struct job *job, enum budget budget)
 		hang_note_polling(&budgets->hang, &job->idle.polling, job->idle.progress.since);
 	}
 	send_limits(job);
+	dumps_begin(job);
 	if (!job->setup.options->report_only)
 		kill_begin(job, job->account);
 }

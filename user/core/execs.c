@@ -40,6 +40,7 @@ void execs_note(struct job *job, const struct proc *proc)
 		note_for_scale(job, proc->exe);
 	if (is_light(job) && options->limit[BUDGET_CPU])
 		job_nudge(job);
+	dumps_note_exec(job, catalog_file_path(job->core->engine, proc->exe));
 	note_for_patterns(job, catalog_file_path(job->core->engine, proc->exe));
 	if (options->release.list.count) {
 		*vec_push(&job->execs.candidates) = *proc;

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "core/footprint.h"
+#include "core/dumps.h"
 #include "core/hang.h"
 #include "core/holdings.h"
 #include "core/idle.h"
@@ -100,6 +101,7 @@ struct job {
 	struct budgets budgets;
 	struct idle idle;
 	struct memory memory;
+	struct dumping dumping;
 	struct killing killing;
 	struct execs execs;
 	struct leftovers_state leftovers;

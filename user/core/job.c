@@ -96,6 +96,8 @@ static void step(evutil_socket_t fd, short what, void *context)
 
 	if (job->command_exit >= 0)
 		at_latest(&due, leftovers_step(job, &books));
+	if (job->dumping.give_up)
+		at_latest(&due, dumps_step(job));
 	if (job->killing.account)
 		at_latest(&due, kill_step(job));
 	if (!is_light(job) && !job->budgets.clocks_stopped)
@@ -217,6 +219,7 @@ void job_free(struct job *job)
 
 	struct core *core = job->core;
 
+	dumps_end(job);
 	core->jobs[job->account] = core->jobs[job->tree] = NULL;
 	disown(job);
 	if (job->tree != job->account)
@@ -349,6 +352,7 @@ void job_stop(struct job *job)
 		return;
 	engine_drain_all(job->core->engine, job->holdings.leaks ? job->quiet_since ?: now_ns() : 0);
 	report_gather(job);
+	dumps_end(job);
 	budgets_lift(job);
 	event_del(job->step);
 	job->stopped = true;

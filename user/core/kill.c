@@ -17,6 +17,8 @@ void kill_begin(struct job *job, uint32_t slot)
 		return;
 	account_begin_kill(job->core->engine, slot, options->grace_ns ? options->signal : SIGKILL,
 			   options->grace_ns);
+	if (!job->dumping.give_up)
+		account_thaw(job->core->engine, slot);
 	job->killing =
 		(struct killing){ .account = slot, .fewest = UINT_MAX, .pause_ns = PAUSE_LEAST };
 	kill_step(job);
@@ -70,7 +72,7 @@ uint64_t kill_step(struct job *job)
 	struct engine *engine = job->core->engine;
 	struct account_status status = account_status(engine, killing->account);
 
-	if (killing->over)
+	if (killing->over || job->dumping.give_up)
 		return NEVER;
 
 	struct books before = account_books(engine, killing->account);

@@ -196,7 +196,7 @@ const struct report *job_report_so_far(struct job *job)
 		read_books(job);
 	if (diagnosis->references == 1)
 		describe_budget(job, &diagnosis->budget);
-	if (job->budgets.hang.kind) {
+	if (job->budgets.hang.kind && !job->dumping.give_up) {
 		hang_free(&diagnosis->hang);
 		diagnosis->hang = job->budgets.hang;
 		job->budgets.hang = (struct hang){ 0 };

@@ -78,6 +78,24 @@ bool account_claim_breach(struct engine *engine, uint32_t slot, enum budget budg
 	return __sync_bool_compare_and_swap(&engine->accounts[slot].exceeded, BUDGET_NONE, budget);
 }
 
+bool account_freeze_at_breach(struct engine *engine, uint32_t slot)
+{
+	struct account *account = &engine->accounts[slot];
+
+	return account->freezes |= !account->kill_at;
+}
+
+void account_thaw(struct engine *engine, uint32_t slot)
+{
+	struct account *account = &engine->accounts[slot];
+
+	if (account->freezes && account->kill_at) {
+		account->signalled_from = now_ns();
+		account->kill_at = account->signalled_from + account->grace_ns;
+	}
+	__atomic_store_n(&account->freezes, 0, __ATOMIC_RELEASE);
+}
+
 void account_lift(struct engine *engine, uint32_t slot)
 {
 	struct account *account = &engine->accounts[slot];

@@ -25,5 +25,9 @@ void account_set_signal(struct engine *engine, uint32_t slot, int signal, uint64
 void account_begin_kill(struct engine *engine, uint32_t slot, int signal, uint64_t grace_ns);
 /* Returns whether this is the account's first breach. */
 bool account_claim_breach(struct engine *engine, uint32_t slot, enum budget budget);
+/* A kill is to stop the members, until account_thaw(). Returns false if that comes too late. */
+bool account_freeze_at_breach(struct engine *engine, uint32_t slot);
+/* The grace of a kill that was held back starts now. */
+void account_thaw(struct engine *engine, uint32_t slot);
 /* Takes away all limits, and stops the signals. */
 void account_lift(struct engine *engine, uint32_t slot);

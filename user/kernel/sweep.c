@@ -53,8 +53,8 @@ static void signal_member(struct sweep *sweep, const struct account *account, st
 		return;
 	if (!permitted)
 		sweep->others++;
-	else if (signal == SIGKILL)
-		count(sweep, error ?: send_signal(pidfd, SIGKILL), proc);
+	else if (signal == SIGKILL || account->freezes)
+		count(sweep, error ?: send_signal(pidfd, signal), proc);
 	else
 		count(sweep, error ?: send_first_signal(account, proc, pidfd, signal), proc);
 }

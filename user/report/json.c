@@ -50,6 +50,18 @@ json_t *budget_json(const struct budget_report *budget)
 			"comm", comm_json(&budget->by), "stack", stack_json(budget->stack)));
 }
 
+static json_t *runtime_json(const struct runtime_dump *dump)
+{
+	static const char *const roles[ROLE_COUNT] = { "test", "program", "idle" };
+
+	return json_pack("{si ss? so so}", "pid", dump->pid, "runtime", dump->runtime,
+		"notes", ARRAY_OF(it, &dump->notes, json_string(*it)),
+		"threads", ARRAY_OF(it, &dump->threads, json_pack("{so sI ss ss? ss? so}",
+			"tid", number_if(it->tid, it->tid), "count", (json_int_t)it->count,
+			"role", roles[it->role], "name", it->name, "doing", it->doing,
+			"stack", stack_json(it->stack))));
+}
+
 json_t *hang_json(const struct hang *hang)
 {
 	static const char *const states[STATE_COUNT + 1] = {
@@ -57,8 +69,9 @@ json_t *hang_json(const struct hang *hang)
 		[STATE_WAITING] = "runnable", [STATE_RUNNING] = "running",
 	};
 
-	return !hang->kind ? json_null() : json_pack("{ss sI so? so}",
+	return !hang->kind ? json_null() : json_pack("{ss sI so so? so}",
 		"kind", hang->kind, "omitted", hang->omitted,
+		"runtimes", ARRAY_OF(it, &hang->runtimes, runtime_json(it)),
 		"polling", !hang->polling.wakeups ? NULL : json_pack("{sI so}",
 			"wakeups", hang->polling.wakeups,
 			"commands", ARRAY_OF(it, &hang->polling, json_pack("{so sI}",

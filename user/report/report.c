@@ -55,6 +55,9 @@ void hang_free(struct hang *hang)
 		free(thread->waits_on);
 	}
 	vec_free(&hang->threads);
+	vec_foreach(dump, &hang->runtimes)
+		runtime_dump_free(dump);
+	vec_free(&hang->runtimes);
 }
 
 void starvation_free(struct starvation *starvation)

@@ -10,6 +10,7 @@
 #include "judge/leaks.h"
 #include "judge/verdict.h"
 #include "kernel/accounts.h"
+#include "runtimes/dump.h"
 #include "soak/scenario.h"
 
 struct sentences {
@@ -60,6 +61,7 @@ struct hang {
 	const char *kind; /* static; NULL if there was none */
 	VEC(struct hung_thread) threads;
 	size_t omitted;
+	VEC(struct runtime_dump) runtimes;
 	struct polling polling; /* zeros unless it polls */
 };
 

@@ -1,0 +1,154 @@
+#include <signal.h>
+#include <string.h>
+
+#include "base/worker.h"
+#include "core/internal.h"
+#include "kernel/enforcement.h"
+#include "runtimes/client.h"
+
+#define TIMEOUT SECOND
+#define STOP_TIMEOUT (300 * MILLISECOND)
+#define PAUSE MILLISECOND
+#define PROCESSES_MAX 32
+
+struct dump_work {
+	struct job *job; /* NULL once it no longer waits */
+	uint64_t give_up;
+	VEC(struct dump_request) requests;
+	VEC(struct runtime_dump) dumps;
+};
+
+void dumps_note_exec(struct job *job, const char *exe)
+{
+	static const char *const jits[] = { "java", "node", "nodejs" };
+
+	for (size_t i = 0; exe && i < ARRAY_SIZE(jits) && options_kill(job->setup.options); i++)
+		if (!strcmp(basename(exe), jits[i]) && !job->budgets.exceeded)
+			account_freeze_at_breach(job->core->engine, job->account);
+}
+
+/* Each of these runtimes has threads of its own. */
+static bool may_have_runtime(const struct job *job, const struct proc *proc)
+{
+	return proc->threads > 1 && may_see(job->setup.owner, proc->uid);
+}
+
+static void add_thread(void *context, const struct event_head *event)
+{
+	const struct evidence_event *seen = (const void *)event;
+	struct dump_work *work = context;
+	struct engine *engine = work->job->core->engine;
+
+	if (event->type != EVENT_EVIDENCE)
+		return;
+
+	struct thread thread = thread_by_slot(engine, seen->thread);
+	struct proc proc = thread_proc(engine, &thread);
+	struct dump_request *request = NULL;
+
+	vec_foreach(known, &work->requests)
+		request = known->pid == seen->pid ? known : request;
+	if (!request && may_have_runtime(work->job, &proc) && work->requests.count < PROCESSES_MAX)
+		request = vec_push(&work->requests);
+	if (!request || request->thread_count == DUMP_THREADS)
+		return;
+
+	struct target_thread *to = &request->threads[request->thread_count++];
+
+	request->pid = seen->pid;
+	*to = (struct target_thread){ seen->tid,     thread.inner_tid, seen->state >= STATE_WAITING,
+				      seen->syscall, .ip = seen->ip,   .sp = seen->sp,
+				      .bp = seen->bp };
+	memcpy(to->args, seen->args, sizeof(to->args));
+}
+
+static void take_dumps(void *context)
+{
+	struct dump_work *work = context;
+	struct helper helper = dump_helper(TIMEOUT);
+	struct runtime_dump dump;
+
+	vec_foreach(request, &work->requests)
+		if (now_ns() < work->give_up && runtime_dump_take(&helper, request, &dump))
+			*vec_push(&work->dumps) = dump;
+	helper_stop(&helper);
+}
+
+static void on_taken(void *context)
+{
+	auto_free struct dump_work *work = context;
+	struct job *job = work->job;
+
+	vec_foreach(dump, &work->dumps)
+		if (job)
+			*vec_push(&job->budgets.hang.runtimes) = *dump;
+		else
+			runtime_dump_free(dump);
+	if (job && work->dumps.count)
+		job->budgets.hang.kind = job->budgets.hang.kind ?: "loop";
+	vec_free(&work->dumps);
+	vec_free(&work->requests);
+	if (job) {
+		job->dumping.work = NULL;
+		dumps_end(job);
+		job_nudge(job);
+	}
+}
+
+void dumps_begin(struct job *job)
+{
+	struct engine *engine = job->core->engine;
+	bool wanted = false;
+
+	for_each_thread_in(thread, engine, job->account) {
+		struct proc proc = thread_proc(engine, thread);
+
+		wanted |= thread_is_alive(thread) && may_have_runtime(job, &proc);
+	}
+	wanted &= job->budgets.exceeded <= BUDGET_DEADLINE;
+	if (wanted &&
+	    (job->setup.options->report_only || account_freeze_at_breach(engine, job->account)))
+		job->dumping.give_up = now_ns() + TIMEOUT;
+	else
+		account_thaw(engine, job->account);
+}
+
+uint64_t dumps_step(struct job *job)
+{
+	struct dumping *dumping = &job->dumping;
+	struct engine *engine = job->core->engine;
+	uint64_t now = now_ns();
+
+	if (now >= dumping->give_up) {
+		job_unmeasured(
+			job, false,
+			"reading the runtimes' stacks took too long, so the frames are native");
+		dumps_end(job);
+		return now;
+	}
+	if (dumping->work)
+		return dumping->give_up;
+	if (!job->setup.options->report_only) {
+		members_signal(engine, job->account, SIGSTOP);
+		if (account_books(engine, job->account).state >= STATE_WAITING &&
+		    now < dumping->give_up - TIMEOUT + STOP_TIMEOUT)
+			return now + PAUSE;
+	}
+	dumping->work = must(malloc(sizeof(*dumping->work)));
+	*dumping->work = (struct dump_work){ .job = job, .give_up = dumping->give_up };
+	ask_evidence(engine, job->account, add_thread, dumping->work);
+	work_start(WORK_ENFORCE, job->setup.owner, take_dumps, on_taken, dumping->work);
+	return dumping->give_up;
+}
+
+void dumps_end(struct job *job)
+{
+	if (!job->dumping.give_up)
+		return;
+	if (job->dumping.work)
+		job->dumping.work->job = NULL;
+	job->dumping = (struct dumping){ 0 };
+	account_thaw(job->core->engine, job->account);
+	if (job->killing.account)
+		kill_step(job);
+}

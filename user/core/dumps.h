@@ -1,0 +1,26 @@
+/*
+ * The stacks of Go, Java and the like, read from memory when a limit on time has fired. A job that
+ * is to be killed is stopped meanwhile, so that it neither computes on nor changes under the
+ * reader.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct job;
+
+struct dumping {
+	uint64_t give_up; /* 0 unless it is under way */
+	struct dump_work *work;
+};
+
+/* Before a kill begins. It does nothing for a job that cannot have such a runtime. */
+void dumps_begin(struct job *job);
+/* While it is under way. Returns when it next wants to be called. */
+uint64_t dumps_step(struct job *job);
+/* Lets the kill go ahead, with or without the dumps. */
+void dumps_end(struct job *job);
+
+/* The kernel ends a loop without asking us, unless it is told beforehand that there is a JIT. */
+void dumps_note_exec(struct job *job, const char *exe);
