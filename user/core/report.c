@@ -149,6 +149,33 @@ unsigned job_findings(const struct job *job)
 	       found_if(job->span_unjudged && options->leaks, FOUND_UNCHECKED);
 }
 
+/* Only the first breach is recorded as such, but a job that runs on can pass other limits too. */
+static void add_totals(const struct job *job, struct budget_report *budget)
+{
+	const struct books *books = &job->books;
+	uint64_t used[BUDGET_COUNT] = {
+		[BUDGET_CPU] = books->cpu_ns,
+		[BUDGET_BLOCKED] = idle_blocked_ns(&job->idle),
+		[BUDGET_STALL] = job->idle.progress.longest_ns,
+		[BUDGET_WALL] = books->wall_ns,
+		[BUDGET_DEADLINE] = books->wall_ns,
+		[BUDGET_FDS] = books->levels[LEVEL_FDS].peak,
+		[BUDGET_THREADS] = books->levels[LEVEL_THREADS].peak,
+		[BUDGET_PROCS] = books->levels[LEVEL_PROCS].peak,
+		[BUDGET_RSS] = memory_peak(job),
+	};
+
+	for (int it = BUDGET_NONE + 1; it < BUDGET_COUNT && budget->has_breach; it++) {
+		uint64_t limit =
+			it == BUDGET_RSS && budget->growth ? budget->growth : budget->limit[it];
+
+		if (it == (int)budget->exceeded)
+			budget->total[it] = MAX(used[it], budget->used);
+		else if (limit && used[it] > limit)
+			budget->total[it] = used[it];
+	}
+}
+
 static void describe_budget(const struct job *job, struct budget_report *budget)
 {
 	const struct budgets *budgets = &job->budgets;
@@ -166,6 +193,7 @@ static void describe_budget(const struct job *job, struct budget_report *budget)
 					  .at_ns = breach->at - job->started,
 					  .used = breach->used };
 	memcpy(budget->limit, budgets->limit, sizeof(budget->limit));
+	add_totals(job, budget);
 	if (!may_see(job->setup.owner, breach->uid))
 		return;
 	budget->by = (struct task_name){ .pid = breach->pid, .tid = breach->tid };

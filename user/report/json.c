@@ -29,14 +29,18 @@ static json_t *comm_json(const struct task_name *name)
 /* clang-format off */
 json_t *budget_json(const struct budget_report *budget)
 {
-	json_t *limits = json_object();
+	json_t *limits = json_object(), *totals = json_object();
 	double scale = budget->scale;
 
 	for (int it = BUDGET_NONE + 1; it < BUDGET_COUNT; it++)
 		json_put(limits, budget_name(it), number_if(budget->limit[it], budget->limit[it]));
+	for (int it = BUDGET_NONE + 1; it < BUDGET_COUNT; it++)
+		if (budget->total[it])
+			json_put(totals, it == BUDGET_RSS && budget->growth ? "growth" : budget_name(it),
+				 number_if(true, budget->total[it]));
 	if (budget->growth)
 		json_put(limits, "growth", number_if(true, budget->growth));
-	return json_pack("{ss? sb so ss? ss so so so so?}",
+	return json_pack("{ss? sb so ss? ss so so so so so?}",
 		"exceeded", budget_name(budget->exceeded),
 		"by_operator", budget->by_operator,
 		"scale", scale == (int)scale ? json_integer((int)scale) : json_real(scale),
@@ -45,6 +49,7 @@ json_t *budget_json(const struct budget_report *budget)
 		"limits", limits,
 		"at_ns", number_if(budget->has_breach, budget->at_ns),
 		"used", number_if(budget->has_breach, budget->used),
+		"totals", totals,
 		"by", !budget->by.tid ? NULL : json_pack("{si si so so}",
 			"pid", budget->by.pid, "tid", budget->by.tid,
 			"comm", comm_json(&budget->by), "stack", stack_json(budget->stack)));

@@ -31,6 +31,7 @@ struct budget_report {
 	uint64_t limit[BUDGET_COUNT], growth; /* 0 for none */
 	bool has_breach;		      /* the rest is known */
 	uint64_t at_ns, used;
+	uint64_t total[BUDGET_COUNT]; /* in the end, of each limit that was passed; else 0 */
 	struct task_name by;
 	struct stack *stack;
 };

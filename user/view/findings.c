@@ -37,26 +37,34 @@ static const struct budget_words {
 	{ "growth", "max-growth", "more resident", say_size },
 };
 
+static char *phrase_excess(const char *lead, const struct budget_words *words, double used,
+			   const json_t *budget)
+{
+	return format_string(
+		"%s: %s %s, and the limit is %s (%s)", lead, words->say(used).text, words->measure,
+		words->say(number(field(budget, "limits"), words->name)).text, words->option);
+}
+
+/* What ran on past its limit is shown as it ended; what was killed, as it was then. */
 static char *breach_title(const json_t *budget, const char *name)
 {
-	const json_t *limits = field(budget, "limits");
+	const json_t *limits = field(budget, "limits"), *totals = field(budget, "totals");
+	bool ran_on = text_is(budget, "enforce", "report") && has_number(totals, name);
 
-	if (!strcmp(name, "rss") && has_number(limits, "growth"))
-		name = "growth";
 	for (size_t i = 0; i < ARRAY_SIZE(budget_words); i++) {
 		const struct budget_words *words = &budget_words[i];
 
 		if (strcmp(words->name, name) != 0 || !has_number(limits, name))
 			continue;
-
-		struct quantity limit = words->say(number(limits, name));
-
 		if (!has_number(budget, "used"))
-			return format_string("Over budget: the limit is %s (%s).", limit.text,
-					     words->option);
-		return format_string("Over budget: %s %s, and the limit is %s (%s).",
-				     words->say(number(budget, "used")).text, words->measure,
-				     limit.text, words->option);
+			return format_string("Over budget: the limit is %s (%s).",
+					     words->say(number(limits, name)).text, words->option);
+
+		auto_free char *excess = phrase_excess(
+			"Over budget", words,
+			ran_on ? number(totals, name) : number(budget, "used"), budget);
+
+		return format_string("%s.", excess);
 	}
 	return format_string("Over the %s budget.", name);
 }
@@ -72,30 +80,39 @@ static char *phrase_thread(const json_t *row)
 static void find_breach(struct findings *findings, const json_t *budget)
 {
 	const char *name = text_or(budget, "exceeded", NULL);
-	const json_t *by = field(budget, "by");
+	const json_t *by = field(budget, "by"), *totals = field(budget, "totals");
+	bool ran_on = text_is(budget, "enforce", "report");
 
 	if (!name)
 		return;
+	if (!strcmp(name, "rss") && has_number(field(budget, "limits"), "growth"))
+		name = "growth";
 
 	struct finding *finding = findings_add(findings, TOPIC_BUDGET, breach_title(budget, name));
 
 	if (json_is_true(field(budget, "by_operator")))
 		finding_add_detail(finding,
 				   format_string("this limit is set by the agent's policy"));
-	if (text_is(budget, "enforce", "report"))
+	for (const struct budget_words *words = budget_words;
+	     ran_on && words < budget_words + ARRAY_SIZE(budget_words); words++)
+		if (strcmp(words->name, name) != 0 && has_number(totals, words->name))
+			finding_add_detail(finding,
+					   phrase_excess("also over", words,
+							 number(totals, words->name), budget));
+	if (ran_on)
 		finding_add_detail(finding, format_string("only recorded: nothing was signalled"));
-	if (!json_is_object(by))
-		return;
 
-	auto_free char *who = phrase_thread(by);
+	auto_free char *who = json_is_object(by) ? phrase_thread(by) : NULL;
+	auto_free char *when =
+		has_number(budget, "at_ns")
+			? format_string(" after %s", say_duration(number(budget, "at_ns")).text)
+			: NULL;
 
 	finding->stack = field(by, "stack");
-	if (has_number(budget, "at_ns"))
+	if (who || (when && ran_on))
 		finding_add_detail(finding,
-				   format_string("reached after %s by %s",
-						 say_duration(number(budget, "at_ns")).text, who));
-	else
-		finding_add_detail(finding, format_string("reached by %s", who));
+				   format_string("%sreached%s%s%s", ran_on ? "the limit was " : "",
+						 when ?: "", who ? " by " : "", who ?: ""));
 }
 
 /* Some things that a thread waits on are doings: "reading pipe:[12]". */
