@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Taking in tasks that already run: by PID, by descent, or by cgroup. */
+/* Adoption: adds running tasks to an account, by PID, by descent or by cgroup. */
 #include "adopt.h"
 #include "cpu.h"
 #include "ledger.h"
@@ -77,9 +77,7 @@ static __always_inline bool in_followed_cgroup(struct task_struct *task)
 	return !climb.found;
 }
 
-/*
- * Stops at the root, at a member of the account, or at bursar itself, whose helpers are not work.
- */
+/* Stops at the requested PID, at a member of the account, or at bursar, whose helpers stay out. */
 static long climb_parents(__u64 depth, struct climb *climb)
 {
 	struct task_struct *task = READ(AS(task_struct, climb->at), group_leader);
@@ -114,7 +112,7 @@ static __always_inline bool is_wanted(struct task_struct *task)
 
 static __always_inline void move_level(__u32 from, __u32 to, enum level_kind kind, __s64 count)
 {
-	/* In this order a limit above both is not passed for a moment. */
+	/* Subtract first, or a common ancestor would briefly be over its limit. */
 	level_change(from, kind, -count, 0);
 	level_change(to, kind, count, 0);
 }
@@ -145,8 +143,8 @@ __noinline int thread_move(struct thread *thread, __u32 from, __u32 to)
 	return true;
 }
 
-/* Its hooks have been live since it joined, and if one has set its state, that stands. */
-static __always_inline void settle_state(struct thread *thread, struct task_struct *task)
+/* Sets an adopted thread's first state, unless a scheduler hook has already set it. */
+static __always_inline void set_initial_state(struct thread *thread, struct task_struct *task)
 {
 	__u32 state = task->__state;
 	enum run_state found = READ_BITS(task, on_cpu) ? STATE_RUNNING
@@ -162,11 +160,11 @@ static __always_inline void settle_state(struct thread *thread, struct task_stru
 		post_times(thread->booked, &posting);
 }
 
-/* Hands a thread to the hooks, and makes up for what it did while they left it alone. */
-static __always_inline void go_live(struct thread *thread, struct proc *proc,
-				    struct task_struct *task)
+/* Clears THREAD_JOINING, and books the execs, fds and exit that the hooks ignored meanwhile. */
+static __always_inline void finish_adoption(struct thread *thread, struct proc *proc,
+					    struct task_struct *task)
 {
-	/* No fork that began before this may seem younger, see on_first_wakeup(). */
+	/* on_first_wakeup() must not take a fork that began before now for a skipped one. */
 	thread->origin.time = ~0ULL;
 	__sync_fetch_and_and(&thread->flags, ~THREAD_JOINING);
 	thread->origin.time = bpf_ktime_get_ns();
@@ -186,8 +184,8 @@ static __always_inline void go_live(struct thread *thread, struct proc *proc,
 		thread_leave(thread, task->exit_code);
 }
 
-/* Returns whether it has joined. A leader that has exited joins too, for its threads' sake. */
-static __always_inline bool take_in(struct task_struct *task, __u32 account, __u32 flags)
+/* Returns whether it has joined. An exited leader joins too: its threads need its record. */
+static __always_inline bool join_running_task(struct task_struct *task, __u32 account, __u32 flags)
 {
 	struct thread *leader = member(task->group_leader);
 
@@ -208,9 +206,9 @@ static __always_inline bool take_in(struct task_struct *task, __u32 account, __u
 		proc->adopted_table = thread->table;
 		if (leader && !leader->table && task->group_leader->flags & PF_EXITING)
 			thread_leave(leader, 0);
-		go_live(thread, proc, task);
+		finish_adoption(thread, proc, task);
 	}
-	settle_state(thread, task);
+	set_initial_state(thread, task);
 	rss_sample(thread, task);
 	if (!(flags & JOIN_COMMAND) && account_flags(account) & (ACCOUNT_ORIGINS | ACCOUNT_EXECS) &&
 	    task->mm && !leader) {
@@ -220,7 +218,7 @@ static __always_inline bool take_in(struct task_struct *task, __u32 account, __u
 	return true;
 }
 
-/* A member moves only along its line of accounts, so that it escapes none of their budgets. */
+/* A member moves only down into a nested account, or up by a release, so it escapes no budget. */
 static __always_inline bool adopt(struct task_struct *task, __u32 slot, __u32 flags)
 {
 	struct account *account = account_at(slot);
@@ -231,7 +229,7 @@ static __always_inline bool adopt(struct task_struct *task, __u32 slot, __u32 fl
 	if (flags & ADOPT_RELEASE)
 		return thread && thread_move(thread, slot, account->parent);
 	if (!thread)
-		return take_in(task, slot, flags & ADOPT_COMMAND ? JOIN_COMMAND : 0);
+		return join_running_task(task, slot, flags & ADOPT_COMMAND ? JOIN_COMMAND : 0);
 
 	__u32 from = thread->account;
 
@@ -277,13 +275,13 @@ int adopt_command(struct bpf_iter__task *context)
 
 	if (!proc)
 		return 0;
-	settle_state(thread, task);
+	set_initial_state(thread, task);
 	__sync_fetch_and_or(&proc->flags, PROC_COMMAND);
 	shared.request.done++;
 	return 0;
 }
 
-/* One task is all that can be reached from here; the loader then looks for its other threads. */
+/* The tracepoint gives only one task, so the loader is woken to adopt its other threads. */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(cgroup_entered, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {

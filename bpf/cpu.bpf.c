@@ -54,7 +54,7 @@ __noinline int post_times(__u32 account, const struct posting *posting)
 	return 0;
 }
 
-/* For the hooks of every switch: most accounts have no parent, and one call does. */
+/* post_times() for the hot path: most accounts have no parent, which saves a call. */
 static __always_inline void post_quickly(__u32 account, const struct posting *posting)
 {
 	__u32 parent = account ? post_step(account, posting) : 0;
@@ -199,7 +199,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 	__u32 account = leave_cpu(prev, preempted, cpu, &posting);
 	struct thread *thread = next->tgid ? member_quickly(next) : NULL;
 
-	/* Between two members of one account, one posting does for both. */
+	/* A switch between two members of one account needs only one posting. */
 	if (!thread || thread->booked != account) {
 		post_quickly(account, &posting);
 		posting = (struct posting){ .now = posting.now };
@@ -241,7 +241,7 @@ int BPF_PROG(on_first_wakeup, struct task_struct *task)
 {
 	struct thread *creator = member(bpf_get_current_task_btf());
 
-	/* A child from before its creator's adoption is for that adoption to find. */
+	/* A child that was forked before its creator's adoption is left to that adoption. */
 	if (creator && creator->account && task->start_time > creator->origin.time &&
 	    !known_at(task)) {
 		thread_join(address_of(task), creator->account, creator, 0);

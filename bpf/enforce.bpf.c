@@ -24,7 +24,7 @@ static __always_inline void signal_current(const struct account *account, struct
 		__sync_fetch_and_and(&proc->flags, ~PROC_SIGNALLED);
 }
 
-/* Which budget is over, if any; account.breach.used then says by what. */
+/* Returns the budget that is exceeded, if any, and in `used` how much was used. */
 static __always_inline enum budget over_budget(const struct account *account, enum budget budget,
 					       __u32 discount, __u64 now, __u64 *used)
 {
@@ -49,7 +49,7 @@ static __always_inline enum budget over_budget(const struct account *account, en
 	return level->limit && (__s64)*used > level->limit ? budget : BUDGET_NONE;
 }
 
-/* Returns whether this is the breach, which the caller then owes the account. */
+/* Returns whether this is the account's first breach. If so, call record_breach() next. */
 __noinline int begin_breach(struct account *account, enum budget budget, __u32 discount, __u64 now)
 {
 	__u64 used = 0;
@@ -59,7 +59,7 @@ __noinline int begin_breach(struct account *account, enum budget budget, __u32 d
 
 	enum budget over = over_budget(account, budget, discount, now, &used);
 
-	/* Nobody dies of closes that the kernel did not tell of. */
+	/* A close whose event was skipped must not cause a kill. */
 	if (settings.skips_fd_events && over == BUDGET_FDS) {
 		used -= fds_closed_unseen(account->lineage[0]);
 		if ((__s64)used <= account->levels[LEVEL_FDS].limit)
@@ -71,7 +71,7 @@ __noinline int begin_breach(struct account *account, enum budget budget, __u32 d
 	return true;
 }
 
-/* No CPU signals anything until the evidence is in. */
+/* Sets kill_at only after the stack is saved, so that no other CPU kills the task first. */
 __noinline int record_breach(struct account *account, struct thread *thread, __u64 stack, __u64 now)
 {
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;

@@ -44,7 +44,7 @@ static __always_inline void describe_origin(struct origin *origin, struct thread
 		origin->stack = stack_capture(thread);
 }
 
-/* A close whose event is still on its way, or was missed, must not cost anyone their life. */
+/* A close whose event is late or was missed must not cause a kill, so rescan first. */
 static __always_inline int too_many_fds(struct thread *thread, struct fd_table *table)
 {
 	table_rescan(table, 0);
@@ -68,8 +68,8 @@ __noinline int fd_opened(struct thread *thread, struct fd_table *table, __u32 fd
 }
 
 /*
- * For a syscall that we know nothing of. What has come is its work only if nobody else can have put
- * it there.
+ * For a syscall that is not in our table. A new fd is attributed to it only if no other thread
+ * can have opened that fd.
  */
 __noinline int fd_discover(struct thread *thread, struct fd_table *table, __u32 may_attribute)
 {
@@ -288,7 +288,7 @@ int BPF_PROG(fd_closed)
 	return file_closing();
 }
 
-/* Were the new table first noticed at an open or a close, that fd would pass for a copy. */
+/* Notice the new table now: at a later open, the new fd would be taken for a copied one. */
 SEC("fexit/ksys_unshare")
 int BPF_PROG(fds_unshared)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
- * Both sources tell of an fd after the fact, so with threads the news can come out of order. Every
- * change is one atomic on one word, and whoever may be out of date looks at the real table again.
+ * Fd events come after the fact, so those of several threads can be out of order. Every change is
+ * one atomic operation on one word, and a hook that may be late reads the kernel's table again.
  */
 #include "ledger.h"
 #include "stacks.h"
@@ -15,8 +15,8 @@ static __always_inline bool is_shared(const struct fd_table *table)
 }
 
 /*
- * A file's address alone is soon reused. So is the inode's of a socket or a pipe, which matters
- * where both a close and the next open can be skipped.
+ * Tells one open file from another. The kernel soon reuses a file's address, and that of a socket's
+ * or a pipe's inode, so where events can be skipped the inode number is added.
  */
 static __always_inline __u64 identity_of(__u64 file)
 {
@@ -33,7 +33,7 @@ static __always_inline int post(struct fd_table *table, __s64 tally)
 	if (live > table->peak)
 		table->peak = live;
 
-	/* Most accounts have no parent, and one call does. */
+	/* Most accounts have no parent, which saves the second call. */
 	__u32 step = level_step(table->account, LEVEL_FDS, tally, 0), parent = step & ~PAST_LIMIT;
 
 	return (int)(step / PAST_LIMIT) | (parent ? level_change(parent, LEVEL_FDS, tally, 0) : 0);
@@ -55,7 +55,7 @@ static __always_inline void delete_entry(void *map, __u64 key, enum pool pool,
 		quota_refund(pool, table->quota);
 }
 
-/* Makes sure of the fd's chunk and, where notes are kept, of its note. */
+/* Allocates the fd's chunk and, where notes are kept, its note, unless they exist. */
 __noinline int make_room(struct fd_table *table, __u32 fd)
 {
 	if (!table)
@@ -112,7 +112,7 @@ static __always_inline void write_note(struct fd_note *note, __u64 identity,
 	store_release(&note->scan_sequence, (note->scan_sequence | 0xffffffff) + 1);
 }
 
-/* For an fd that dup2() may have put back: it is then as old as it was. */
+/* If dup2() has restored the file that this fd had at a baseline, the fd keeps its old epoch. */
 static __always_inline __u32 epoch_if_put_back(const struct fd_note *note, __u64 identity,
 					       __u32 now)
 {
@@ -135,7 +135,7 @@ __noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin 
 	if (!file)
 		return post(table, TALLY_MADE);
 
-	/* Marks stand for a scan that came first and has counted it, or for the fd it replaces. */
+	/* If marks were set, a scan has already counted this fd, or dup2() replaced an open one. */
 	__u64 had = mark(chunk, fd, TOLD(fd));
 	__s64 tally = had == FOUND(fd) && !by_dup2 ? 0 : TALLY_MADE + !had;
 	struct fd_note *note = keeps_notes(table) ? note_of(table->slot, fd) : NULL;
@@ -155,11 +155,11 @@ __noinline int fd_left(struct fd_table *table, __u32 fd)
 {
 	struct fd_chunk *chunk = table ? chunk_of(table, fd) : NULL;
 
-	/* The number may be in use again, and that news may have come before this. */
+	/* Another thread may have reused the number, and its open may be booked already. */
 	if (!chunk || (is_shared(table) && file_at(table->files, fd)) ||
 	    !unmark(chunk, fd, OPEN(fd)))
 		return 0;
-	/* Or it came while we were interrupted. */
+	/* Or that open was booked between the check above and unmark(). */
 	if (is_shared(table) && file_at(table->files, fd)) {
 		__u64 had = mark(chunk, fd, TOLD(fd));
 
@@ -177,7 +177,7 @@ static __always_inline bool find(struct fd_table *table, struct fd_chunk *chunk,
 {
 	if (*marks_of(chunk, fd) & OPEN(fd) || mark(chunk, fd, is_copy ? TOLD(fd) : FOUND(fd)))
 		return false;
-	/* Since the scan saw it, both its events may have come. The next fd's may count on ours. */
+	/* It may be closed by now. Undo our mark, unless a later open has relied on it. */
 	return is_copy || file_at(table->files, fd) || unmark(chunk, fd, FOUND(fd)) != FOUND(fd);
 }
 

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The ledger: our copy of each fd table. Events keep it current; scans put it right. */
+/* The ledger: our copy of each fd table. Events update it; scans correct it from the kernel's. */
 #pragma once
 
 #include "books.h"
 
 #define CHUNK_FDS (64 * CHUNK_WORDS)
 
-/* What an fd was at some moment: dup2() may put it back, and it is then as old as it was. */
+/* An fd's file and epoch at a baseline. If dup2() restores that file, the epoch is restored too. */
 struct fd_mark {
 	__u64 identity;
 	__u32 epoch;
@@ -65,8 +65,8 @@ static __always_inline struct fd_note *note_of(__u32 table, __u32 fd)
 #define BIT_OF(fd) (1ULL << (fd) % 64)
 
 /*
- * An fd is open if its event has told of it, or a scan has found it, perhaps just before its event.
- * Both marks are in one word, so that exactly one of the two finds itself first.
+ * An fd is marked by its open event (TOLD), by a scan (FOUND), or by both. The two marks share a
+ * word, so that exactly one of them sees no earlier mark and counts the fd.
  */
 #define TOLD(fd) (1ULL << (fd) % 32)
 #define FOUND(fd) (TOLD(fd) << 32)
@@ -110,9 +110,9 @@ static __always_inline __u32 take_lowest(struct bit_walk *walk)
 }
 
 enum scan_flag {
-	SCAN_DRY = 1 << 0,	  /* only tell whether an fd has come */
+	SCAN_DRY = 1 << 0,	  /* only tell whether there is a new fd */
 	SCAN_DEEP = 1 << 1,	  /* also look for an fd that is another file than its note says */
-	SCAN_COPIES = 1 << 2,	  /* what has come was copied, not opened */
+	SCAN_COPIES = 1 << 2,	  /* new fds were copied, not opened */
 	SCAN_INHERIT = 1 << 3,	  /* all that is open is from before epoch 1 */
 	SCAN_MARK = 1 << 4,	  /* remember what each fd is now */
 	SCAN_MARK_INNER = 1 << 5, /* the same, without forgetting the last SCAN_MARK */
@@ -121,7 +121,7 @@ enum scan_flag {
 struct scan {
 	__u32 flags;
 	__u32 notes_from;     /* the table that this one is a copy of */
-	struct origin origin; /* of what has come */
+	struct origin origin; /* of new fds */
 };
 
 /* These two return whether an account is past its limit on fds. */

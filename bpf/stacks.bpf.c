@@ -155,7 +155,7 @@ static __always_inline bool may_be_address(__u64 word)
 	return word - LOWEST_ADDRESS < HIGHEST_USER_ADDRESS;
 }
 
-/* Most words are no address, and a round for each would cost more than all the rest. */
+/* Most words are not addresses, and a loop round for each would dominate the cost. */
 static __always_inline __u64 skip_some_words(struct scratch *scratch)
 {
 	const __u64 *words = &scratch->stack.words[scratch->stack.cursor & WORD_MASK];

@@ -41,7 +41,7 @@ __noinline __u32 blame_step(__u32 slot, const struct slice *slice, __u64 ns)
 {
 	struct account *account = account_at(slot);
 
-	/* What is its own doing is also that of all above it. */
+	/* Time that went to the account's own members is no outsider's, here or in any ancestor. */
 	if (!account || !slice || account_within(slice->account, slot))
 		return 0;
 	if (!slice->tgid) {
@@ -147,12 +147,12 @@ __noinline int blame_wait(struct thread *thread, __u64 wait_ns, __u64 now)
 	if (wait_ns > THROTTLE_WORTH_NS)
 		wait_ns -= blame_quota(thread, wait_ns);
 
-	/* After a throttle, only the end of the wait is anyone's fault. */
+	/* Only the part of the wait after a throttle is blamed on other tasks. */
 	struct look_back look = { cpu, thread->booked, cpu->last_slice, now - wait_ns, now, 1024 };
 	__u64 newest = cpu->slices[look.last_slice % HISTORY].end;
 	__u64 oldest = cpu->slices[(look.last_slice + 1) % HISTORY].end;
 
-	/* It was pulled from another CPU, whose holder may not have been written down yet. */
+	/* It migrated from another CPU, whose current task may not be in the history yet. */
 	if (newest < now) {
 		look.to = newest;
 		look.from = newest - wait_ns;

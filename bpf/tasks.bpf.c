@@ -59,7 +59,7 @@ __noinline __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
  * Before 6.16 pthread_join() can return before the thread's exit hook has run. Such threads are no
  * longer in the kernel's own count, and must not add to a peak or break a limit.
  */
-static __always_inline __u32 threads_on_their_way_out(struct proc *proc, __u64 task)
+static __always_inline __u32 exiting_threads(struct proc *proc, __u64 task)
 {
 	__s32 excess = (__s32)proc->threads - READ(AS(task_struct, task), signal, live.counter);
 
@@ -77,7 +77,7 @@ static __always_inline int count_in(struct thread *thread, struct proc *proc, bo
 	atomic_add(&proc->unfinished, 1);
 	atomic_add(&proc->threads, 1);
 
-	__u32 discount = threads_on_their_way_out(proc, thread->task);
+	__u32 discount = exiting_threads(proc, thread->task);
 	int past = level_change(proc->account, LEVEL_THREADS, is_process ? 1 : tally, discount);
 
 	proc->threads_peak = max(proc->threads_peak, proc->threads - discount);
@@ -123,7 +123,7 @@ __noinline int thread_join(__u64 address, __u32 account, struct thread *relative
 		thread->burst_from = thread->runtime;
 	}
 
-	/* Before 6.4 the result's upper half is not its sign. */
+	/* Before 6.4 the helper's negative result is not sign-extended, hence the cast. */
 	int error =
 		proc_slot ? (int)bpf_map_update_elem(&members, &address, &slot, BPF_NOEXIST) : -1;
 
@@ -208,7 +208,7 @@ __noinline int thread_finish(struct thread *thread, __u32 release)
 	if (!proc)
 		return 0;
 	if (!(thread->flags & THREAD_FINISHED)) {
-		/* Its exit was missed, and with it the last look at its fds. */
+		/* Its exit hook was skipped, so its fds were not checked for leaks. */
 		if (thread->table)
 			lose(proc->account, LOST_SKIPPED);
 		thread_leave(thread, 0);
@@ -226,7 +226,7 @@ __noinline int thread_finish(struct thread *thread, __u32 release)
 	return 0;
 }
 
-/* What a new thread or process has of its creator besides the account. */
+/* Records who created a new thread or process, and from which stack. */
 static __always_inline void stamp(struct thread *thread, struct proc *proc, struct thread *creator)
 {
 	__u64 stack = thread->flags & THREAD_KERNEL_MADE ? 0 : stack_if_wanted(creator);
@@ -274,7 +274,7 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 
 	if (!creator)
 		return 0;
-	/* A span that took all threads meanwhile may have passed this one's slot too early. */
+	/* A span may have moved all threads of the process just before this one had a slot. */
 	if (proc && thread->proc == creator->proc)
 		compare_and_swap(&thread->account, account, creator->account);
 	if (proc)
@@ -283,7 +283,7 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 		note_inherited_memory(thread, proc);
 	if (too_many_tasks && proc) {
 		judge(creator, BUDGET_PROCS, 0, now);
-		judge(creator, BUDGET_THREADS, threads_on_their_way_out(proc, thread->task), now);
+		judge(creator, BUDGET_THREADS, exiting_threads(proc, thread->task), now);
 	}
 	if (too_many_fds)
 		judge(creator, BUDGET_FDS, 0, now);

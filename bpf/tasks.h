@@ -25,7 +25,7 @@ int thread_leave(struct thread *thread, __u32 status);
 /* After its last switch. With `release` its slot is freed too. */
 int thread_finish(struct thread *thread, __u32 release);
 
-/* Gives a new member the ledger in that slot if it is of its table, or else one of its own. */
+/* Shares that ledger with a new member if both have the same fd table; else opens a new one. */
 int thread_open_table(struct thread *thread, __u32 relatives_table);
 
 /* The account that follows this cgroup or the nearest above it, or 0. */
@@ -36,7 +36,7 @@ static __always_inline __u32 visible_tgid(struct task_struct *task)
 	return visible_pid((__u64)READ(task, group_leader, thread_pid));
 }
 
-/* These change with no event that we follow. */
+/* Rereads the parent, cgroup and name, which change with no event that we follow. */
 static __always_inline void note_place(struct proc *proc, struct task_struct *task)
 {
 	if (task->exit_signal < 0 || !(account_flags(proc->account) & ACCOUNT_PLACES))
