@@ -40,7 +40,12 @@ int accounting_follow_cgroups(struct accounting *accounting)
 
 int accounting_report(struct accounting *accounting)
 {
+	if (accounting->options.limit[BUDGET_CPU])
+		job_detect_scale(accounting->job);
+	work_finish(WORK_INSPECT);
 	job_stop(accounting->job);
+	/* The loop has ended, so this thread can wait for the stacks to be named. */
+	work_finish(WORK_REPORT);
 
 	auto_report struct report *report = job_take_report(accounting->job);
 

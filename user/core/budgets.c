@@ -45,7 +45,7 @@ static void send_limits(const struct job *job)
 
 void budgets_rescale(struct job *job)
 {
-	double scaled = (double)job->setup.options->limit[BUDGET_CPU] * job->execs.scale;
+	double scaled = (double)job->setup.options->limit[BUDGET_CPU] * scale_enforced(job);
 
 	job->budgets.limit[BUDGET_CPU] = scaled < 0x1p62 ? (uint64_t)scaled : 1ULL << 62;
 	send_limits(job);
@@ -67,9 +67,9 @@ void budgets_arm(struct job *job)
 				   options->grace_ns ? options->signal : SIGKILL,
 				   options->grace_ns);
 	memory_arm(job);
-	job->execs.scale = options->scale ?: 1;
+	job->scale.factor = options->scale ?: 1;
 	if (!options->scale && limit[BUDGET_CPU] && job->setup.parent)
-		job_scale(job);
+		job_detect_scale(job->setup.parent);
 	budgets_rescale(job);
 }
 
@@ -218,7 +218,7 @@ static uint64_t judge_cpu(struct job *job, const struct books *books)
 	uint64_t used = job_status(job).cpu_ns;
 
 	if (!is_light(job) && used >= job->budgets.limit[BUDGET_CPU] / 4)
-		execs_detect_scale(job);
+		scale_detect(job);
 
 	uint64_t limit = job->budgets.limit[BUDGET_CPU];
 

@@ -17,12 +17,11 @@ static void on_ring_readable(evutil_socket_t fd, short what, void *context)
 
 	(void)fd, (void)what;
 
-	bool ring_is_empty = engine_drain_slice(core->engine);
+	bool done =
+		engine_drain_slice(core->engine) && engine_drain_spill(core->engine, UINT64_MAX);
 
 	/* Without a timeout it waits for the ring again. */
-	event_add(core->ring_readable, engine_drain_spill(core->engine, UINT64_MAX) && ring_is_empty
-					       ? NULL
-					       : &(struct timeval){ 0 });
+	event_add(core->ring_readable, done ? NULL : &(struct timeval){ 0 });
 }
 
 static struct event_base *precise_loop(void)

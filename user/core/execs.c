@@ -1,4 +1,4 @@
-/* What a job makes of the programs that its members run: the scale, --release and --leaks-in. */
+/* What a job makes of the programs that its members run: --release and --leaks-in. */
 #include <string.h>
 
 #include "base/procfs.h"
@@ -6,18 +6,7 @@
 #include "base/glob.h"
 #include "core/internal.h"
 
-#define UNINSPECTED_MAX 256
 #define RELEASED_MAX 1000
-
-static void note_for_scale(struct job *job, uint64_t exe)
-{
-	vec_foreach(known, &job->execs.uninspected)
-		if (*known == exe)
-			return;
-	*vec_push(&job->execs.uninspected) = exe;
-	if (job->execs.uninspected.count >= UNINSPECTED_MAX)
-		job_nudge(job);
-}
 
 static void note_for_patterns(struct job *job, const char *exe)
 {
@@ -35,63 +24,13 @@ void execs_note(struct job *job, const struct proc *proc)
 {
 	const struct options *options = job->setup.options;
 
-	job->execs.by_others |= !may_see(job->setup.owner, proc->uid);
-	if (!options->scale)
-		note_for_scale(job, proc->exe);
-	if (is_light(job) && options->limit[BUDGET_CPU])
-		job_nudge(job);
+	scale_note_exec(job, proc);
 	dumps_note_exec(job, catalog_file_path(job->core->engine, proc->exe));
 	note_for_patterns(job, catalog_file_path(job->core->engine, proc->exe));
 	if (options->release.list.count) {
 		*vec_push(&job->execs.candidates) = *proc;
 		job_nudge(job);
 	}
-}
-
-static void raise_scale(struct job *job, double scale, char *reason)
-{
-	free(job->execs.scale_reason);
-	job->execs.scale = scale;
-	job->execs.scale_reason = reason;
-	budgets_rescale(job);
-}
-
-static void on_inspected(void *context, struct instrumentation found, const char *path)
-{
-	struct job *job = context;
-
-	if (found.scale > job->execs.scale && !job->budgets.exceeded)
-		raise_scale(job, found.scale,
-			    format_string("%s uses %s",
-					  job->execs.by_others ? "a program" : basename(path),
-					  found.name));
-}
-
-void execs_detect_scale(struct job *job)
-{
-	struct execs *execs = &job->execs;
-
-	if (!execs->uninspected.count)
-		return;
-	core_inspect(job->core, job->setup.owner, execs->uninspected.items,
-		     execs->uninspected.count, on_inspected, job);
-	execs->uninspected.count = 0;
-	work_finish(WORK_INSPECT);
-}
-
-double job_scale(struct job *job)
-{
-	struct job *parent = job->setup.parent;
-
-	if (job->setup.options->scale || job->stopped)
-		return job->execs.scale;
-	engine_drain(job->core->engine);
-	execs_detect_scale(job);
-	if (parent && job_scale(parent) > job->execs.scale)
-		raise_scale(job, parent->execs.scale,
-			    parent->execs.scale_reason ? must(strdup(parent->execs.scale_reason))
-						       : NULL);
-	return job->execs.scale;
 }
 
 /* With a space between two arguments. */
@@ -139,9 +78,6 @@ void execs_step(struct job *job)
 	vec_foreach(proc, &execs->candidates)
 		execs_release(job, proc);
 	execs->candidates.count = 0;
-	if (execs->uninspected.count >= UNINSPECTED_MAX ||
-	    (is_light(job) && job->budgets.limit[BUDGET_CPU]))
-		execs_detect_scale(job);
 }
 
 void execs_judge_patterns(struct job *job)
@@ -157,8 +93,6 @@ void execs_judge_patterns(struct job *job)
 
 void execs_free(struct execs *execs)
 {
-	vec_free(&execs->uninspected);
 	vec_free(&execs->candidates);
 	free(execs->matched);
-	free(execs->scale_reason);
 }

@@ -130,14 +130,6 @@ void holdings_add_proc(struct holdings *holdings, const struct proc *proc, bool 
 		 &proc->origin, !zombie);
 }
 
-struct leaks *holdings_finish(struct holdings *holdings)
-{
-	while (!leaks_judge_pending(holdings->leaks))
-		usleep(50);
-	leaks_finish(holdings->leaks);
-	return take(holdings->leaks);
-}
-
 static void put_leaks(void *leaks)
 {
 	leaks_put(leaks);

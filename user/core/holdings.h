@@ -19,9 +19,6 @@ void holdings_add_event(void *holdings, const struct event_head *event);
 void holdings_add_thread(struct holdings *holdings, const struct thread *thread);
 void holdings_add_proc(struct holdings *holdings, const struct proc *proc, bool zombie);
 
-/* Waits until the stacks are named, judges what is pending, and gives up the set. */
-struct leaks *holdings_finish(struct holdings *holdings);
-
 /*
  * Finishes a set at once and returns true if nothing is pending. Otherwise the user's worker does,
  * and the set cannot be read until core_after_naming().

@@ -53,11 +53,17 @@ struct killing {
 
 /* execs.c */
 struct execs {
-	VEC(uint64_t) uninspected;   /* files */
 	VEC(struct proc) candidates; /* for --release */
 	bool *matched;		     /* for each --leaks-in */
-	double scale;
-	char *scale_reason;
+};
+
+/* scale.c */
+struct scale {
+	double factor;
+	char *reason;
+	VEC(uint64_t) seen;   /* the files that members have run */
+	size_t asked, wanted; /* how many of those have gone to the worker, and how many are to */
+	struct inspection *inspection;
 	bool by_others; /* some were run by another user than the job's owner */
 };
 
@@ -104,6 +110,7 @@ struct job {
 	struct dumping dumping;
 	struct killing killing;
 	struct execs execs;
+	struct scale scale;
 	struct leftovers_state leftovers;
 	struct rows rows;
 	struct timeline timeline;
@@ -151,9 +158,16 @@ uint64_t memory_peak(const struct job *job);
 void kill_begin(struct job *job, uint32_t account);
 uint64_t kill_step(struct job *job);
 
+void scale_note_exec(struct job *job, const struct proc *proc);
+/* As job_detect_scale(), for this job alone and the execs that it has heard of. */
+void scale_detect(struct job *job);
+/* The largest there is while an answer is awaited, so that no slow program is killed before it. */
+double scale_enforced(struct job *job);
+/* For a job that has stopped. */
+void scale_end(struct job *job);
+
 void execs_note(struct job *job, const struct proc *proc);
 void execs_step(struct job *job);
-void execs_detect_scale(struct job *job);
 /* Whether --release names the process, which has then left. */
 bool execs_release(struct job *job, const struct proc *proc);
 /* Reports each --leaks-in that has matched nothing. */

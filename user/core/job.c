@@ -72,6 +72,15 @@ static bool awaits_last_switch(struct job *job, uint64_t now)
 	return false;
 }
 
+/* The answer brings another step. */
+static bool awaits_scale(struct job *job)
+{
+	if (!job->budgets.limit[BUDGET_CPU] || job->budgets.exceeded)
+		return false;
+	scale_detect(job);
+	return job_awaiting_scale(job);
+}
+
 static void at_latest(uint64_t *due, uint64_t time)
 {
 	*due = MIN(*due, time);
@@ -110,6 +119,8 @@ static void step(evutil_socket_t fd, short what, void *context)
 		at_latest(&due, books.now + 20 * MICROSECOND + (books.now - job->quiet_since) / 2);
 	} else if (over && job->holdings.leaks && !engine_drain_spill(engine, job->quiet_since)) {
 		due = books.now;
+	} else if (over && awaits_scale(job)) {
+		due = NEVER;
 	} else if (over) {
 		job_stop(job);
 		if (job->setup.done)
@@ -220,6 +231,8 @@ void job_free(struct job *job)
 	struct core *core = job->core;
 
 	dumps_end(job);
+	job->stopped = true;
+	scale_end(job);
 	core->jobs[job->account] = core->jobs[job->tree] = NULL;
 	disown(job);
 	if (job->tree != job->account)
@@ -230,11 +243,13 @@ void job_free(struct job *job)
 	hang_free(&job->budgets.hang);
 	footprint_free(&job->memory.footprint);
 	execs_free(&job->execs);
+	free(job->scale.reason);
 	idle_free(&job->idle);
 	vec_free(&job->leftovers.list);
 	rows_free(&job->rows);
 	timeline_free(&job->timeline);
-	leaks_put(job->holdings.leaks);
+	leaks_put_later(job->setup.owner, job->holdings.leaks);
+	leaks_put_later(job->setup.owner, take(job->report->leaks));
 	report_free(job->report);
 	free(job);
 }
@@ -356,6 +371,7 @@ void job_stop(struct job *job)
 	budgets_lift(job);
 	event_del(job->step);
 	job->stopped = true;
+	scale_end(job);
 }
 
 void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
@@ -368,7 +384,8 @@ void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
 
 	va_end(args);
 	job->incomplete |= fatal;
-	sentences_add(&job->report->diagnosis->unmeasured, text);
+	if (job->report->diagnosis->references == 1)
+		sentences_add(&job->report->diagnosis->unmeasured, text);
 }
 
 uid_t outside_viewer(const struct job *job)

@@ -113,5 +113,9 @@ enum budget job_exceeded(const struct job *job);
 bool job_is_killing(const struct job *job);
 /* Its own --scale, or else the largest of its parent's and what has been detected. */
 double job_scale(struct job *job);
+/* Has the programs that it and the jobs above it have run inspected. The answers come later. */
+void job_detect_scale(struct job *job);
+/* It or a job above it whose owner's WORK_INSPECT queue may yet raise its scale; or NULL. */
+const struct job *job_awaiting_scale(const struct job *job);
 /* The innermost job of an account, or NULL. */
 struct job *job_of(const struct core *core, uint32_t account);

@@ -53,7 +53,7 @@ static void gather_leaks(struct job *job)
 			"leaks are judged as a process exits, and some still run; for those, "
 			"use 'bursar baseline' and 'bursar check'");
 	execs_judge_patterns(job);
-	job->report->leaks = holdings_finish(&job->holdings);
+	job->report->leaks = take(job->holdings.leaks);
 }
 
 static void read_books(struct job *job)
@@ -85,8 +85,6 @@ void report_gather(struct job *job)
 {
 	struct books books = account_books(job->core->engine, job->account);
 
-	if (job->budgets.limit[BUDGET_CPU])
-		job_scale(job);
 	budgets_step(job, &books);
 	read_books(job);
 	if (job->holdings.leaks)
@@ -186,8 +184,8 @@ static void describe_budget(const struct job *job, struct budget_report *budget)
 	*budget = (struct budget_report){ .exceeded = exceeded(job),
 					  .by_operator = budgets->by_operator,
 					  .report_only = job->setup.options->report_only,
-					  .scale = job->execs.scale,
-					  .scale_reason = text_copy(job->execs.scale_reason),
+					  .scale = job->scale.factor,
+					  .scale_reason = text_copy(job->scale.reason),
 					  .growth = job->memory.growth.bytes,
 					  .has_breach = budgets->exceeded,
 					  .at_ns = breach->at - job->started,
@@ -220,10 +218,12 @@ const struct report *job_report_so_far(struct job *job)
 {
 	struct diagnosis *diagnosis = job->report->diagnosis;
 
+	/* Once it is shared, a worker may be reading it. */
+	if (diagnosis->references > 1)
+		return job->report;
 	if (!job->stopped)
 		read_books(job);
-	if (diagnosis->references == 1)
-		describe_budget(job, &diagnosis->budget);
+	describe_budget(job, &diagnosis->budget);
 	if (job->budgets.hang.kind && !job->dumping.give_up) {
 		hang_free(&diagnosis->hang);
 		diagnosis->hang = job->budgets.hang;

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "kernel/internal.h"
 
-#define SLICE_RECORDS 1024
+#define SLICE_RECORDS 256
 #define SPILL_BATCH 128
 
 static void dispatch(struct engine *engine, const struct event_head *event)

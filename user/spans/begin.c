@@ -418,8 +418,17 @@ int verb_begin(void *spans, struct client *client, const struct wire_message *re
 	span->proc = caller.proc;
 	span->pid = (pid_t)caller.proc.pid;
 	options_init(&span->options, FOR_SPAN);
-	error = read_request(span, request) ?: open_span(span, request);
-	if (error) {
+	error = read_request(span, request);
+
+	bool later =
+		!error && !span->options.scale &&
+		(span->options.limit[BUDGET_CPU] || span->growth_bytes) &&
+		retry_when_scaled(spans, client, job_of(caller.host->core, caller.proc.account),
+				  verb_begin, request);
+
+	if (!later && !error)
+		error = open_span(span, request);
+	if (later || error) {
 		span_free(span);
 		return error;
 	}

@@ -287,9 +287,11 @@ int verb_end(void *spans, struct client *client, const struct wire_message *requ
 	struct span *span = span_on(client);
 	int error = span ? read_outcome(span, request) : -EINVAL;
 
-	(void)spans;
 	if (error)
 		return error;
+	if (span->reach != REACH_CHILD && span->job && span->options.limit[BUDGET_CPU] &&
+	    retry_when_scaled(spans, client, span->job, verb_end, request))
+		return 0;
 
 	struct job *above = job_setup_of(overlap_head(span)->job)->parent;
 	uint64_t asked = now_ns();

@@ -30,6 +30,7 @@ struct spans {
 	VEC(struct host *) hosts;
 	welcome_fn *welcome;
 	void *welcome_context;
+	bool retrying; /* the request in hand has waited already */
 };
 
 struct caller {
@@ -173,6 +174,9 @@ struct wait_setup {
 void client_wait(struct client *client, struct core *core, struct job *job,
 		 struct wait_setup setup);
 void span_wait(struct span *span, struct wait_setup setup);
+/* Returns true if the job's scale is not known yet, and then calls `verb` again when it is. */
+bool retry_when_scaled(struct spans *spans, struct client *client, struct job *job, verb_fn *verb,
+		       const struct wire_message *request);
 
 /* settle_credit.c */
 uint64_t settle_credit_update(struct span *span);

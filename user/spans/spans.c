@@ -87,16 +87,19 @@ static int verb_hello(void *context, struct client *client, const struct wire_me
 	struct caller caller;
 	int error = caller_find(spans, client, &caller);
 
-	(void)request;
 	if (error)
 		return error;
+
+	struct job *job = job_of(spans->core, caller.proc.account);
+
+	if (retry_when_scaled(spans, client, job, verb_hello, request))
+		return 0;
 
 	auto_wire struct wire_line reply = wire_start("ok");
 
 	wire_add_integer(&reply, "protocol", PROTOCOL_VERSION);
 	wire_add(&reply, "version", BURSAR_VERSION);
-	wire_add_integer(&reply, "scale_percent",
-			 llround(100 * job_scale(job_of(spans->core, caller.proc.account))));
+	wire_add_integer(&reply, "scale_percent", llround(100 * job_scale(job)));
 	client_reply(client, &reply);
 	return 0;
 }

@@ -1,4 +1,5 @@
 /* A client waits for a worker while the loop goes on. That uses up no --blocked or --stall. */
+#include "base/error.h"
 #include "spans/internal.h"
 
 struct wait {
@@ -65,4 +66,50 @@ void span_wait(struct span *span, struct wait_setup setup)
 	setup.user = span->owner;
 	client_wait(span->client, span->host->core, job_setup_of(overlap_head(span)->job)->parent,
 		    setup);
+}
+
+struct retry {
+	struct spans *spans;
+	verb_fn *verb;
+	struct wire_line request;
+};
+
+static void retry_request(void *context, struct client *client)
+{
+	auto_free struct retry *retry = context;
+	auto_wire struct wire_line line = retry->request;
+	struct wire_message request;
+
+	if (!client)
+		return;
+	wire_parse(line.text, line.length - 1, &request);
+	retry->spans->retrying = true;
+	if (retry->verb(retry->spans, client, &request) < 0)
+		client_fail(client, failure());
+	retry->spans->retrying = false;
+}
+
+bool retry_when_scaled(struct spans *spans, struct client *client, struct job *job, verb_fn *verb,
+		       const struct wire_message *request)
+{
+	/* Only once, or a job that keeps running new programs would never get its answer. */
+	if (!spans->retrying)
+		job_detect_scale(job);
+
+	const struct job *busy = job_awaiting_scale(job);
+
+	if (!busy)
+		return false;
+
+	struct retry *retry = must(malloc(sizeof(*retry)));
+
+	*retry = (struct retry){ spans, verb, wire_start(request->verb) };
+	wire_foreach(field, request)
+		wire_add(&retry->request, field->key, field->value);
+	if (retry->request.failed)
+		out_of_memory();
+	client_wait(client, spans->core, job,
+		    (struct wait_setup){ WORK_INSPECT, job_setup_of(busy)->owner, NULL,
+					 retry_request, retry });
+	return true;
 }
