@@ -97,21 +97,54 @@ bob_is_served() {
 	REPORT=alice.json expect_ok '.budget.scale == 3' '.cpu_ns | at_least(ms(500))'
 }
 
-@test "the same while a watch's growth waits to be named" {
+# watch_grower STEP...: a watch, past its baseline, on a process that does this once `go` exists.
+watch_grower() {
 	cp "$ACT" "grower-$$"
+	start fenced prlimit --nofile=10000 "./grower-$$" mark in await go "$@" hang
+	marked in
 	policy '[watch growers]' "command = grower-$$" 'warm-up = 0' 'every = 100ms' 'settle = 0'
 	start_agent
-	start fenced "./grower-$$" await first open 1 await second thread 1 [ open 9 ] wait mark grown hang
 	await_event baseline
-	touch first
+}
+
+@test "the same while a watch's growth waits to be named" {
+	watch_grower open 1 await again thread 1 [ open 1 ] wait mark grown
+	touch go
 	await_event growth
 	stop_helper
-	touch second
+	touch again
 	marked grown
 	sleep 0.2
 	bob_is_served
 	await_event growth 2
-	expect_event growth '.counts.fds == 10' '.leaks.fds | all(calls("step_open"))'
+	expect_event growth '.leaks.fds | map(select(calls("step_open"))) | length == 2'
+}
+
+# stop_agent_until FILE: the agent is stopped from when `go` is made until that file is marked.
+stop_agent_until() {
+	kill -STOP "$AGENT"
+	eventually is_stopped "$AGENT"
+	touch go
+	marked "$1"
+	kill -CONT "$AGENT"
+}
+
+@test "a scan for growth that takes several turns counts each fd once" {
+	watch_grower open 9000 mark grown
+	stop_agent_until grown
+	await_event growth
+	expect_event growth '.leaks.fds[0] | .count == 9000 and calls("step_open")'
+}
+
+@test "leaks that overflow the ring are all in the verdict of a job that ends at once" {
+	start_agent
+	start as "$ALICE" prlimit --nofile=10000 "$BURSAR" run --quiet --leaks -- \
+		"$ACT" mark in await go fork 3 [ open 4000 ] wait mark leaked 2>/dev/null
+	marked in
+	stop_agent_until leaked
+	finish "$STARTED"
+	expect_status 123
+	expect_event verdict '.leaks.fds == 12000' '.lost_events == 0'
 }
 
 @test "each user has a helper of their own, with nothing of the agent's and at normal priority" {

@@ -153,12 +153,6 @@ size_t work_backlog(enum work_queue queue, uid_t user)
 	return worker ? worker->backlog : 0;
 }
 
-void work_wait(enum work_queue queue, uid_t user)
-{
-	while (work_backlog(queue, user))
-		sem_wait(&find(queue, user)->progress);
-}
-
 /* Returns whether there was a completion to deliver. */
 static bool deliver_next(struct worker *worker)
 {
@@ -180,7 +174,8 @@ void work_finish(enum work_queue queue)
 {
 	for (struct worker *worker = LIST_FIRST(&workers); worker;) {
 		if (worker->queue == queue && worker->undelivered) {
-			work_wait(queue, worker->user);
+			while (worker->backlog)
+				sem_wait(&worker->progress);
 			deliver_next(worker);
 			worker = LIST_FIRST(&workers);
 		} else {

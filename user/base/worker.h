@@ -36,8 +36,6 @@ void work_cancel(struct work *work);
 
 /* How much of the user's work has not finished running. */
 size_t work_backlog(enum work_queue queue, uid_t user);
-/* Blocks until there is none, and calls no `done`. For when nothing is left to enforce. */
-void work_wait(enum work_queue queue, uid_t user);
 /* Blocks until the queue is empty for all users, and calls each `done`. For shutting down. */
 void work_finish(enum work_queue queue);
 

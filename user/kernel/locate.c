@@ -14,7 +14,6 @@
 
 #define KERNEL_MINOR_BITS 20
 #define BCACHEFS_MAGIC 0xca451a4e
-#define NOT_LOOKED_FOR (-2)
 
 static bool is_same(int fd, const struct mapped_file *file)
 {

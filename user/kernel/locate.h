@@ -7,6 +7,8 @@
 
 #include "bpf/event_types.h"
 
+#define NOT_LOOKED_FOR (-2)
+
 struct mapped_file {
 	uint64_t id, inode, size;
 	dev_t device;
@@ -15,7 +17,7 @@ struct mapped_file {
 	char *path;   /* what that process calls it */
 	char *within; /* its path in its own file system */
 	unsigned references;
-	atomic_int fd; /* -1 if it was not found; lower until it has been looked for */
+	atomic_int fd; /* NOT_LOOKED_FOR at first; -1 if it was not found */
 };
 
 /* Takes over the strings, and has a worker open the file. These two are for the loop's thread. */

@@ -11,6 +11,7 @@ json_t *stack_json(const struct stack *stack)
 
 	if (!stack)
 		return frames;
+	/* A span of another user than its run's may still have a stack with that user's worker. */
 	while (!stack->named)
 		usleep(50);
 	vec_foreach(frame, &stack->frames)
