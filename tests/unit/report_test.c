@@ -1,4 +1,5 @@
 /* Large reports: their JSON, their totals when a list is cut, and reading them row by row. */
+#include "view/census.h"
 #include "views.h"
 
 #include "report/json.h"
@@ -43,6 +44,7 @@ static struct report *large_report(int leaks, int spans)
 			(struct span_record){ .name = text_copy("test"),
 					      .id = i,
 					      .start_ns = i,
+					      .window_ns = 1,
 					      .command_exit = -1,
 					      .verdict = i % 1000 ? VERDICT_OK : VERDICT_FAILED };
 	report_finish(report);
@@ -92,12 +94,16 @@ static void a_cut_report_has_true_totals_and_keeps_the_failed_spans(void **state
 		auto_free char *text = report_text(report, most);
 		json_auto_t *cut = json_loads(text, 0, NULL);
 		auto_free char *summary = view_render(view_text, cut);
+		json_auto_t *census = census_new(2);
 		const json_t *leaks = field(cut, "leaks");
 
 		assert_in_range(strlen(text), most / 3, most);
 		assert_int_equal(json_array_size(field(leaks, "fds")) +
 					 number(field(leaks, "omitted"), "fds"),
 				 20000);
+		assert_int_equal(census_add(census, cut, "cut.json"), 0);
+		assert_int_equal(census_status(census), -ENODATA);
+		assert_has(failure(), "'cut.json' is incomplete");
 		assert_has(summary, "20,000 found");
 		assert_has(summary, "3,002 ok, 3 failed");
 		assert_has(summary, "that the report has no room to list");

@@ -260,7 +260,7 @@ static json_t *span_row(const void *context, size_t index)
 /* Spans that are not ok have the first claim on the room. */
 static void put_spans(json_t *json, const struct report *report, struct listing listing)
 {
-	size_t count = MIN(report->spans.count, listing.most), listed = 0, failed = 0;
+	size_t count = MIN(report->spans.count, listing.most), listed = 0, failed = 0, windows = 0;
 	size_t size = sizeof(struct span_rows) + count * sizeof(void *);
 	size_t omitted[2] = { report->omitted_spans[0], report->omitted_spans[1] };
 	auto_free struct span_rows *rows = must(malloc(size));
@@ -273,16 +273,20 @@ static void put_spans(json_t *json, const struct report *report, struct listing 
 	vec_foreach(span, &report->spans) {
 		bool is_failed = span->verdict != VERDICT_OK;
 
-		if (room[is_failed] && room[is_failed]--)
+		if (room[is_failed]) {
+			room[is_failed]--;
 			rows->chosen[listed++] = span;
-		else
+		} else {
 			omitted[is_failed]++;
+			windows += span->window_ns != 0;
+		}
 	}
 	rows->listing = listing;
 	json_put(json, "spans", lazy_list(listed, span_row, rows, size));
 	if (omitted[0] || omitted[1])
 		json_put(json, "spans_omitted",
-			 json_pack("{sI sI}", "ok", omitted[0], "failed", omitted[1]));
+			 json_pack("{sI sI sI}", "ok", omitted[0], "failed", omitted[1], "windows",
+				   windows));
 }
 
 static json_t *listed_report_json(struct report *report, size_t most)

@@ -96,7 +96,8 @@ int census_add(json_t *census, const json_t *report, const char *path)
 	size_t i;
 
 	census_count(census, "reports");
-	if (text_is(report, "verdict", "incomplete"))
+	if (text_is(report, "verdict", "incomplete") ||
+	    number(field(report, "spans_omitted"), "windows") > 0)
 		json_array_append_new(field(census, "incomplete"), json_text(path));
 	list_foreach(field(report, "spans"), i, span) {
 		const json_t *window = field(span, "window_ns");

@@ -80,11 +80,12 @@ static void put_processes(FILE *out, const json_t *report)
 	}
 }
 
-static void put_failed_spans(FILE *out, const json_t *spans)
+static void put_failed_spans(FILE *out, const json_t *report)
 {
+	double omitted = number(field(report, "spans_omitted"), "failed");
 	size_t i, failed = 0;
 
-	list_foreach(spans, i, span) {
+	list_foreach(field(report, "spans"), i, span) {
 		if (!span_failed(span) || ++failed > FAILED_SPANS_BRIEF)
 			continue;
 
@@ -95,8 +96,10 @@ static void put_failed_spans(FILE *out, const json_t *spans)
 		put_problems(out, span, FINDINGS_IN_SPAN, 4);
 	}
 	if (failed > FAILED_SPANS_BRIEF)
-		fprintf(out, "\n  And %zu more; the JSON and JUnit reports list every span.\n",
+		fprintf(out, "\n  And %zu more; the JSON and JUnit reports list them.\n",
 			failed - FAILED_SPANS_BRIEF);
+	if (omitted > 0)
+		fprintf(out, "\n  And %.0f more that the report has no room to list.\n", omitted);
 }
 
 void view_text(FILE *out, const json_t *report)
@@ -112,6 +115,6 @@ void view_text(FILE *out, const json_t *report)
 		finding_put(out, finding, 2);
 	}
 	view_soak(out, report);
-	put_failed_spans(out, field(report, "spans"));
+	put_failed_spans(out, report);
 	put_processes(out, report);
 }
