@@ -224,7 +224,7 @@ void tenant_release_wrapper(struct tenant *tenant, struct client *client)
 	    !spans_wrap_command(client, tenant->ceiling))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
-		members_adopt(tenant->agent->core->engine, job_account(jobs[i]), ADOPT_PROCESS,
+		members_adopt(tenant->agent->core->engine, job_account(jobs[i]), ADOPT_TREE,
 			      tenant->first_pid, ADOPT_RELEASE);
 	tenant->first_pid = 0;
 	tenant->wrapper_connected = true;

@@ -45,7 +45,8 @@ bool tenant_is_budgeted(const struct tenant *tenant);
 
 /*
  * `bursar span` outside a run has to outlive its command in order to report. So, like the client of
- * a `run`, it leaves the job before the command starts. The job then lasts until it disconnects.
+ * a `run`, it leaves the job before the command starts, and so do its other children. The job then
+ * lasts until it disconnects.
  */
 void tenant_release_wrapper(struct tenant *tenant, struct client *client);
 /* Its client has gone without the report. Under a budget of its own the tree is killed. */

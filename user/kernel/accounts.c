@@ -96,14 +96,41 @@ static void reclaim(struct engine *engine)
 	engine_drain_all(engine, now);
 	vacate(engine, 0, now);
 	for (uint32_t i = 1; i <= engine->slots_used; i++) {
-		struct slot *slot = &engine->slots[i];
+		for (uint32_t at = i; at; at = engine->accounts[at].parent) {
+			struct slot *slot = &engine->slots[at];
 
-		if (slot->use != SLOT_RETIRED || slot->retired_at == now || slot->children ||
-		    engine->accounts[i].states)
-			continue;
-		slot->use = SLOT_FREE;
-		engine->slots[engine->accounts[i].parent].children--;
+			if (slot->use != SLOT_RETIRED || slot->retired_at == now ||
+			    slot->children || engine->accounts[at].states)
+				break;
+			slot->use = SLOT_FREE;
+			engine->slots_held--;
+			engine->quota_users[engine->accounts[at].quota].accounts--;
+			engine->slots[engine->accounts[at].parent].children--;
+		}
 	}
+}
+
+/*
+ * A user gets another account only while holding fewer than are free. The operator's accounts for
+ * that user's processes may go further, so that a user who is at the limit still gets them.
+ */
+static int check_share(struct engine *engine, uint32_t quota, uid_t owner)
+{
+	const struct quota_user *user = &engine->quota_users[quota];
+	unsigned factor = owner == ANY_OWNER ? 3 : 1;
+
+	for (bool reclaimed = false;
+	     quota && user->accounts >= factor * (engine->setup.accounts - engine->slots_held);
+	     reclaimed = true) {
+		if (reclaimed)
+			return fail(
+				ENOSPC,
+				"this user's jobs and spans hold their whole share of accounts, "
+				"which is %u now",
+				user->accounts);
+		reclaim(engine);
+	}
+	return 0;
 }
 
 /* Goes round the slots, so that each rests for as long as can be. */
@@ -175,6 +202,9 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 	if (parent->lineage[MAX_DEPTH - 1])
 		return fail(E2BIG, "accounts and spans nest at most %d deep", MAX_DEPTH);
 
+	if (check_share(engine, parent->quota, setup->owner))
+		return -ENOSPC;
+
 	uint32_t index = find_free_slot(engine);
 	struct slot slot = {
 		.use = SLOT_OPEN,
@@ -218,6 +248,7 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 	};
 	memcpy(&account->lineage[1], parent->lineage, sizeof(parent->lineage[0]) * (MAX_DEPTH - 1));
 	engine->quota_users[account->quota].accounts++;
+	engine->slots_held++;
 	slot.opened_at = now_ns();
 	engine->slots[index] = slot;
 	engine->slots[setup->parent].children++;
@@ -232,7 +263,6 @@ void account_close(struct engine *engine, uint32_t index)
 	struct slot *slot = &engine->slots[index];
 
 	account_lift(engine, index);
-	engine->quota_users[account->quota].accounts--;
 	for (int kind = 0; kind < LOSS_COUNT && account->parent; kind++)
 		__sync_fetch_and_add(&engine->accounts[account->parent].lost[kind],
 				     __sync_lock_test_and_set(&account->lost[kind], 0));
@@ -282,6 +312,8 @@ int account_charge_user(struct engine *engine, uint32_t slot, uid_t user)
 
 	if (!quota)
 		return fail(ENOSPC, "at most %d users can have jobs at once", QUOTAS - 1);
+	if (quota != account->quota && check_share(engine, quota, account->owner))
+		return -ENOSPC;
 	for (int pool = 0; pool < POOL_COUNT; pool++)
 		engine->shared->room[pool] = bpf_map__max_entries(pools[pool]);
 	engine->quota_users[account->quota].accounts--;

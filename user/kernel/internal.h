@@ -76,7 +76,7 @@ struct queries {
 
 struct quota_user {
 	uid_t uid;
-	unsigned accounts; /* that are open */
+	unsigned accounts; /* that are not free: open, or closed and still referred to */
 };
 
 struct catalog;
@@ -95,7 +95,7 @@ struct engine {
 	struct proc *procs;
 	struct fd_table *tables;
 	struct slot *slots;
-	uint32_t next_slot, slots_used, last_serial;
+	uint32_t next_slot, slots_used, slots_held, last_serial;
 	struct catalog *catalog;
 	bool draining;
 	unsigned slice_left; /* records */
