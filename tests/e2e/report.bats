@@ -177,6 +177,7 @@ in_private_mounts() {
 	run unshare --mount bash -c "$1" "$BURSAR" "$SAVED"
 }
 
+# bats test_tags=unsanitized
 @test "a full disk keeps the old report and leaves no other file, with or without /proc" {
 	mkdir disk
 	in_private_mounts 'mount -t tmpfs -o size=8k none disk && echo old >disk/r || exit

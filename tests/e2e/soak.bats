@@ -117,6 +117,7 @@ measure() {
 	[[ $stderr != */1,100* ]]
 }
 
+# bats test_tags=unsanitized
 @test "bursar passes its own soak, while it accounts for tasks, programs and fds that come and go" {
 	need root
 	cat >job <<-'END'

@@ -208,6 +208,7 @@ span() {
 	expect_text "$stderr" 'network namespace'
 }
 
+# bats test_tags=unsanitized
 @test "a client cannot loosen the run's budget, reach another process, or write a file" {
 	account --cpu 300ms -- "$BURSAR" span s --cpu 1h --scale 100 --enforce report -- "$ACT" loop
 	expect_over cpu '.cpu_ns < ms(300) + slack'
