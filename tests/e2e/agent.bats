@@ -123,7 +123,7 @@ teardown() {
 	no_survivors
 	job "$ALICE" -- sh -c '"$0" run --cpu 50ms --json inner.json -- "$1" mark in await go loop \
 		>/dev/null 2>&1 & "$1" await in' "$BURSAR" "$ACT"
-	expect_ok '.leftovers | length == 3'
+	expect_ok '[.leftovers[].comm] | sort == ["act", "bursar", "bursar-guard", "signal-witness"]'
 	touch go
 	eventually no_survivors
 	REPORT=inner.json expect '.budget.exceeded == "cpu"'
