@@ -50,7 +50,7 @@ int agent_start_job(struct agent *agent, const struct job_setup *setup, uid_t us
 
 void agent_check_drained(struct agent *agent)
 {
-	if (agent->draining && !tenants_attended(agent->tenants))
+	if (agent->draining && !client_jobs_connections(agent->client_jobs))
 		event_base_loopbreak(agent->core->base);
 }
 
@@ -90,7 +90,8 @@ static void drain(struct agent *agent)
 	http_free(take(agent->http));
 	watches_free(take(agent->watches));
 	journal_write(agent->journal, "draining",
-		      json_pack("{sI}", "clients", (json_int_t)tenants_attended(agent->tenants)));
+		      json_pack("{sI}", "clients",
+				(json_int_t)client_jobs_connections(agent->client_jobs)));
 	agent_check_drained(agent);
 }
 
@@ -142,7 +143,7 @@ static int open_socket(struct agent *agent, const char *path)
 			    path);
 	server_share_among_users(agent->server);
 	agent->spans = spans_new(agent->core, agent->server);
-	agent->tenants = tenants_new(agent);
+	agent->client_jobs = client_jobs_new(agent);
 	return error;
 }
 
@@ -212,7 +213,7 @@ static void stop(struct agent *agent)
 	http_free(agent->http);
 	agent->stopping = true;
 	server_free(agent->server);
-	tenants_free(agent->tenants);
+	client_jobs_free(agent->client_jobs);
 	watches_free(agent->watches);
 	if (agent->spans)
 		spans_free(agent->spans);

@@ -36,7 +36,7 @@ struct agent {
 	struct http *http;
 	struct server *server;
 	struct spans *spans;
-	struct tenants *tenants;
+	struct client_jobs *client_jobs;
 	struct watches *watches;
 	struct event *signals[3];
 	bool draining, stopping, policy_stale;
@@ -56,13 +56,13 @@ int agent_start_job(struct agent *agent, const struct job_setup *setup, uid_t us
 /* Ends the loop if the agent is draining and no client is left to wait for. */
 void agent_check_drained(struct agent *agent);
 
-/* tenants.c: adds the verbs by which clients have their jobs accounted for. */
-struct tenants *tenants_new(struct agent *agent);
+/* client_jobs.c: adds the verbs by which clients have their jobs accounted for. */
+struct client_jobs *client_jobs_new(struct agent *agent);
 /* After server_free(). Detaches from what is left. */
-void tenants_free(struct tenants *tenants);
-size_t tenants_count(const struct tenants *tenants);
+void client_jobs_free(struct client_jobs *client_jobs);
+size_t client_jobs_count(const struct client_jobs *client_jobs);
 /* How many connections a drain has to wait for. */
-size_t tenants_attended(const struct tenants *tenants);
+size_t client_jobs_connections(const struct client_jobs *client_jobs);
 
 /* watches.c */
 struct watches *watches_new(struct agent *agent);

@@ -69,7 +69,7 @@ static void write_jobs(struct page *page, const struct agent *agent)
 	single(page, "bursar_connections", "Connections to the socket.",
 	       server_client_count(agent->server));
 	single(page, "bursar_jobs", "Jobs that are being accounted for.",
-	       tenants_count(agent->tenants));
+	       client_jobs_count(agent->client_jobs));
 	single(page, "bursar_job_refusals_total", "Jobs that were turned away.", totals->refused);
 	family(page, "bursar_job_verdicts_total", "Jobs that have ended, by verdict.");
 	for (int i = 0; i < VERDICT_COUNT; i++)

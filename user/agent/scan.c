@@ -15,7 +15,7 @@
 /* After this much work the loop gets a turn. */
 #define SLICE (20 * MILLISECOND)
 
-struct sighting {
+struct seen_process {
 	pid_t pid;
 	ino_t inode;	 /* another one means another process */
 	unsigned rounds; /* since it was first seen */
@@ -27,16 +27,16 @@ struct scan {
 	void *context;
 	DIR *proc;
 	struct event *timer;
-	VEC(struct sighting) last, next; /* by PID, as /proc lists them */
-	size_t compared;		 /* how many of `last` are behind us */
+	VEC(struct seen_process) last, next; /* by PID, as /proc lists them */
+	size_t compared;		     /* how many of `last` are behind us */
 };
 
 static bool is_due(struct scan *scan, pid_t pid, ino_t inode)
 {
-	struct sighting now = { pid, inode, 0 };
+	struct seen_process now = { pid, inode, 0 };
 
 	while (scan->compared < scan->last.count && scan->last.items[scan->compared].pid <= pid) {
-		const struct sighting *before = &scan->last.items[scan->compared++];
+		const struct seen_process *before = &scan->last.items[scan->compared++];
 
 		if (before->pid == pid && before->inode == inode)
 			now.rounds = before->rounds + 1;

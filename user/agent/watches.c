@@ -16,7 +16,7 @@
 #include "agent/growth.h"
 #include "agent/internal.h"
 #include "agent/scan.h"
-#include "agent/tenant.h"
+#include "agent/client_job.h"
 #include "core/holdings.h"
 #include "report/json.h"
 #include "spans/spans.h"
@@ -343,19 +343,19 @@ static bool is_wanted(const struct watches *watches, const struct section *watch
 static void note_refusal(struct watches *watches, const struct section *watch, pid_t pid,
 			 struct job *parent)
 {
-	struct tenant *tenant = tenant_of(parent);
+	struct client_job *client_job = client_job_of(parent);
 
 	watches->agent->unwatched++;
 	journal_write(watches->agent->journal, "not_adopted",
 		      json_pack("{ss si so}", "watch", watch->name, "pid", pid, "error",
 				json_text(failure())));
 	/* Otherwise a client could escape the watch by using up its accounts or their depth. */
-	if (tenant && options_kill(&watch->options)) {
-		job_unmeasured(tenant->job, true,
+	if (client_job && options_kill(&watch->options)) {
+		job_unmeasured(client_job->job, true,
 			       "the job was ended, because the agent's watch '%s' could not adopt "
 			       "process %d: %s",
 			       watch->name, pid, failure());
-		job_abort(tenant->job);
+		job_abort(client_job->job);
 	}
 }
 
@@ -390,7 +390,7 @@ static void on_found(void *watches, const struct facts *facts, int pidfd)
 }
 
 /* Moves the section that says the same out of `from`. */
-static struct section *take_twin(struct agent_policy *from, const struct section *section)
+static struct section *take_unchanged(struct agent_policy *from, const struct section *section)
 {
 	vec_foreach(old, &from->sections)
 		if (*old && !strcmp((*old)->text, section->text))
@@ -449,7 +449,8 @@ int watches_set(struct watches *watches, struct agent_policy *policy)
 			policy->sections.items[kept++] = *section;
 			continue;
 		}
-		*vec_push(&watches->policy.sections) = take_twin(&old, *section) ?: take(*section);
+		*vec_push(&watches->policy.sections) =
+			take_unchanged(&old, *section) ?: take(*section);
 		section_free(*section);
 	}
 	policy->sections.count = kept;

@@ -134,8 +134,8 @@ static void step(evutil_socket_t fd, short what, void *context)
 const char *job_kind_name(enum job_kind kind)
 {
 	static const char *const names[] = {
-		[JOB_RUN] = "run",	   [JOB_ATTACH] = "attach",   [JOB_SPAN] = "span",
-		[JOB_SIDECAR] = "sidecar", [JOB_CEILING] = "ceiling",
+		[JOB_RUN] = "run",	   [JOB_ATTACH] = "attach", [JOB_SPAN] = "span",
+		[JOB_SIDECAR] = "sidecar", [JOB_POLICY] = "policy",
 	};
 
 	return names[kind];

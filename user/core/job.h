@@ -12,7 +12,7 @@ enum job_kind {
 	JOB_ATTACH,
 	JOB_SPAN,
 	JOB_SIDECAR,
-	JOB_CEILING, /* the operator's budgets, above a job that a client of the agent asked for */
+	JOB_POLICY, /* the operator's budgets, above a job that a client of the agent asked for */
 };
 
 /* As in the report. */

@@ -27,7 +27,7 @@ uint64_t client_since_ns(const struct client *client)
 	return client->since_ns;
 }
 
-void client_vouch(struct client *client)
+void client_mark_verified(struct client *client)
 {
 	client->since_ns = now_ns();
 }

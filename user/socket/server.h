@@ -75,7 +75,7 @@ void server_remove_stale(const char *path);
 const struct ucred *client_peer(const struct client *client);
 uint64_t client_since_ns(const struct client *client);
 /* Moves that time up to now, once it is proved that the PID is still the same process's. */
-void client_vouch(struct client *client);
+void client_mark_verified(struct client *client);
 /* The last fd that came with its requests, which the caller closes; or -1. */
 int client_take_fd(struct client *client);
 

@@ -30,12 +30,12 @@ static struct job *skip_watch(struct job *job)
 struct job *spans_job_above(struct job *job)
 {
 	job = skip_watch(job);
-	return span_of(job) ? span_of(job)->host->job : job;
+	return span_of(job) ? span_of(job)->scope->job : job;
 }
 
 struct thread span_thread(const struct span *span)
 {
-	struct engine *engine = span->host->core->engine;
+	struct engine *engine = span->scope->core->engine;
 	pid_t own = span->reach == REACH_THREAD ? span->task : 0;
 	struct thread thread = thread_by_tid(engine, &span->proc, own);
 
@@ -49,8 +49,8 @@ void span_detach(struct span *span)
 	if (!span->client)
 		return;
 	client_keep(take(span->client), span_abandon, NULL);
-	TAILQ_REMOVE(&span->host->open, span, link);
-	TAILQ_FOREACH(other, &span->host->open, link)
+	TAILQ_REMOVE(&span->scope->open, span, link);
+	TAILQ_FOREACH(other, &span->scope->open, link)
 		if (other->parent == span)
 			other->parent = span->parent;
 	if (span->parent && span->parent->reach == REACH_THREAD)
@@ -146,7 +146,7 @@ static int read_request(struct span *span, const struct wire_message *request)
 
 	wire_foreach(field, request)
 		error = error ?: read_field(span, field);
-	vec_foreach(rule, &job_setup_of(span->host->job)->options->ignore.list)
+	vec_foreach(rule, &job_setup_of(span->scope->job)->options->ignore.list)
 		error = error ?: options_set(options, FOR_SPAN, "ignore", rule_text(*rule));
 	/* Threads and mappings end with their process. */
 	if (!leaks || !*leaks)
@@ -156,7 +156,7 @@ static int read_request(struct span *span, const struct wire_message *request)
 		return error;
 	if (!options->name)
 		return fail(EINVAL, "a span needs a name");
-	if (!engine_fd_source(span->host->core->engine) &&
+	if (!engine_fd_source(span->scope->core->engine) &&
 	    (options->leaks & (LEAK_FDS | LEAK_MAPS) || options->limit[BUDGET_FDS]))
 		return fail(ENOTSUP, "this run follows no fds or mappings (--track cpu), so a span "
 				     "can check only leaks=threads,procs");
@@ -169,8 +169,8 @@ static size_t open_of_user(const struct spans *spans, uid_t owner)
 	const struct span *span;
 	size_t count = 0;
 
-	vec_foreach(host, &spans->hosts)
-		TAILQ_FOREACH(span, &(*host)->open, link)
+	vec_foreach(scope, &spans->scopes)
+		TAILQ_FOREACH(span, &(*scope)->open, link)
 			count += span->job && span->owner == owner;
 	return count;
 }
@@ -180,7 +180,7 @@ static int check_room(const struct span *span)
 	size_t in_job = 0, in_process = 0;
 	const struct span *other;
 
-	TAILQ_FOREACH(other, &span->host->open, link) {
+	TAILQ_FOREACH(other, &span->scope->open, link) {
 		in_job += other->job != NULL;
 		in_process += other->job && other->proc.serial == span->proc.serial;
 	}
@@ -189,7 +189,7 @@ static int check_room(const struct span *span)
 			    OPEN_IN_PROCESS_MAX);
 	if (in_job >= OPEN_IN_JOB_MAX)
 		return fail(ENOSPC, "a run can have at most %d spans open", OPEN_IN_JOB_MAX);
-	if (open_of_user(span->host->spans, span->owner) >= OPEN_OF_USER_MAX)
+	if (open_of_user(span->scope->spans, span->owner) >= OPEN_OF_USER_MAX)
 		return fail(ENOSPC, "a user can have at most %d spans open", OPEN_OF_USER_MAX);
 	return 0;
 }
@@ -222,8 +222,8 @@ void spans_give_up_threads(struct spans *spans, pid_t pid)
 	for_each_thread_of(thread, core->engine, &proc)
 		if (thread->account != proc.account)
 			job_take_thread(job_of(core, proc.account), thread);
-	vec_foreach(host, &spans->hosts)
-		TAILQ_FOREACH(span, &(*host)->open, link)
+	vec_foreach(scope, &spans->scopes)
+		TAILQ_FOREACH(span, &(*scope)->open, link)
 			if (span->reach != REACH_CHILD && span->proc.serial == proc.serial)
 				span_note(span, true,
 					  "one of the agent's watches adopted this process while "
@@ -244,10 +244,10 @@ static int start_job(struct span *span, struct job *parent)
 	};
 
 	span->parent = span_of(skip_watch(parent));
-	if (spans_job_above(parent) != span->host->job)
+	if (spans_job_above(parent) != span->scope->job)
 		return fail(EPERM, "%d belongs to another account", span->task);
 
-	int error = check_room(span) ?: job_start(span->host->core, &setup, &span->job);
+	int error = check_room(span) ?: job_start(span->scope->core, &setup, &span->job);
 
 	if (error)
 		return error;
@@ -258,7 +258,7 @@ static int start_job(struct span *span, struct job *parent)
 
 static int open_for_thread(struct span *span)
 {
-	struct core *core = span->host->core;
+	struct core *core = span->scope->core;
 	struct thread thread = thread_by_tid(core->engine, &span->proc, span->task);
 	struct span *other;
 
@@ -269,7 +269,7 @@ static int open_for_thread(struct span *span)
 
 	if (error)
 		return error;
-	TAILQ_FOREACH(other, &span->host->open, link)
+	TAILQ_FOREACH(other, &span->scope->open, link)
 		if (other->reach == REACH_THREAD && other->proc.serial == span->proc.serial &&
 		    !account_within(core->engine, span->account, other->account))
 			other->baseline.ran_beside_others = span->baseline.ran_beside_others = true;
@@ -282,12 +282,12 @@ static int check_overlaps(const struct spans *spans, uid_t owner)
 	const struct span *span;
 	double kept = 0;
 
-	vec_foreach(host, &spans->hosts)
-		TAILQ_FOREACH(span, &(*host)->open, link)
+	vec_foreach(scope, &spans->scopes)
+		TAILQ_FOREACH(span, &(*scope)->open, link)
 			if (span->overlap && span->owner == owner)
 				kept += (double)span->overlap->members.count /
 					(double)span->overlap->open;
-	if (spans->welcome && kept > OVERLAPPING_OF_USER_MAX - 0.5)
+	if (spans->ensure_job && kept > OVERLAPPING_OF_USER_MAX - 0.5)
 		return fail(ENOSPC, "a user can have at most %d spans that overlap without a break",
 			    OVERLAPPING_OF_USER_MAX);
 	return 0;
@@ -299,7 +299,7 @@ static int find_outer(struct span *span, const char *inside)
 	int64_t id = 0;
 
 	wire_integer(inside, &id);
-	TAILQ_FOREACH(other, &span->host->open, link) {
+	TAILQ_FOREACH(other, &span->scope->open, link) {
 		if (other->proc.serial != span->proc.serial)
 			continue;
 		if (other->reach == REACH_THREAD)
@@ -317,12 +317,12 @@ static int find_outer(struct span *span, const char *inside)
 
 static int open_for_process(struct span *span, const char *inside)
 {
-	struct core *core = span->host->core;
+	struct core *core = span->scope->core;
 	struct memory_use use = { 0 };
 	int error = span->growth_bytes ? proc_read_memory(core->engine, &span->proc, &use) : 0;
 
 	span->baseline.resident_bytes = use.resident;
-	error = error ?: check_overlaps(span->host->spans, span->owner) ?: find_outer(span, inside) ?: overlap_join(span);
+	error = error ?: check_overlaps(span->scope->spans, span->owner) ?: find_outer(span, inside) ?: overlap_join(span);
 
 	if (error || span->overlap)
 		return error;
@@ -353,7 +353,7 @@ static int open_for_process(struct span *span, const char *inside)
 
 static struct thread find_child(const struct span *span)
 {
-	struct engine *engine = span->host->core->engine;
+	struct engine *engine = span->scope->core->engine;
 
 	for_each_proc_in(proc, engine, 0) {
 		if (proc->ppid != (uint32_t)span->pid || proc->origin.time < span->proc.origin.time)
@@ -369,7 +369,7 @@ static struct thread find_child(const struct span *span)
 
 static int open_for_child(struct span *span)
 {
-	struct core *core = span->host->core;
+	struct core *core = span->scope->core;
 	struct thread thread = find_child(span);
 
 	if (!thread.task)
@@ -412,7 +412,7 @@ int verb_begin(void *spans, struct client *client, const struct wire_message *re
 
 	struct span *span = must(calloc(1, sizeof(*span)));
 
-	span->host = caller.host;
+	span->scope = caller.scope;
 	span->reach = REACH_PROCESS;
 	span->owner = caller.owner;
 	span->proc = caller.proc;
@@ -423,7 +423,7 @@ int verb_begin(void *spans, struct client *client, const struct wire_message *re
 	bool later =
 		!error && !span->options.scale &&
 		(span->options.limit[BUDGET_CPU] || span->growth_bytes) &&
-		retry_when_scaled(spans, client, job_of(caller.host->core, caller.proc.account),
+		retry_when_scaled(spans, client, job_of(caller.scope->core, caller.proc.account),
 				  verb_begin, request);
 
 	if (!later && !error)
@@ -432,14 +432,14 @@ int verb_begin(void *spans, struct client *client, const struct wire_message *re
 		span_free(span);
 		return error;
 	}
-	span->id = ++span->host->last_id;
+	span->id = ++span->scope->last_id;
 	span->parent_id = span->parent ? span->parent->id : 0;
 	/* An overlap keeps the account of a member that has ended. */
 	if (span->parent && !span->parent->client)
 		span->parent = NULL;
 	span->client = client;
 	client_keep(client, span_abandon, span);
-	TAILQ_INSERT_TAIL(&span->host->open, span, link);
+	TAILQ_INSERT_TAIL(&span->scope->open, span, link);
 	job_discount_own_delay(overlap_head(span)->job, asked);
 
 	auto_wire struct wire_line reply = wire_start("ok");

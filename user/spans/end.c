@@ -25,7 +25,7 @@ struct span *span_on(const struct client *client)
 /* The caller's latest CPU time is booked when it goes to sleep for our reply. */
 static void await_switch(const struct span *span)
 {
-	struct engine *engine = span->host->core->engine;
+	struct engine *engine = span->scope->core->engine;
 	uint64_t give_up = now_ns() + SWITCH_WAIT_MOST;
 
 	for_each_thread_of(thread, engine, &span->proc)
@@ -47,7 +47,7 @@ static struct books books_since(struct books books, const struct books *before)
 /* Teardown is no part of the work: neither its time nor its budgets run on. */
 static void stop_work(struct span *span)
 {
-	struct engine *engine = span->host->core->engine;
+	struct engine *engine = span->scope->core->engine;
 
 	if (span->phase != PHASE_WORKING)
 		return;
@@ -90,7 +90,7 @@ static bool finish_killing(struct span *span)
 {
 	if (!span->job || !job_exceeded(span->job) || span->options.report_only)
 		return false;
-	members_signal(span->host->core->engine, span->account, SIGKILL);
+	members_signal(span->scope->core->engine, span->account, SIGKILL);
 	return true;
 }
 
@@ -199,7 +199,7 @@ static void again_after(struct span *span, uint64_t pause_ns)
 	struct timeval pause = to_timeval(pause_ns);
 
 	if (!span->pause_over)
-		span->pause_over = must(evtimer_new(span->host->core->base, say_again, span));
+		span->pause_over = must(evtimer_new(span->scope->core->base, say_again, span));
 	evtimer_add(span->pause_over, &pause);
 }
 
@@ -218,7 +218,7 @@ static void note_uncertainty(struct span *span, const char *missing_gauge)
 			  "and may be the leak of any of them",
 			  say_many((double)scan->ownerless, "fd or mapping").text);
 	if (span->baseline.ran_beside_others && scan->leaks->found[RESOURCE_FD] &&
-	    job_skipped_fd_events(span->host->job))
+	    job_skipped_fd_events(span->scope->job))
 		span_note(span, false,
 			  "the kernel has skipped events, so another thread may have closed one of "
 			  "these fds and opened the same file again");

@@ -1,5 +1,4 @@
-/* A span's way: begin.c opens it, leak_scan.c finds what it holds, end.c settles, record.c tells.
- */
+/* begin.c opens a span, leak_scan.c finds its leaks, end.c settles it and record.c reports it. */
 #pragma once
 
 #include <sys/queue.h>
@@ -14,7 +13,7 @@
 #define PROTOCOL_VERSION 1
 
 /* The job that a client's spans are recorded in: its innermost one that is not itself a span. */
-struct host {
+struct span_scope {
 	struct spans *spans;
 	struct core *core;
 	struct job *job;
@@ -27,14 +26,14 @@ struct host {
 
 struct spans {
 	struct core *core;
-	VEC(struct host *) hosts;
-	welcome_fn *welcome;
-	void *welcome_context;
+	VEC(struct span_scope *) scopes;
+	ensure_job_fn *ensure_job;
+	void *ensure_job_context;
 	bool retrying; /* the request in hand has waited already */
 };
 
 struct caller {
-	struct host *host;
+	struct span_scope *scope;
 	struct proc proc;
 	uid_t owner;
 };
@@ -95,7 +94,7 @@ enum phase {
 
 struct span {
 	TAILQ_ENTRY(span) link;
-	struct host *host;
+	struct span_scope *scope;
 	struct client *client; /* NULL once it has had its verdict, or has gone */
 	struct span *parent;   /* an open one, or NULL */
 	struct overlap *overlap;

@@ -8,7 +8,7 @@
 
 static struct engine *engine_of(const struct span *span)
 {
-	return span->host->core->engine;
+	return span->scope->core->engine;
 }
 
 /* The kernel posts these to the process's account, and tasks to their maker's. */
@@ -33,7 +33,7 @@ static bool is_inner(const struct span *span)
 {
 	const struct span *other;
 
-	TAILQ_FOREACH(other, &span->host->open, link)
+	TAILQ_FOREACH(other, &span->scope->open, link)
 		if (other->baseline.epoch && other->proc.serial == span->proc.serial)
 			return true;
 	return false;
@@ -172,7 +172,7 @@ static bool is_open_below(const struct span *span, uint32_t serial)
 {
 	const struct span *other;
 
-	TAILQ_FOREACH(other, &span->host->open, link)
+	TAILQ_FOREACH(other, &span->scope->open, link)
 		if (other->job && account_within(engine_of(span), other->account, span->account) &&
 		    vec_search(&other->baseline.serials, &serial, by_serial))
 			return true;
@@ -208,7 +208,7 @@ static bool find_held(struct scan_state *state)
 	struct span *span = state->span, *other;
 	struct thread thread = span_thread(span);
 
-	TAILQ_FOREACH(other, &span->host->open, link)
+	TAILQ_FOREACH(other, &span->scope->open, link)
 		if (other->job && account_within(engine_of(span), other->account, span->account))
 			vec_sort(&other->baseline.serials, by_serial);
 	return thread.task && ask_holdings_part(engine_of(span), &thread, span->baseline.epoch,
@@ -250,7 +250,7 @@ static bool find_children(struct scan_state *state)
 /* What any member of an overlap excuses is excused, since it may be that one's. */
 static struct holdings holdings_of(const struct span *span)
 {
-	struct holdings holdings = holdings_new(span->host->core, span->owner, &span->options);
+	struct holdings holdings = holdings_new(span->scope->core, span->owner, &span->options);
 
 	if (span->overlap) {
 		vec_foreach(member, &span->overlap->members) {

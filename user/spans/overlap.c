@@ -47,7 +47,7 @@ int overlap_join(struct span *span)
 	struct overlap *overlap = NULL, *inner = NULL;
 	struct span *other;
 
-	TAILQ_FOREACH(other, &span->host->open, link) {
+	TAILQ_FOREACH(other, &span->scope->open, link) {
 		if (!overlaps(other, span))
 			continue;
 		if (other->overlap) {
@@ -69,7 +69,7 @@ int overlap_join(struct span *span)
 	add(overlap, span);
 	overlap->open++;
 	span->account = overlap_head(span)->account;
-	span->before = account_books(span->host->core->engine, span->account);
+	span->before = account_books(span->scope->core->engine, span->account);
 	return 0;
 }
 
@@ -77,7 +77,7 @@ static int64_t growth_of(const struct span *span)
 {
 	struct memory_use use;
 
-	if (!span->growth_bytes || proc_read_memory(span->host->core->engine, &span->proc, &use))
+	if (!span->growth_bytes || proc_read_memory(span->scope->core->engine, &span->proc, &use))
 		return 0;
 	return use.resident - span->baseline.resident_bytes;
 }
@@ -210,7 +210,7 @@ void overlap_conclude(struct span *last)
 		record_member(*member, last, &scan);
 	if (leaks_count(scan.leaks)) {
 		set_text(&entry.name, "(overlapping spans)");
-		entry.id = ++last->host->last_id;
+		entry.id = ++last->scope->last_id;
 		entry.window_ns = 0;
 		span_record(last, &entry);
 	} else {

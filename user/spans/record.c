@@ -68,7 +68,7 @@ struct span_record span_entry(struct span *span)
 		.id = span->id,
 		.parent = span->parent_id,
 		.pid = span->pid,
-		.start_ns = books->now - books->wall_ns - job_started(span->host->job),
+		.start_ns = books->now - books->wall_ns - job_started(span->scope->job),
 		.wall_ns = books->wall_ns,
 		.cpu_ns = books->cpu_ns,
 		.wait_ns = books->wait_ns,
@@ -180,7 +180,7 @@ void span_answer(struct span *span, const struct span_record *entry)
 /* A guard's kill, or a budget that is only reported, is for the client to act on. */
 static void pass_verdict_up(const struct span *span, const struct span_record *entry)
 {
-	struct job *job = span->host->job;
+	struct job *job = span->scope->job;
 
 	if (was_killed(span) && span->reach != REACH_CHILD)
 		job_span_killed(job, job_exceeded(span->job));
@@ -190,12 +190,12 @@ static void pass_verdict_up(const struct span *span, const struct span_record *e
 		job_span_unjudged(job);
 }
 
-static void note_omission(struct host *host, bool has_window)
+static void note_omission(struct span_scope *scope, bool has_window)
 {
-	bool *told = has_window ? &host->omitted_window : &host->omitted;
+	bool *told = has_window ? &scope->omitted_window : &scope->omitted;
 
 	if (!*told)
-		job_unmeasured(host->job, has_window,
+		job_unmeasured(scope->job, has_window,
 			       "the report had no room for %s; their clients got their verdicts",
 			       has_window ? "some spans with a window" : "some spans");
 	*told = true;
@@ -203,14 +203,14 @@ static void note_omission(struct host *host, bool has_window)
 
 void span_record(const struct span *span, struct span_record *entry)
 {
-	struct host *host = span->host;
+	struct span_scope *scope = span->scope;
 	bool notable = entry->window_ns || entry->verdict != VERDICT_OK;
-	bool listed = host->recorded < (notable ? RECORDED_MAX : RECORDED_PLAIN_MAX);
+	bool listed = scope->recorded < (notable ? RECORDED_MAX : RECORDED_PLAIN_MAX);
 
 	pass_verdict_up(span, entry);
 	if (listed)
-		host->recorded += 1 + leaks_count(entry->leaks);
+		scope->recorded += 1 + leaks_count(entry->leaks);
 	else
-		note_omission(host, entry->window_ns);
-	job_add_span(host->job, entry, listed);
+		note_omission(scope, entry->window_ns);
+	job_add_span(scope->job, entry, listed);
 }

@@ -29,7 +29,7 @@ static uint64_t note_wait(struct settle_credit *credit, const struct thread *thr
 
 uint64_t settle_credit_update(struct span *span)
 {
-	struct engine *engine = span->host->core->engine;
+	struct engine *engine = span->scope->core->engine;
 	struct settle_credit *credit = &span->credit;
 	uint64_t now = now_ns(), most = 0, waited;
 

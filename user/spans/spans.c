@@ -7,20 +7,20 @@
 #include "leaks/resident.h"
 #include "spans/internal.h"
 
-static struct host *host_for(struct spans *spans, struct job *job)
+static struct span_scope *scope_for(struct spans *spans, struct job *job)
 {
-	vec_foreach(host, &spans->hosts)
-		if ((*host)->job == job)
-			return *host;
+	vec_foreach(scope, &spans->scopes)
+		if ((*scope)->job == job)
+			return *scope;
 
-	struct host *host = must(calloc(1, sizeof(*host)));
+	struct span_scope *scope = must(calloc(1, sizeof(*scope)));
 
-	host->spans = spans;
-	host->core = spans->core;
-	host->job = job;
-	host->loops = (struct loops){ .progress = progress_new(true) };
-	TAILQ_INIT(&host->open);
-	return *vec_push(&spans->hosts) = host;
+	scope->spans = spans;
+	scope->core = spans->core;
+	scope->job = job;
+	scope->loops = (struct loops){ .progress = progress_new(true) };
+	TAILQ_INIT(&scope->open);
+	return *vec_push(&spans->scopes) = scope;
 }
 
 static int refuse_outsider(void)
@@ -35,15 +35,15 @@ int spans_admit(void *context, const struct ucred *peer)
 	return proc_by_pid(spans->core->engine, peer->pid).serial ? 0 : refuse_outsider();
 }
 
-void spans_set_welcome(struct spans *spans, welcome_fn *welcome, void *context)
+void spans_set_ensure_job(struct spans *spans, ensure_job_fn *ensure_job, void *context)
 {
-	spans->welcome = welcome;
-	spans->welcome_context = context;
+	spans->ensure_job = ensure_job;
+	spans->ensure_job_context = context;
 }
 
 int caller_find(struct spans *spans, struct client *client, struct caller *caller)
 {
-	int error = spans->welcome ? spans->welcome(spans->welcome_context, client) : 0;
+	int error = spans->ensure_job ? spans->ensure_job(spans->ensure_job_context, client) : 0;
 
 	if (error < 0)
 		return error;
@@ -57,8 +57,8 @@ int caller_find(struct spans *spans, struct client *client, struct caller *calle
 	if (!job)
 		return refuse_outsider();
 	caller->proc = proc;
-	caller->host = host_for(spans, job);
-	caller->owner = peer->uid ?: job_setup_of(caller->host->job)->owner;
+	caller->scope = scope_for(spans, job);
+	caller->owner = peer->uid ?: job_setup_of(caller->scope->job)->owner;
 	return 0;
 }
 
@@ -109,9 +109,9 @@ static int64_t own_sockets(const struct caller *caller, const struct client *ask
 	const struct span *span;
 	int64_t count = 1;
 
-	TAILQ_FOREACH(span, &caller->host->open, link)
+	TAILQ_FOREACH(span, &caller->scope->open, link)
 		count += span->proc.serial == caller->proc.serial && span->client != asking;
-	return count + (int64_t)loops_running(&caller->host->loops, client_peer(asking)->pid);
+	return count + (int64_t)loops_running(&caller->scope->loops, client_peer(asking)->pid);
 }
 
 static int verb_counts(void *context, struct client *client, const struct wire_message *request)
@@ -168,7 +168,7 @@ static int verb_soak(void *context, struct client *client, const struct wire_mes
 	struct caller caller;
 	int dir = open_caller(context, client, &caller);
 
-	return dir < 0 ? dir : loops_start(&caller.host->loops, client, dir, request);
+	return dir < 0 ? dir : loops_start(&caller.scope->loops, client, dir, request);
 }
 
 struct spans *spans_new(struct core *core, struct server *server)
@@ -187,33 +187,33 @@ struct spans *spans_new(struct core *core, struct server *server)
 	return spans;
 }
 
-static void host_free(struct host *host)
+static void scope_free(struct span_scope *scope)
 {
-	scenarios_free(&host->loops.scenarios);
-	free(host);
+	scenarios_free(&scope->loops.scenarios);
+	free(scope);
 }
 
-static void host_close(struct host *host)
+static void scope_close(struct span_scope *scope)
 {
-	while (!TAILQ_EMPTY(&host->open)) {
-		struct span *span = TAILQ_FIRST(&host->open);
+	while (!TAILQ_EMPTY(&scope->open)) {
+		struct span *span = TAILQ_FIRST(&scope->open);
 
 		client_close(span->client);
 		span_abandon(span);
 	}
-	loops_abandon(&host->loops);
-	if (host->loops.scenarios.list.count)
-		job_set_soak(host->job, &host->loops.scenarios);
-	host_free(host);
+	loops_abandon(&scope->loops);
+	if (scope->loops.scenarios.list.count)
+		job_set_soak(scope->job, &scope->loops.scenarios);
+	scope_free(scope);
 }
 
 void spans_close(struct spans *spans, struct job *job)
 {
-	vec_foreach(host, &spans->hosts) {
-		if ((*host)->job != job)
+	vec_foreach(scope, &spans->scopes) {
+		if ((*scope)->job != job)
 			continue;
-		host_close(*host);
-		*host = spans->hosts.items[--spans->hosts.count];
+		scope_close(*scope);
+		*scope = spans->scopes.items[--spans->scopes.count];
 		return;
 	}
 }
@@ -222,8 +222,8 @@ void spans_free(struct spans *spans)
 {
 	if (!spans)
 		return;
-	vec_foreach(host, &spans->hosts)
-		host_free(*host);
-	vec_free(&spans->hosts);
+	vec_foreach(scope, &spans->scopes)
+		scope_free(*scope);
+	vec_free(&spans->scopes);
 	free(spans);
 }

@@ -15,8 +15,8 @@ struct spans *spans_new(struct core *core, struct server *server);
 admit_fn spans_admit;
 
 /* Called before a client's job is looked for, and may give it one. An error turns it away. */
-typedef int welcome_fn(void *context, struct client *client);
-void spans_set_welcome(struct spans *spans, welcome_fn *welcome, void *context);
+typedef int ensure_job_fn(void *context, struct client *client);
+void spans_set_ensure_job(struct spans *spans, ensure_job_fn *ensure_job, void *context);
 
 static inline bool job_is_watch(const struct job *job)
 {

@@ -64,7 +64,7 @@ void client_wait(struct client *client, struct core *core, struct job *job, stru
 void span_wait(struct span *span, struct wait_setup setup)
 {
 	setup.user = span->owner;
-	client_wait(span->client, span->host->core, job_setup_of(overlap_head(span)->job)->parent,
+	client_wait(span->client, span->scope->core, job_setup_of(overlap_head(span)->job)->parent,
 		    setup);
 }
 
