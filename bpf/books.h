@@ -174,10 +174,13 @@ int slot_give_back(enum pool pool, __u32 slot, __u32 quota);
 __u32 visible_pid(__u64 pid);
 
 #define RING_WAKEUP_BYTES (128 * 1024)
+#define RING_WAKEUP_WINDOW (6 * 1024) /* more than any record, so that none steps over it */
 
+/* A wake-up is an interrupt, which costs many records' time in a VM, so few records ask for one. */
 static __always_inline __u64 wakeup_flag(bool urgent)
 {
-	if (urgent || bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > RING_WAKEUP_BYTES)
+	if (urgent || bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) % RING_WAKEUP_BYTES >=
+			      RING_WAKEUP_BYTES - RING_WAKEUP_WINDOW)
 		return BPF_RB_FORCE_WAKEUP;
 	return BPF_RB_NO_WAKEUP;
 }
