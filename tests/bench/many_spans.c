@@ -5,7 +5,7 @@
 
 int main(int argc, char **argv)
 {
-	for (long i = 0; argc > 1 && i < atol(argv[1]); i++) {
+	for (long i = 0; argc > 1 && i < strtol(argv[1], NULL, 10); i++) {
 		struct bursar_result result = BURSAR_INIT(result);
 		struct bursar_span *span;
 		char name[80];

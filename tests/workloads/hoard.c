@@ -33,13 +33,13 @@ int main(int argc, char **argv)
 	if (argc < 3)
 		errx(WORKLOAD_BROKEN, "usage: hoard FDS PLACES [PROCESSES]");
 
-	long fds = atol(argv[1]), places = atol(argv[2]);
+	long fds = strtol(argv[1], NULL, 10), places = strtol(argv[2], NULL, 10);
 	struct rlimit limit;
 
 	TRY(getrlimit(RLIMIT_NOFILE, &limit));
 	limit.rlim_cur = limit.rlim_max;
 	TRY(setrlimit(RLIMIT_NOFILE, &limit));
-	for (long left = argc > 3 ? atol(argv[3]) : 1; left; left--) {
+	for (long left = argc > 3 ? strtol(argv[3], NULL, 10) : 1; left; left--) {
 		int status;
 
 		if (!TRY(fork())) {

@@ -14,7 +14,6 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
-#include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
@@ -23,6 +22,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -40,12 +40,20 @@ void *__libc_realloc(void *old, size_t size);
 static pid_t process;
 static const char *wanted, *log_path;
 static _Atomic unsigned seen[STACKS];
+static const void *program, *libbpf;
 static bool is_copy;
 static __attribute__((tls_model("initial-exec"))) _Thread_local bool inside;
 
 static void give_up(int signal)
 {
 	_exit(signal);
+}
+
+static const void *module_at(void *address)
+{
+	struct dl_find_object found;
+
+	return _dl_find_object(address, &found) ? NULL : found.dlfo_link_map;
 }
 
 static __attribute__((constructor)) void start(void)
@@ -55,19 +63,19 @@ static __attribute__((constructor)) void start(void)
 	wanted = getenv("NO_MEMORY_AT");
 	log_path = getenv("NO_MEMORY_LOG");
 	unsetenv("LD_PRELOAD");
-	backtrace(&frame, 1); /* loads the unwinder */
+	backtrace(&frame, 1);				  /* loads the unwinder */
+	program = module_at((void *)getauxval(AT_ENTRY)); // NOLINT(performance-no-int-to-ptr)
+	libbpf = module_at(dlsym(RTLD_DEFAULT, "bpf_object__load"));
 	process = getpid();
 }
 
 static bool is_libbpfs(void **frames, int count)
 {
 	for (int i = 0; i < count; i++) {
-		struct dl_find_object found;
-		const char *module =
-			_dl_find_object(frames[i], &found) ? "" : found.dlfo_link_map->l_name;
+		const void *module = module_at(frames[i]);
 
-		if (!*module || strstr(module, "/libbpf."))
-			return *module;
+		if (module == program || module == libbpf)
+			return module == libbpf;
 	}
 	return false;
 }
