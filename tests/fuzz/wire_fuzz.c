@@ -2,7 +2,7 @@
 #include "base/wire.h"
 #include "config/options.h"
 #include "fuzz.h"
-#include "leaks/gauges.h"
+#include "judge/gauges.h"
 
 static void write_again(const struct wire_message *message)
 {

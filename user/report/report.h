@@ -11,7 +11,7 @@
 #include "judge/verdict.h"
 #include "kernel/accounts.h"
 #include "runtimes/dump.h"
-#include "soak/scenario.h"
+#include "report/scenario.h"
 
 struct sentences {
 	VEC(const char *) list;

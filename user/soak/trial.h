@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "soak/scenario.h"
+#include "report/scenario.h"
 
 struct soak_plan {
 	uint64_t iterations, warmup;

@@ -5,7 +5,7 @@
 
 #include "judge/leaks.h"
 #include "judge/mappings.h"
-#include "leaks/gauges.h"
+#include "judge/gauges.h"
 #include "leaks/settle.h"
 #include "soak/loops.h"
 #include "spans/spans.h"

@@ -1,4 +1,4 @@
-#include "leaks/gauges.h"
+#include "judge/gauges.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 
 #include "base/memory.h"
 #include "judge/verdict.h"
-#include "leaks/gauges.h"
-#include "soak/trend.h"
+#include "judge/gauges.h"
+#include "judge/trend.h"
 
 #define SAMPLES_A_ROUND 45
 #define ROUNDS_MAX 4 /* doubled twice */

@@ -1,4 +1,4 @@
-#include "soak/trend.h"
+#include "judge/trend.h"
 
 #include <math.h>
 

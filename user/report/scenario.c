@@ -1,4 +1,4 @@
-#include "soak/scenario.h"
+#include "report/scenario.h"
 
 void scenario_free(struct scenario *scenario)
 {
