@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!go_table_parse(&table, input))
 		return 0;
 	table.funcdata = input;
-	go_funcdata_address(&table, input);
+	go_funcdata_fits(&table);
 	go_has_function(&table, "runtime.racecall");
 	for (uint64_t offset = 0; offset < 1 << 20; offset += offset / 2 + 1) {
 		uint64_t pc = table.text + offset;

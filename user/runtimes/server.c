@@ -4,12 +4,13 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "runtimes/jvm.h"
-#include "runtimes/target.h"
+#include "runtimes/go.h"
 #include "symbols/elf_file.h"
 #include "symbols/sandbox.h"
 
 static runtime_reader_fn *const readers[] = {
 	read_jvm,
+	read_go,
 	NULL,
 };
 

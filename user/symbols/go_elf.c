@@ -6,6 +6,7 @@
 /* Offsets in runtime.moduledata, which starts with a pointer to the table. */
 #define MODULEDATA_NAMES 8
 #define MODULEDATA_TEXT 176
+#define MODULEDATA_SIZE_MAX 1024
 
 /* In a PIE, an external linker merges the table into .data.rel.ro. */
 static bool parse_table(struct go_table *table, Elf *elf, uint64_t *address)
@@ -39,6 +40,17 @@ static struct bytes find_moduledata(const struct go_table *table, Elf *elf, uint
 	return (struct bytes){ 0 };
 }
 
+/* Go moves this pointer from release to release, so each is tried. */
+static struct bytes find_funcdata(struct go_table table, Elf *elf, struct bytes moduledata)
+{
+	for (size_t at = MODULEDATA_TEXT; at < MODULEDATA_SIZE_MAX; at += 8) {
+		table.funcdata = elf_bytes_at(elf, bytes_u64(moduledata, at));
+		if (go_funcdata_fits(&table))
+			return table.funcdata;
+	}
+	return (struct bytes){ 0 };
+}
+
 bool go_table_find(struct go_table *table, Elf *elf)
 {
 	uint64_t address = 0;
@@ -50,7 +62,7 @@ bool go_table_find(struct go_table *table, Elf *elf)
 
 	if (moduledata.size) {
 		table->text = bytes_u64(moduledata, MODULEDATA_TEXT);
-		table->funcdata = elf_bytes_at(elf, go_funcdata_address(table, moduledata));
+		table->funcdata = find_funcdata(*table, elf, moduledata);
 	}
 	/* Some linkers leave pointers zero until they are relocated. The names are still good. */
 	if (!table->text)

@@ -29,17 +29,17 @@ enum {
 #define FUNCDATA_INLINE_TREE 3
 #define INDEX_ENTRY_SIZE 8ULL /* a function's address and the offset of its record */
 #define OFFSET_SIZE 4ULL
+#define TREES_CHECKED 32
 
 struct go_layout {
 	uint64_t signature; /* magic, padding, instruction quantum 1, pointer size 8 */
 	size_t record_size;
 	size_t call_size, call_name, call_parent_pc; /* runtime.inlinedCall */
-	size_t moduledata_funcdata;
 };
 
 static const struct go_layout layouts[] = {
-	{ 0x08010000fffffff0, 40, 20, 12, 16, 304 }, /* Go 1.18 */
-	{ 0x08010000fffffff1, 44, 16, 4, 8, 320 },   /* Go 1.20 */
+	{ 0x08010000fffffff0, 40, 20, 12, 16 }, /* Go 1.18 */
+	{ 0x08010000fffffff1, 44, 16, 4, 8 },	/* Go 1.20 */
 };
 
 static struct bytes part(struct bytes table, size_t field)
@@ -68,11 +68,6 @@ bool go_table_parse(struct go_table *table, struct bytes bytes)
 		return true;
 	}
 	return false;
-}
-
-uint64_t go_funcdata_address(const struct go_table *table, struct bytes moduledata)
-{
-	return bytes_u64(moduledata, table->layout->moduledata_funcdata);
 }
 
 /* The index ends with one more entry, for the end of the last function. */
@@ -202,6 +197,27 @@ static struct bytes inline_tree(const struct go_table *table, struct bytes recor
 	if (bytes_u8(record, size - RECORD_END_FUNCDATA_COUNT) <= FUNCDATA_INLINE_TREE)
 		return (struct bytes){ 0 };
 	return bytes_from(table->funcdata, bytes_u32(record, size + slot * OFFSET_SIZE));
+}
+
+bool go_funcdata_fits(const struct go_table *table)
+{
+	unsigned checked = 0;
+
+	for (uint32_t i = 0; i < table->function_count && checked < TREES_CHECKED; i++) {
+		struct bytes record = record_of(table, i), call = inline_tree(table, record);
+		uint32_t name = bytes_u32(call, table->layout->call_name);
+		uint32_t size = entry_offset(table, i + 1) - entry_offset(table, i);
+
+		if (bytes_u32(record, RECORD_PCDATA_COUNT) <= PCDATA_INLINE_INDEX ||
+		    !bytes_u32(record,
+			       table->layout->record_size + PCDATA_INLINE_INDEX * OFFSET_SIZE))
+			continue;
+		if (!name || !bytes_u8(table->names, name) || bytes_u8(table->names, name - 1) ||
+		    bytes_u32(call, table->layout->call_parent_pc) >= size)
+			return false;
+		checked++;
+	}
+	return checked;
 }
 
 size_t go_places(const struct go_table *table, const struct go_function *function, uint64_t pc,

@@ -28,8 +28,8 @@ struct go_place {
 /* Accepts the 64-bit formats of Go 1.18 and of Go 1.20 onwards. */
 bool go_table_parse(struct go_table *table, struct bytes bytes);
 
-/* The address of the table's funcdata, from the runtime's moduledata that points at the table. */
-uint64_t go_funcdata_address(const struct go_table *table, struct bytes moduledata);
+/* Whether `funcdata` is right: the inlining trees that it leads to name real functions. */
+bool go_funcdata_fits(const struct go_table *table);
 
 bool go_has_function(const struct go_table *table, const char *name);
 bool go_function_at(const struct go_table *table, uint64_t pc, struct go_function *function);
