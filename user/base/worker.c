@@ -206,12 +206,13 @@ static void on_completions(evutil_socket_t fd, short what, void *context)
 	(void)what, (void)context;
 	eventfd_read(fd, &(eventfd_t){ 0 });
 	for (struct worker *worker = LIST_FIRST(&workers), *next; worker; worker = next) {
-		for (int count = 1; deliver_next(worker); count++) {
-			if (count == COMPLETIONS_PER_TURN) {
-				eventfd_write(fd, 1);
-				break;
-			}
-		}
+		/* What a completion starts waits for the next turn, however soon it is done. */
+		size_t ready = worker->undelivered - worker->backlog;
+
+		if (ready > COMPLETIONS_PER_TURN)
+			eventfd_write(fd, 1);
+		for (size_t i = 0; i < ready && i < COMPLETIONS_PER_TURN; i++)
+			deliver_next(worker);
 		next = LIST_NEXT(worker, link);
 		if (!worker->undelivered && now_ns() - worker->used_at >= IDLE_LIFE)
 			retire(worker, false);
