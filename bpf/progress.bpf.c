@@ -38,10 +38,9 @@ static long search_stdio(__u64 depth, struct stdio_search *search)
 static __always_inline bool is_lasting(struct thread *thread, struct task_struct *task, __u64 file,
 				       __u64 now)
 {
-	struct proc *proc = proc_at(thread->proc);
 	struct stdio_search search = { address_of(task), file, now, opaque_zero() };
 
-	if (proc && was_old(thread, task, now) && now > proc->forked_at + TRY_NS)
+	if (is_past_its_tries(thread, task, now))
 		return true;
 	bpf_loop(ANCESTORS, search_stdio, &search, 0);
 	return search.found;

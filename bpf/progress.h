@@ -29,6 +29,15 @@ static __always_inline bool was_old(struct thread *thread, struct task_struct *t
 	return time > task->group_leader->start_time + thread->wait_ns + TRY_NS;
 }
 
+/* It is no try itself, and has not just started one, which it may be talking to. */
+static __always_inline bool is_past_its_tries(struct thread *thread, struct task_struct *task,
+					      __u64 now)
+{
+	struct proc *proc = proc_at(thread->proc);
+
+	return proc && now > proc->forked_at + TRY_NS && was_old(thread, task, now);
+}
+
 static __always_inline void note_progress(struct thread *thread, struct task_struct *task,
 					  bool sleeps, __u64 now)
 {
@@ -39,7 +48,7 @@ static __always_inline void note_progress(struct thread *thread, struct task_str
 	thread->io = io;
 	thread->burst_from += burst;
 	if (io.written - seen.written > (io.writes - seen.writes) * WAKEUP_BYTES)
-		evident |= was_old(thread, task, now);
+		evident |= is_past_its_tries(thread, task, now);
 	if (burst < BURST_MIN_NS ||
 	    !(burst >= YOUNG_BURST_NS || was_old(thread, task, now - burst) ||
 	      (burst >= YOUNG_SUCCESS_NS && task->__state == TASK_DEAD && !task->exit_code)))

@@ -9,7 +9,7 @@
 # shellcheck disable=SC2034 # the tests read these variables
 bats_require_minimum_version 1.8.0
 
-ROOT=${BASH_SOURCE[0]%/tests/e2e/*}
+ROOT=${BASH_SOURCE[0]%/tests/*}
 BUILD=${BUILD:-$ROOT/build}
 BURSAR=${BURSAR:-$BUILD/bursar}
 WORKLOADS=${WORKLOADS:-$BUILD/workloads}

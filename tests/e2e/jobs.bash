@@ -33,6 +33,7 @@ HUNG=(
 	'until [ "$(ls / | wc -l)" = none ]; do sleep 0.1; done'
 	'/usr/bin/python3 -c "import time; [time.sleep(.001) for i in range(99999)]"'
 	'/usr/bin/python3 -c "import time; [(open(\"../port\").read(), time.sleep(.05)) for i in range(2000)]"'
+	'/usr/bin/python3 -c "import subprocess, time; [(subprocess.run(\"cat\", input=bytes(99), stdout=-1), time.sleep(.3)) for i in range(300)]"'
 	'node -e "setInterval(() => {}, 1)"'
 	'"$WAITER" tick 5'
 	'"$WAITER" ask ../port tcp -1'

@@ -150,7 +150,8 @@ static void search_servers(struct job *job, const struct books *books)
 	uint64_t asleep = books->state_ns[STATE_ASLEEP], stretch = idle->progress.certain_ns;
 	uint64_t every =
 		within_limit(job, BUDGET_STALL, CHECKS_PER_LIMIT, MAX(PERIOD_USUAL, stretch / 4));
-	bool wanted = stretch >= every || idle->servers.list.count;
+	bool wanted = (limits_sleep(job) || job->setup.kind != JOB_SPAN) &&
+		      (stretch >= every || idle->servers.list.count);
 
 	if (job->budgets.limit[BUDGET_BLOCKED]) {
 		every = within_limit(job, BUDGET_BLOCKED, CHECKS_PER_LIMIT,

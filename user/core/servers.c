@@ -15,7 +15,7 @@
 
 #define SEARCH_TIMEOUT SECOND
 #define SERVERS_MAX 64
-#define THREADS_SAMPLED_MAX 512
+#define THREADS_SAMPLED_MAX 256
 #define WAIT_CARRIED_MAX SECOND
 #define MISSES_MAX 4 /* a job that asks again and again is not always found waiting */
 
@@ -39,7 +39,7 @@ static void add_process(struct server_search *search, pid_t pid)
 		pids_add(&search->found, pid);
 }
 
-/* What else runs below an ancestor of ours, such as init, is no work for this job. */
+/* What else runs below an ancestor of the job, such as init, is no work for it. */
 static void add_server(struct server_search *search, pid_t pid)
 {
 	if (!pid || pid == getpid() || pids_have(&search->members, pid) ||
@@ -49,9 +49,11 @@ static void add_server(struct server_search *search, pid_t pid)
 	auto_proc_list struct proc_list below = proc_descendants(pid, NULL);
 
 	add_process(search, pid);
-	if (!proc_list_find(&below, getpid()))
-		vec_foreach(task, &below.list)
-			add_process(search, task->id);
+	vec_foreach(task, &below.list)
+		if (pids_have(&search->members, task->id))
+			return;
+	vec_foreach(task, &below.list)
+		add_process(search, task->id);
 }
 
 static __u16 read_address(int (*get)(int, __SOCKADDR_ARG, socklen_t *), int fd, __u8 address[16])
