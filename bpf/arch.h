@@ -81,6 +81,12 @@ static __always_inline struct frame_registers frame_registers(const struct pt_re
 	return (struct frame_registers){ regs->ip, regs->sp, regs->bp, regs->bx };
 }
 
+/* What pthread_self() returns. Thread-local variables lie below it. */
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
 /* Where Go code keeps the running goroutine. */
 static __always_inline __u64 goroutine_register(const struct pt_regs *regs)
 {

@@ -2,6 +2,7 @@
 /* What goes through the ring buffer: nothing per open or per switch. */
 #pragma once
 
+#include "python_types.h"
 #include "stack_types.h"
 #include "types.h"
 
@@ -18,9 +19,10 @@ enum event_type {
 	EVENT_MAPPING,
 	EVENT_THREAD,
 	EVENT_EVIDENCE,
-	EVENT_FILE, /* these three name an id that other records use */
+	EVENT_FILE, /* these four name an id that other records use */
 	EVENT_CGROUP,
 	EVENT_STACK,
+	EVENT_PYTHON_CODE,
 };
 
 struct event_head {
@@ -110,8 +112,21 @@ struct cgroup_event {
 struct stack_event {
 	struct event_head head;
 	__u64 id;
-	struct raw_stack raw;
+	__u64 native; /* if not 0, this holds the Python frames that go with that stack */
+	union {
+		struct raw_stack raw;
+		struct python_stack python;
+	};
 };
+
+/* Sent only as far as the end of its parts. */
+struct python_code_event {
+	struct event_head head;
+	__u64 id;
+	struct python_code code;
+};
+
+#define STACKS_STORED 16384
 
 /* A value of the `stacks` map. */
 struct stored_stack {

@@ -5,6 +5,17 @@
 #include "ledger.h"
 #include "stacks.h"
 
+/* For the Python frames of a task that is not running. */
+typedef struct task_struct *python_source;
+#define PYTHON_STEP static __always_inline
+
+static __always_inline bool python_read(python_source task, void *to, __u32 size, __u64 address)
+{
+	return !bpf_copy_from_user_task(to, size, (void *)address, task, 0);
+}
+
+#include "python_capture.h"
+
 struct operands {
 	__u64 operation, first, second;
 };
@@ -144,6 +155,9 @@ int gather_evidence(struct bpf_iter__task *context)
 	/* The registers of a thread that runs are stale, and its stack changes under the copy. */
 	if (event.state != STATE_RUNNING && !(thread->flags & THREAD_KERNEL_MADE))
 		stack_assign(&fresh, stack_of(task, proc->pid));
+	if (fresh & STACK_IN_PYTHON)
+		stack_assign(&fresh,
+			     python_capture(task, thread_pointer(task), thread->proc, fresh));
 	if (fresh && thread->state != STATE_RUNNING && runtime == task->se.sum_exec_runtime)
 		event.stack = fresh;
 	stack_send(event.stack, shared.request.time);

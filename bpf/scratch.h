@@ -47,8 +47,15 @@ struct scratch {
 			struct stored_stack stored;
 			__u64 mm, bytes, hash;
 			struct seen_region seen[REGIONS_SEEN];
-			__u64 next_seen, cursor;
+			__u64 next_seen, cursor, in_python;
 		} stack;
+		struct {
+			struct python_walk walk;
+			struct python_frame frame;
+			struct stored_stack stored;
+			struct python_code_event code;
+			__u64 hash;
+		} python;
 	};
 };
 

@@ -15,9 +15,6 @@
 #define CACHE_SETS 256
 #define CACHE_WAYS 4
 
-/* By a hash of the contents. An entry goes with its last reference. */
-MAP(stacks, HASH, __u64, struct stored_stack, 16384, BPF_F_NO_PREALLOC);
-
 /* The stacks last seen with given registers. Different callers can leave the same registers. */
 struct cache_set {
 	__u64 keys[CACHE_WAYS];
@@ -27,21 +24,33 @@ struct cache_set {
 
 MAP(stack_cache, ARRAY, __u32, struct cache_set, CACHE_SETS, 0);
 
+/* A stack of Python frames holds a reference to its native one, and is sent with it. */
 __noinline int stack_reference(__u64 stack, __s64 change)
 {
-	struct stored_stack *stored = stack ? bpf_map_lookup_elem(&stacks, &stack) : NULL;
+	for (int i = 0; i < 2 && stack; i++) {
+		struct stored_stack *stored = bpf_map_lookup_elem(&stacks, &stack);
 
-	if (stored && atomic_add(&stored->references, change) + change <= 0)
-		bpf_map_delete_elem(&stacks, &stack);
+		if (!stored || atomic_add(&stored->references, change) + change > 0)
+			break;
+
+		__u64 native = stored->event.native;
+
+		stack = (int)bpf_map_delete_elem(&stacks, &stack) ? 0 : native;
+	}
 	return 0;
 }
 
 __noinline int stack_send(__u64 stack, __u64 time)
 {
-	struct stored_stack *stored = bpf_map_lookup_elem(&stacks, &stack);
+	for (int i = 0; i < 2 && stack; i++) {
+		struct stored_stack *stored = bpf_map_lookup_elem(&stacks, &stack);
 
-	if (stored && stored->sent_at < time && send(&stored->event, sizeof(stored->event), false))
-		stored->sent_at = time;
+		if (!stored || stored->sent_at >= time)
+			break;
+		if (send(&stored->event, sizeof(stored->event), false))
+			stored->sent_at = time;
+		stack = stored->event.native;
+	}
 	return 0;
 }
 
@@ -206,6 +215,7 @@ static long identify_module(__u64 index, struct identifying *context)
 
 	struct stack_module *module = &scratch->stack.stored.event.raw.modules[index];
 
+	scratch->stack.in_python |= is_named_like_python(module->file);
 	if (module->file != VDSO_FILE)
 		module->file = file_id(module->file, context->pid);
 	scratch->stack.hash = mix(scratch->stack.hash, module->file ^ module->start);
@@ -224,20 +234,15 @@ static __always_inline __u64 digest(struct scratch *scratch, __u32 pid)
 		raw->modules[i].start = 0;
 	for (int i = 0; i < REGIONS_SEEN; i++)
 		scratch->stack.seen[i].size = 0;
-	scratch->stack.next_seen = scratch->stack.cursor = 0;
+	scratch->stack.next_seen = scratch->stack.cursor = scratch->stack.in_python = 0;
 	scratch->stack.hash = mix(mix(mix(raw->ip, raw->sp), raw->bp), raw->bx);
 	is_code(scratch, raw->ip);
 	bpf_loop(scratch->stack.bytes / 8, digest_word, &identifying, 0);
 	bpf_loop(raw->module_count, identify_module, &identifying, 0);
 
-	__u64 id = scratch->stack.hash | 1;
+	__u64 id = scratch->stack.hash << 2 | scratch->stack.in_python * STACK_IN_PYTHON | 1;
 
-	stored->references = 0;
-	stored->sent_at = 0;
-	stored->event.head = (struct event_head){ .type = EVENT_STACK };
-	stored->event.id = id;
-	if (!bpf_map_lookup_elem(&stacks, &id))
-		bpf_map_update_elem(&stacks, &id, stored, BPF_NOEXIST);
+	stack_store(stored, id, 0);
 	return id;
 }
 
@@ -325,7 +330,7 @@ static __always_inline __u64 stack_read(struct scratch *scratch, __u32 pid)
 	return digest(scratch, pid);
 }
 
-__noinline __u64 stack_capture(struct thread *thread)
+__noinline __u64 native_stack_capture(struct thread *thread)
 {
 	if (!thread || thread->flags & THREAD_KERNEL_MADE)
 		return 0;

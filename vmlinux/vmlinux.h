@@ -112,6 +112,10 @@ struct task_io_accounting {
 	__u64 wchar, syscw, read_bytes, write_bytes;
 };
 
+struct thread_struct {
+	unsigned long fsbase;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
@@ -136,6 +140,7 @@ struct task_struct {
 	struct css_set *cgroups;
 	int softirq_disable_cnt;
 	struct task_io_accounting ioac;
+	struct thread_struct thread;
 };
 
 struct bpf_iter__task {

@@ -33,6 +33,8 @@ struct naming_work {
 	struct stack *stack;
 	struct raw_stack raw;
 	struct mapped_file *files[STACK_MODULES];
+	struct python_frames python;
+	struct known_code *codes[PYTHON_FRAMES];
 };
 
 /* What a worker keeps for as long as its thread lasts. */
@@ -104,7 +106,7 @@ static void name_stack(void *context)
 	struct worker_state *state = state_for(work->user);
 
 	state->current = work;
-	symbols_stack(state->symbols, &work->raw, work->stack);
+	symbols_stack(state->symbols, &work->raw, &work->python, work->stack);
 	work->stack->named = true;
 }
 
@@ -114,6 +116,8 @@ static void free_naming_work(void *context)
 
 	for (size_t i = 0; i < STACK_MODULES; i++)
 		mapped_file_put(work->files[i]);
+	for (size_t i = 0; i < PYTHON_FRAMES; i++)
+		python_code_put(work->codes[i]);
 	stack_put(work->stack);
 }
 
@@ -128,20 +132,36 @@ static void free_stacks(void *tree)
 	tdestroy(tree, free_cached_stack);
 }
 
+static void add_python(struct naming_work *work, struct engine *engine,
+		       const struct python_stack *python)
+{
+	work->python.raw = *python;
+	for (size_t i = 0; i < python->count && i < PYTHON_FRAMES; i++) {
+		struct known_code *code = catalog_python_code(engine, python->frames[i].code);
+
+		work->codes[i] = code;
+		if (code)
+			work->python.codes[i] = (struct iovec){ code->bytes, code->size };
+	}
+}
+
 struct stack *core_stack(struct core *core, uid_t user, uint64_t id)
 {
 	struct naming *naming = &core->naming;
 	struct cache_key key = { id, user };
 	struct cached_stack **known = tfind(&key, &naming->stacks, by_key);
-	const struct raw_stack *raw = known ? NULL : catalog_stack(core->engine, id);
+	const struct stack_event *whole = known ? NULL : catalog_stack(core->engine, id);
+	const struct stack_event *native =
+		whole && whole->native ? catalog_stack(core->engine, whole->native) : whole;
 
-	if (!raw)
+	if (!native)
 		return known ? stack_hold((*known)->stack) : NULL;
 	if (naming->stack_count++ == STACKS_MAX) {
 		work_start(WORK_REPORT, user, free_stacks, NULL, take(naming->stacks));
 		naming->stack_count = 1;
 	}
 
+	const struct raw_stack *raw = &native->raw;
 	struct cached_stack *cached = must(malloc(sizeof(*cached)));
 	struct naming_work *work = must(malloc(sizeof(*work)));
 
@@ -152,6 +172,8 @@ struct stack *core_stack(struct core *core, uid_t user, uint64_t id)
 				      .raw = *raw };
 	for (size_t i = 0; i < raw->module_count && i < STACK_MODULES; i++)
 		work->files[i] = catalog_file(core->engine, raw->modules[i].file);
+	if (whole->native)
+		add_python(work, core->engine, &whole->python);
 	work_start(WORK_REPORT, user, name_stack, free_naming_work, work);
 	return stack_hold(cached->stack);
 }

@@ -67,7 +67,8 @@ static bool test_function(const char *pattern, const struct frame *frame)
 
 static bool test_module(const char *pattern, const struct frame *frame)
 {
-	return matches(glob_file, pattern, frame->module);
+	return matches(glob_file, pattern,
+		       frame->kind == FRAME_SCRIPT ? frame->file : frame->module);
 }
 
 static bool test_fd(const struct key *key, const char *pattern, const struct subject *subject)

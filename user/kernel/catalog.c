@@ -19,13 +19,14 @@ struct name {
 
 struct known_stack {
 	uint64_t id;
-	struct raw_stack raw;
+	struct stack_event event;
 };
 
 struct catalog {
 	struct engine *engine;
 	void *names, *stacks; /* trees by id, with which both kinds of entry begin */
 	VEC(struct name *) by_use;
+	struct python_codes python_codes;
 	size_t stack_count;
 	uint64_t uses;
 };
@@ -112,7 +113,7 @@ static struct known_stack *stack_add(struct catalog *catalog, const struct stack
 {
 	struct known_stack *stack = must(malloc(sizeof(*stack)));
 
-	*stack = (struct known_stack){ event->id, event->raw };
+	*stack = (struct known_stack){ event->id, *event };
 	must(tsearch(stack, &catalog->stacks, by_id));
 	catalog->stack_count++;
 	return stack;
@@ -136,6 +137,9 @@ bool catalog_learn(struct catalog *catalog, const struct event_head *event)
 	case EVENT_STACK:
 		if (!find(&catalog->stacks, stack->id))
 			stack_add(catalog, stack);
+		return true;
+	case EVENT_PYTHON_CODE:
+		python_codes_learn(&catalog->python_codes, (const void *)event);
 		return true;
 	default:
 		return false;
@@ -164,7 +168,12 @@ struct mapped_file *catalog_file(struct engine *engine, uint64_t id)
 	return name->file;
 }
 
-const struct raw_stack *catalog_stack(struct engine *engine, uint64_t id)
+struct known_code *catalog_python_code(struct engine *engine, uint64_t id)
+{
+	return python_code_get(&engine->catalog->python_codes, id);
+}
+
+const struct stack_event *catalog_stack(struct engine *engine, uint64_t id)
 {
 	struct known_stack *stack = find(&engine->catalog->stacks, id);
 	struct stored_stack stored;
@@ -172,7 +181,7 @@ const struct raw_stack *catalog_stack(struct engine *engine, uint64_t id)
 	if (id && !stack &&
 	    !bpf_map_lookup_elem(bpf_map__fd(engine->bpf->maps.stacks), &id, &stored))
 		stack = stack_add(engine->catalog, &stored.event);
-	return stack ? &stack->raw : NULL;
+	return stack ? &stack->event : NULL;
 }
 
 static void forget_stacks(struct catalog *catalog)
@@ -210,6 +219,8 @@ void catalog_trim(struct catalog *catalog)
 		forget_stacks(catalog);
 	if (catalog->by_use.count > NAMES_MAX)
 		forget_names(catalog);
+	python_codes_trim(&catalog->python_codes, bpf_map__fd(catalog->engine->bpf->maps.stacks),
+			  bpf_map__fd(catalog->engine->bpf->maps.announced_code));
 }
 
 struct catalog *catalog_new(struct engine *engine)
@@ -225,5 +236,6 @@ void catalog_free(struct catalog *catalog)
 	forget_stacks(catalog);
 	tdestroy(catalog->names, name_free);
 	vec_free(&catalog->by_use);
+	python_codes_free(&catalog->python_codes);
 	free(catalog);
 }

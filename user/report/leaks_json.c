@@ -7,6 +7,7 @@
 
 json_t *stack_json(const struct stack *stack)
 {
+	static const char *const kinds[FRAME_KIND_COUNT] = { "native", "script", "interpreter" };
 	json_t *frames = json_array();
 
 	if (!stack)
@@ -15,7 +16,8 @@ json_t *stack_json(const struct stack *stack)
 	while (!stack->named)
 		usleep(50);
 	vec_foreach(frame, &stack->frames)
-		json_array_append_new(frames, json_pack("{ss? ss? so ss? so}", "function",
+		json_array_append_new(frames, json_pack("{ss ss? ss? so ss? so}", "kind",
+							kinds[frame->kind], "function",
 							frame->function, "file", frame->file,
 							"line", number_if(frame->line, frame->line),
 							"module", frame->module, "offset",

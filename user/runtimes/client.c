@@ -113,6 +113,7 @@ static void parse(struct runtime_dump *dump, char *rest)
 		} else if (record == RECORD_FRAME && thread) {
 			struct frame *frame = vec_push(&thread->stack->frames);
 
+			frame->kind = FRAME_SCRIPT;
 			frame->line = take_number(&rest);
 			frame->function = take_text(&rest);
 			frame->file = take_text(&rest);

@@ -19,6 +19,7 @@ struct image {
 	Elf *elf;
 	Dwarf_CFI *eh_frame;
 	struct go_table go;
+	struct python_build python; /* has no name until it is first asked for */
 
 	/* Loaded with the first site that is not Go's. */
 	bool described;
@@ -84,6 +85,13 @@ void image_free(struct image *image)
 struct bytes image_bytes(const struct image *image)
 {
 	return elf_file_bytes(image->elf);
+}
+
+const struct python_build *image_python(struct image *image)
+{
+	if (!*image->python.name)
+		image->python = python_build_of(image->elf);
+	return &image->python;
 }
 
 /* The debug file with this build id: at `path`, or else where such files are indexed. */

@@ -5,6 +5,7 @@
 
 #include "symbols/bytes.h"
 #include "symbols/names.h"
+#include "symbols/python.h"
 
 /* All that is known about one instruction. */
 struct site {
@@ -29,3 +30,4 @@ const struct site *image_site(struct image *image, uint64_t offset);
 void image_trim(struct image *image);
 
 struct bytes image_bytes(const struct image *image);
+const struct python_build *image_python(struct image *image);

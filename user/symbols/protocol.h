@@ -9,9 +9,10 @@
 #include <sys/types.h>
 
 #include "base/message.h"
+#include "bpf/python_types.h"
 #include "bpf/stack_types.h"
 
-#define MAX_FRAMES 64
+#define MAX_FRAMES 64 /* native ones */
 #define NO_MODULE UINT32_MAX
 #define DEBUG_ROOT "/usr/lib/debug/"
 
@@ -23,13 +24,15 @@ enum request_kind {
 struct request {
 	uint64_t kind;
 	struct raw_stack stack;
+	struct python_stack python;
 };
 
 enum reply_kind {
 	REPLY_NEED_MODULE,     /* value: an index into the stack's modules */
 	REPLY_NEED_DEBUG_FILE, /* body: a path under DEBUG_ROOT */
-	REPLY_STACK,	       /* body: frames */
-	REPLY_RUNTIME,	       /* value: an enum runtime */
+	REPLY_NEED_CODE, /* value: a Python frame's index; its python_code is sent, not an fd */
+	REPLY_STACK,	 /* body: frames */
+	REPLY_RUNTIME,	 /* value: an enum runtime */
 };
 
 struct reply {
@@ -43,6 +46,7 @@ struct reply {
 struct wire_frame {
 	uint64_t offset;
 	uint32_t module, line;
+	uint64_t kind;
 };
 
 enum runtime {

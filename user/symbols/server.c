@@ -10,9 +10,10 @@
 #include "symbols/protocol.h"
 #include "symbols/runtime.h"
 #include "symbols/sandbox.h"
-#include "symbols/unwind.h"
+#include "symbols/script.h"
 
 #define MAX_IMAGES 64
+#define CACHED_CODES 128
 #define CACHE_BYTES (512UL << 20)
 
 struct cached_image {
@@ -25,17 +26,28 @@ struct server {
 	struct request request;
 	uint32_t unavailable; /* a bit for each module of this request that bursar could not send */
 	VEC(struct cached_image) cache;
+	struct cached_code {
+		uint64_t id;
+		struct python_code code;
+	} codes[CACHED_CODES]; /* direct-mapped */
 	struct reply need, answer;
+	size_t answer_size;
+	bool answer_is_full;
 };
+
+static bool ask(struct server *server, enum reply_kind kind, uint32_t value, size_t body_size)
+{
+	server->need.kind = kind;
+	server->need.value = value;
+	return !message_send(SANDBOX_SOCKET, &server->need, REPLY_HEADER + body_size, -1);
+}
 
 static int ask_for_fd(struct server *server, enum reply_kind kind, uint32_t value, size_t body_size)
 {
 	char byte;
 	int fd = -1;
 
-	server->need.kind = kind;
-	server->need.value = value;
-	if (!message_send(SANDBOX_SOCKET, &server->need, REPLY_HEADER + body_size, -1))
+	if (ask(server, kind, value, body_size))
 		message_receive(SANDBOX_SOCKET, &byte, 1, &fd, 0);
 	return fd;
 }
@@ -100,58 +112,65 @@ static struct image *find_image(void *context, uint32_t module)
 	return image;
 }
 
-static bool put_frame(struct reply *reply, size_t *size, const struct unwound_frame *frame,
-		      const struct place *place)
+static const struct python_code *find_code(void *context, uint32_t frame)
 {
-	struct wire_frame wire = { frame->offset, frame->module, place->line };
+	struct server *server = context;
+	uint64_t id = server->request.python.frames[frame].code;
+	struct cached_code *cached = &server->codes[id % CACHED_CODES];
+	auto_close int fd = -1;
+
+	if (cached->id != id) {
+		bool came = ask(server, REPLY_NEED_CODE, frame, 0) &&
+			    message_receive(SANDBOX_SOCKET, &cached->code, sizeof(cached->code),
+					    &fd, 0) > 1;
+
+		cached->id = came ? id : 0;
+	}
+	return cached->id ? &cached->code : NULL;
+}
+
+static void put_frame(void *context, const struct unwound_frame *frame, const struct place *place,
+		      enum frame_kind kind)
+{
+	struct server *server = context;
+	struct wire_frame wire = { frame->offset, frame->module, place->line, kind };
 	const char *function = place->function ? place->function : "";
 	const char *file = place->file ? place->file : "";
 	size_t needed = sizeof(wire) + strlen(function) + strlen(file) + 2;
 
-	if (needed > sizeof(reply->body) - *size)
-		return false;
+	server->answer_is_full |= needed > sizeof(server->answer.body) - server->answer_size;
+	if (server->answer_is_full)
+		return;
 
-	char *at = mempcpy(reply->body + *size, &wire, sizeof(wire));
+	char *at = mempcpy(server->answer.body + server->answer_size, &wire, sizeof(wire));
 
 	stpcpy(stpcpy(at, function) + 1, file);
-	*size += needed;
-	return true;
+	server->answer_size += needed;
 }
 
-/* Returns the size of the answer's body. */
-static size_t answer_stack(struct server *server)
+static void answer_stack(struct server *server)
 {
-	static const struct place unknown;
+	struct script_source source = { &server->request, server, find_image, find_code,
+					put_frame };
 	struct unwound_frame frames[MAX_FRAMES];
 	size_t count = unwind(&server->request.stack, find_image, server, frames);
-	size_t size = 0, sent = 0;
 
 	server->answer.kind = REPLY_STACK;
-	for (const struct unwound_frame *frame = frames; frame < frames + count; frame++) {
-		bool named = frame->site && frame->site->places.count;
-		const struct place *places = named ? frame->site->places.items : &unknown;
-
-		for (size_t i = 0; i < (named ? frame->site->places.count : 1); i++)
-			if (sent++ == MAX_FRAMES ||
-			    !put_frame(&server->answer, &size, frame, &places[i]))
-				return size;
-	}
-	return size;
+	script_merge(&source, frames, count);
 }
 
 static bool serve_request(struct server *server)
 {
 	auto_close int fd = -1;
-	size_t size = 0;
 
 	if (message_receive(SANDBOX_SOCKET, &server->request, sizeof(server->request), &fd, 0) <= 0)
 		return false;
 	server->requests++;
-	server->unavailable = 0;
+	server->unavailable = server->answer_size = server->answer_is_full = 0;
 	if (server->request.kind == REQUEST_STACK) {
 		vec_foreach(entry, &server->cache)
 			image_trim(entry->image);
-		size = answer_stack(server);
+		answer_stack(server);
 	} else {
 		Elf *elf = elf_file_open(fd);
 
@@ -159,7 +178,8 @@ static bool serve_request(struct server *server)
 		server->answer.value = elf ? runtime_of(elf) : RUNTIME_PLAIN;
 		elf_end(elf);
 	}
-	return !message_send(SANDBOX_SOCKET, &server->answer, REPLY_HEADER + size, -1);
+	return !message_send(SANDBOX_SOCKET, &server->answer, REPLY_HEADER + server->answer_size,
+			     -1);
 }
 
 int serve_symbols(void)

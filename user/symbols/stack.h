@@ -7,12 +7,20 @@
 
 #include "base/memory.h"
 
+enum frame_kind {
+	FRAME_NATIVE,
+	FRAME_SCRIPT,	   /* in the language that a runtime runs */
+	FRAME_INTERPRETER, /* the runtime's own native code, in a stack that has the script's */
+	FRAME_KIND_COUNT,
+};
+
 /* The strings are clean text, or NULL if unknown. */
 struct frame {
 	char *function, *file, *module;
 	uint64_t offset; /* in the module's file; meaningful only if `mapped` */
 	uint32_t line;	 /* 0 if unknown */
-	bool mapped;	 /* false for a run of frames in code that has no file */
+	enum frame_kind kind;
+	bool mapped; /* false for a run of frames in code that has no file */
 };
 
 struct stack {

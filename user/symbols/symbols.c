@@ -91,11 +91,12 @@ static int send_debug_file(struct symbols *symbols)
 }
 
 /* Serves the helper's needs until it answers. *last is the last module that it was sent. */
-static int await_stack(struct symbols *symbols, const struct raw_stack *stack, uint32_t *last)
+static int await_stack(struct symbols *symbols, const struct raw_stack *stack,
+		       const struct python_frames *python, uint32_t *last)
 {
 	const struct reply *reply = &symbols->reply;
 
-	for (int needs = 0; needs <= MAX_NEEDS; needs++) {
+	for (int needs = 0; needs <= MAX_NEEDS + PYTHON_FRAMES; needs++) {
 		int error = receive_reply(symbols);
 
 		if (error || reply->kind == REPLY_STACK)
@@ -105,6 +106,12 @@ static int await_stack(struct symbols *symbols, const struct raw_stack *stack, u
 		} else if (reply->kind == REPLY_NEED_MODULE && reply->value < stack->module_count) {
 			*last = reply->value;
 			error = send_module(symbols, stack->modules[*last].file);
+		} else if (reply->kind == REPLY_NEED_CODE && python &&
+			   reply->value < PYTHON_FRAMES) {
+			const struct iovec *code = &python->codes[reply->value];
+
+			error = message_send(symbols->helper.socket, code->iov_base ?: "",
+					     code->iov_len ?: 1, -1);
 		} else {
 			break;
 		}
@@ -142,7 +149,8 @@ static void read_frames(const struct symbols *symbols, const struct raw_stack *r
 	const char *at = symbols->reply.body, *end = at + symbols->body_size;
 	struct wire_frame wire;
 
-	while (end - at > (ptrdiff_t)sizeof(wire) && stack->frames.count < MAX_FRAMES) {
+	while (end - at > (ptrdiff_t)sizeof(wire) &&
+	       stack->frames.count < MAX_FRAMES + PYTHON_FRAMES) {
 		struct frame *frame = vec_push(&stack->frames);
 
 		memcpy(&wire, at, sizeof(wire));
@@ -150,6 +158,7 @@ static void read_frames(const struct symbols *symbols, const struct raw_stack *r
 		frame->function = take_text(&at, end);
 		frame->file = take_text(&at, end);
 		frame->line = wire.line;
+		frame->kind = wire.kind % FRAME_KIND_COUNT;
 		frame->offset = wire.offset & INT64_MAX;
 		frame->mapped = wire.module < raw->module_count;
 		if (frame->mapped)
@@ -157,16 +166,19 @@ static void read_frames(const struct symbols *symbols, const struct raw_stack *r
 	}
 }
 
-int symbols_stack(struct symbols *symbols, const struct raw_stack *raw, struct stack *stack)
+int symbols_stack(struct symbols *symbols, const struct raw_stack *raw,
+		  const struct python_frames *python, struct stack *stack)
 {
 	struct request request = { .kind = REQUEST_STACK, .stack = *raw };
 	uint32_t last = NO_MODULE;
 
+	if (python)
+		request.python = python->raw;
 	request.stack.module_count = MIN(raw->module_count, STACK_MODULES);
 	request.stack.word_count = MIN(raw->word_count, STACK_WORDS);
 
 	int error = helper_request(&symbols->helper, &request, sizeof(request), -1)
-			    ?: await_stack(symbols, &request.stack, &last);
+			    ?: await_stack(symbols, &request.stack, python, &last);
 
 	if (!error) {
 		read_frames(symbols, &request.stack, stack);

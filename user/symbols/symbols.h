@@ -6,7 +6,9 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/uio.h>
 
+#include "bpf/python_types.h"
 #include "bpf/stack_types.h"
 #include "symbols/stack.h"
 
@@ -18,9 +20,17 @@ typedef int symbols_file_fn(void *context, uint64_t file, const char **path);
 struct symbols *symbols_new(symbols_file_fn *find_file, void *context);
 void symbols_free(struct symbols *symbols);
 
-/* Adds the frames of `raw` to `stack`. It ends early rather than guess, and fails with the helper.
+struct python_frames {
+	struct python_stack raw;
+	struct iovec codes[PYTHON_FRAMES]; /* each frame's python_code; empty if it is unknown */
+};
+
+/*
+ * Adds the frames of `raw` and of `python`, which may be NULL, to `stack`. It ends early rather
+ * than guess, and fails with the helper.
  */
-int symbols_stack(struct symbols *symbols, const struct raw_stack *raw, struct stack *stack);
+int symbols_stack(struct symbols *symbols, const struct raw_stack *raw,
+		  const struct python_frames *python, struct stack *stack);
 
 #define SCALE_MAX 10
 

@@ -156,7 +156,8 @@ size_t unwind(const struct raw_stack *stack, module_image_fn *find_image, void *
 		struct code code = code_at(&walk, walk.registers.ip - back);
 		const struct site *site = code.image ? image_site(code.image, code.offset) : NULL;
 
-		frames[count++] = (struct unwound_frame){ code.module, code.offset + back, site };
+		frames[count++] = (struct unwound_frame){ code.module, code.offset + back, site,
+							  walk.registers.sp };
 		if (!step(&walk, code, site))
 			break;
 		walk.exact = site && site->interrupts;

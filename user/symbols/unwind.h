@@ -7,6 +7,7 @@ struct unwound_frame {
 	uint32_t module; /* NO_MODULE for a run of frames in code that has no file */
 	uint64_t offset;
 	const struct site *site; /* NULL without the file */
+	uint64_t sp;
 };
 
 /* The image of one of the stack's modules, or NULL if its file cannot be had. */

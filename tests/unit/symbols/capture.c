@@ -69,7 +69,7 @@ struct stack *world_name(struct world *world, const struct raw_stack *raw)
 {
 	auto_stack struct stack *stack = stack_new(0);
 
-	return symbols_stack(world->symbols, raw, stack) ? NULL : take(stack);
+	return symbols_stack(world->symbols, raw, NULL, stack) ? NULL : take(stack);
 }
 
 static int await_stop(pid_t pid)
