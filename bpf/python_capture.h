@@ -11,7 +11,6 @@
 #include "python_walk.h"
 
 #define CANDIDATES (PYTHON_LAYOUTS * PYTHON_SLOTS)
-#define DEEPEST 1024 /* frames that are followed in search of an anchor */
 
 /* By process, the candidate that last fitted. A wrong one costs only time. */
 #define PYTHON_HINTS 256
@@ -108,7 +107,7 @@ static __always_inline __u64 python_capture(python_source source, __u64 thread_p
 	walk->frame = walk->tries = walk->cut = scratch->python.stored.event.python.count = 0;
 	walk->candidate = *hint + CANDIDATES - 1;
 	scratch->python.hash = native;
-	bpf_loop(CANDIDATES + DEEPEST, python_round, &loop, 0);
+	bpf_loop(CANDIDATES + PYTHON_DEEPEST, python_round, &loop, 0);
 	if (scratch->python.stored.event.python.count) {
 		*hint = walk->candidate;
 		native = python_store(index, native);

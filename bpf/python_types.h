@@ -7,12 +7,23 @@
 #endif
 
 #define PYTHON_FRAMES 64
+#define PYTHON_DEEPEST 1024 /* frames that are followed, with those that are not kept */
 #define PYTHON_TEXT_BYTES 1024
 #define PYTHON_TABLE_BYTES 16384
 #define PYTHON_CODES 16384
 
 /* Set in the id of a native stack that points into a file named python* or libpython*. */
 #define STACK_IN_PYTHON 2
+
+/* Offsets and flags that are the same in every version. */
+#define PYTHON_TYPE 8	     /* of any object */
+#define PYTHON_SIZE 16	     /* of a str, a bytes or a code object */
+#define PYTHON_BASIC_SIZE 32 /* of a type */
+#define PYTHON_BYTES_DATA 32
+#define PYTHON_STR_STATE 32
+#define PYTHON_STR_COMPACT 0x20
+#define PYTHON_STR_ASCII 0x40
+#define PYTHON_STR_WIDTH(state) ((state) >> 2 & 7)
 
 struct python_frame {
 	__u64 code;	   /* a hash of its python_code */

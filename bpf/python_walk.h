@@ -33,14 +33,6 @@ static const struct python_layout python_layouts[] = {
 
 #define PYTHON_LAYOUTS (sizeof(python_layouts) / sizeof(*python_layouts))
 
-/* The same in every version. */
-#define PYTHON_TYPE 8	     /* of any object */
-#define PYTHON_SIZE 16	     /* of a str, a bytes or a code object */
-#define PYTHON_BASIC_SIZE 32 /* of a type */
-#define PYTHON_BYTES_DATA 32
-#define PYTHON_STR_STATE 32
-#define PYTHON_STR_COMPACT 0x20
-#define PYTHON_STR_ASCII 0x40
 #define PYTHON_POINTER_TAGS 3ULL
 #define PYTHON_OWNED_BY_GENERATOR 1
 #define PYTHON_OWNED_BY_C 3 /* or more: it lies on the native stack, and runs no code */
@@ -89,7 +81,7 @@ PYTHON_STEP int python_copy_part(python_source source, struct python_walk *walk,
 	__u64 state = PYTHON_FIELD(__u8, walk->header, PYTHON_STR_STATE);
 
 	if (part != PYTHON_LINE_TABLE) {
-		width = state >> 2 & 7;
+		width = PYTHON_STR_WIDTH(state);
 		data = state & PYTHON_STR_ASCII ? walk->layout.ascii_size
 						: walk->layout.compact_size;
 		most = most && state & PYTHON_STR_COMPACT ? PYTHON_TEXT_BYTES : 0;

@@ -5,6 +5,22 @@ load ../e2e/helpers
 load ../e2e/python
 load conda
 
+# With --enforce report the process is still there to be asked.
+hang_agrees_with_py_spy() {
+	local spy pid
+	spy=$(conda_env py-spy py-spy)/bin/py-spy
+	start_account --blocked 500ms --enforce report -- "$PYTHON" "$SCENES" deadlock
+	eventually test -s pid
+	pid=$(<pid)
+	sleep 2
+	TRUTH=$("$spy" dump --json --full-filenames --pid "$pid" |
+		jq -c '.[] | [.os_thread_id, [.frames[] | [.name, .filename, .line]]]')
+	kill "$pid"
+	finish "$STARTED"
+	rm pid
+	expect 'truth | length == 3' "([.hang.threads[] | [.tid, $SCRIPT]] | sort) == (truth | sort)"
+}
+
 check_version() {
 	need micromamba cc
 	local env
@@ -14,6 +30,7 @@ check_version() {
 	origins_outlast_their_code
 	native_frames_keep_their_place
 	hangs_and_loops_have_lines
+	hang_agrees_with_py_spy
 
 	# An executable with another name, and a stripped library.
 	mkdir lib

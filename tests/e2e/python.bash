@@ -13,7 +13,7 @@ at() {
 frames_equal_traceback() {
 	local seed kind found wanted
 	for seed in ${SEEDS:-$@}; do
-		/usr/bin/python3 -X utf8 "$SCRIPTS/generate.py" "$seed" >"$PWD/prögram.py"
+		/usr/bin/python3 -E -X utf8 "$SCRIPTS/generate.py" "$seed" >"$PWD/prögram.py"
 		account --leaks=fds,threads,procs,maps --leftovers kill -- \
 			"$PYTHON" -X utf8 -W ignore "$PWD/prögram.py"
 		expect '.verdict == "leak"' '.command_exit == 0'
@@ -46,7 +46,9 @@ hangs_and_loops_have_lines() {
 	account --blocked 300ms -- "$PYTHON" "$SCENES" deadlock
 	expect_over blocked \
 		"[.hang.threads[] | ${SCRIPT}[0]] | map(select(. == $(at take deadlock))) | length == 2" \
-		"any(.hang.threads[] | ${SCRIPT}[]; . == $(at deadlock join))"
+		"any(.hang.threads[] | ${SCRIPT}[]; . == $(at deadlock join))" \
+		'[.hang.runtimes[].threads[].name] == ["MainThread", "left", "rïght 函"]' \
+		"[.hang.runtimes[].threads[] | [.tid, $SCRIPT]] - [.hang.threads[] | [.tid, $SCRIPT]] == []"
 	account --cpu 600ms -- "$PYTHON" "$SCENES" loop
 	expect_over cpu ".budget.by | ${SCRIPT}[0] == $(at loop loop)"
 }

@@ -23,7 +23,7 @@ PYTHON=/usr/bin/python3
 	native_frames_keep_their_place
 }
 
-@test "Python: a hang and a loop have the script's lines" {
+@test "Python: a hang and a loop have the script's lines, and threads their names" {
 	hangs_and_loops_have_lines
 }
 

@@ -5,12 +5,14 @@
 #include "base/message.h"
 #include "runtimes/jvm.h"
 #include "runtimes/go.h"
+#include "runtimes/python.h"
 #include "symbols/elf_file.h"
 #include "symbols/sandbox.h"
 
 static runtime_reader_fn *const readers[] = {
 	read_jvm,
 	read_go,
+	read_python,
 	NULL,
 };
 

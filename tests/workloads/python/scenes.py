@@ -64,6 +64,8 @@ def deadlock():
     vars(right)  # from 3.11 this moves the attributes into a dict
     left.start()
     right.start()
+    with open("pid", "w") as file:
+        print(os.getpid(), file=file)
     left.join()  # join
 
 
