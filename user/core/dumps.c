@@ -105,6 +105,8 @@ void dumps_begin(struct job *job)
 
 		wanted |= thread_is_alive(thread) && may_have_runtime(job, &proc);
 	}
+	job->dumping.froze = !job->setup.options->report_only;
+	job->dumping.stopped_before_ns = job->idle.seen.state_ns[STATE_STOPPED];
 	wanted &= job->budgets.exceeded <= BUDGET_DEADLINE;
 	if (wanted &&
 	    (job->setup.options->report_only || account_freeze_at_breach(engine, job->account)))
@@ -147,7 +149,8 @@ void dumps_end(struct job *job)
 		return;
 	if (job->dumping.work)
 		job->dumping.work->job = NULL;
-	job->dumping = (struct dumping){ 0 };
+	job->dumping.give_up = 0;
+	job->dumping.work = NULL;
 	account_thaw(job->core->engine, job->account);
 	if (job->killing.account)
 		kill_step(job);

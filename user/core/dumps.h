@@ -13,6 +13,8 @@ struct job;
 struct dumping {
 	uint64_t give_up; /* 0 unless it is under way */
 	struct dump_work *work;
+	bool froze;
+	uint64_t stopped_before_ns; /* the job's own time stopped, if we have stopped it since */
 };
 
 /* Before a kill begins. It does nothing for a job that cannot have such a runtime. */

@@ -73,6 +73,14 @@ static void read_books(struct job *job)
 		job->books.wall_ns = end->wall_ns;
 		memcpy(job->books.state_ns, end->state_ns, sizeof(end->state_ns));
 	}
+	/* A stop from the breach on is ours, for reading stacks. */
+	if (job->dumping.froze && job->idle.measured) {
+		uint64_t *state = job->books.state_ns;
+		uint64_t own = MIN(state[STATE_STOPPED], job->dumping.stopped_before_ns);
+
+		state[STATE_ASLEEP] += state[STATE_STOPPED] - own;
+		state[STATE_STOPPED] = own;
+	}
 	starvation_free(take(diagnosis->starvation));
 	if (!is_light(job) || job->books.wait_ns >= MILLISECOND)
 		diagnosis->starvation = starvation_report(engine, job->account, job->books.wait_ns,

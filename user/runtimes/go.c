@@ -16,6 +16,7 @@
 #define PLACES_MAX 128
 #define G_BYTES 1024
 #define STACK_BYTES_MAX (64 << 10)
+#define SIGNAL_FRAME_WORDS 2048
 #define BUILD_INFO_VERSION 32
 
 /* runtime.g's atomicstatus, without the bit that the collector sets while it scans. */
@@ -81,6 +82,21 @@ static void unwind(const struct reading *reading, struct group *group, uint64_t 
 	}
 }
 
+/* Go preempts by a signal, whose frame has the interrupted sp and pc side by side near its top. */
+static void unwind_from_signal(const struct reading *reading, struct group *group,
+			       uint64_t signal_top, uint64_t sp, uint64_t bottom, uint64_t top)
+{
+	uint64_t words[SIGNAL_FRAME_WORDS],
+		count = MIN((signal_top - sp) / sizeof(uint64_t), ARRAY_SIZE(words));
+
+	if (!target_read(reading->target, signal_top - count * sizeof(uint64_t), words,
+			 count * sizeof(uint64_t)))
+		return;
+	for (; count > 1 && !group->key.depth; count--)
+		if (words[count - 2] >= bottom && words[count - 2] < top)
+			unwind(reading, group, words[count - 1], words[count - 2], top, true);
+}
+
 /* One that runs is where its thread is, unless that has switched to a stack of the runtime's. */
 static void locate(const struct reading *reading, struct group *group, struct bytes g)
 {
@@ -99,11 +115,20 @@ static void locate(const struct reading *reading, struct group *group, struct by
 		return;
 	}
 
-	uint64_t tid = target_word(reading->target, bytes_u64(g, go->g.m) + go->m_procid);
-	const struct target_thread *thread = target_thread(reading->target, tid);
+	const struct target *target = reading->target;
+	uint64_t m = bytes_u64(g, go->g.m), gsignal = target_word(target, m + go->m_gsignal);
+	uint64_t signal_top = target_word(target, gsignal + sizeof(uint64_t));
+	const struct target_thread *thread =
+		target_thread(target, target_word(target, m + go->m_procid));
 
-	if (thread && !thread->moving && thread->sp >= bottom && thread->sp < top)
+	if (!thread || thread->moving)
+		return;
+	if (thread->sp >= bottom && thread->sp < top)
 		unwind(reading, group, thread->ip, thread->sp, top, true);
+	else if (thread->sp >= target_word(target, gsignal) && thread->sp < signal_top)
+		unwind_from_signal(reading, group, signal_top, thread->sp, bottom, top);
+	if (!group->key.depth && sp)
+		unwind(reading, group, pc, sp, top, false);
 }
 
 static int by_key(const void *a, const void *b)

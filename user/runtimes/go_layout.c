@@ -83,15 +83,15 @@ static bool read_layout(const struct target *target, const char *section, struct
 {
 	auto_loaded struct loaded types = load(target, section);
 	const uint64_t *g = find_fields(&types, "stack", 3, "_panic");
+	const uint64_t *m = find_fields(&types, "g0", 1, "morebuf");
 	/* Go 1.18 doubles the offsets. */
 	int shift = g && g[5] == 4 * sizeof(uint64_t);
 
 #define FIELD(name) find_offset(&types, g, #name, shift, &go->g.name)
 	return FIELD(m) && FIELD(sched) && FIELD(syscallsp) && FIELD(syscallpc) &&
 	       FIELD(atomicstatus) && FIELD(goid) && FIELD(waitreason) && FIELD(gopc) &&
-	       FIELD(startpc) &&
-	       find_offset(&types, find_fields(&types, "g0", 1, "morebuf"), "procid", shift,
-			   &go->m_procid);
+	       FIELD(startpc) && find_offset(&types, m, "procid", shift, &go->m_procid) &&
+	       find_offset(&types, m, "gsignal", shift, &go->m_gsignal);
 }
 
 /* The longest slice that begins with the main goroutine. */

@@ -10,7 +10,7 @@ struct go_runtime {
 		uint64_t m, sched, syscallsp, syscallpc, atomicstatus, goid, waitreason, gopc,
 			startpc;
 	} g;
-	uint64_t m_procid;
+	uint64_t m_procid, m_gsignal;
 };
 
 bool go_runtime_find(const struct target *target, struct go_runtime *go);
