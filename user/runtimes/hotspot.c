@@ -11,7 +11,7 @@
 #define TEXT_MAX 128
 
 /* The tables do not describe how lines and scopes are encoded, so a release must be known. */
-#define KNOWN_RELEASES (1ULL << 17 | 1ULL << 21 | 1ULL << 25)
+#define IS_KNOWN(major) ((major) == 17 || ((major) >= 21 && (major) <= 25))
 
 struct cached_page {
 	uint64_t number; /* 0 if there is none */
@@ -164,7 +164,7 @@ bool hotspot_open(struct hotspot *vm, const struct target *target)
 		     vm->at.flag_name, vm->at.flag_address);
 
 	uint32_t major = hotspot_int(vm, vm->at.major);
-	bool known = major < 64 && KNOWN_RELEASES >> major & 1;
+	bool known = IS_KNOWN(major);
 
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
 		known &= found[i] || !wanted[i].required;

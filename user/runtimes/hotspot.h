@@ -153,7 +153,7 @@ uint64_t hotspot_reference(struct hotspot *vm, uint64_t object, const char *clas
 			   const char *name);
 char *hotspot_string(struct hotspot *vm, uint64_t string);
 
-/* hotspot_frames.c */
+/* hotspot_frames.c and hotspot_code.c */
 
 struct java_frame {
 	uint64_t method;

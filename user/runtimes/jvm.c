@@ -299,7 +299,7 @@ bool read_jvm(struct target *target)
 
 	auto_free char *release = hotspot_text(&jvm.vm, hotspot_word(&jvm.vm, jvm.vm.at.release));
 	auto_free char *name =
-		format_string("Java %.*s", (int)strcspn(release ?: "?", "+"), release ?: "?");
+		format_string("Java %.*s", (int)strcspn(release ?: "?", "+-"), release ?: "?");
 
 	put_runtime(target, name);
 	if (jvm.vm.major) {

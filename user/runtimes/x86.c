@@ -20,8 +20,8 @@
 static const char one_byte[] = "mmmmbz??mmmmbz??mmmmbz??mmmmbz??mmmmbz??mmmmbz??mmmmbz??mmmmbz??"
 			       "????????????????................???m????zZbB????bbbbbbbbbbbbbbbb"
 			       "BZ?Bmmmmmmmmmmmm..........?.....aaaa....bz......bbbbbbbbvvvvvvvv"
-			       "BB?.??BZ?.??????mmmm????mmmmmmmmbbbb????zz?b?????????.mm......mm";
-static const char two_byte[] = "mm???.???????m??mmmmmmmmmmmmmmmm????????mmmmmmmm?.??????????????"
+			       "BB?.??BZ?.??.???mmmm????mmmmmmmmbbbb????zz?b????????..mm......mm";
+static const char two_byte[] = "mm???.?????.?m??mmmmmmmmmmmmmmmm????????mmmmmmmm?.??????????????"
 			       "mmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmBBBBmmm.mmmmmmmm"
 			       "zzzzzzzzzzzzzzzzmmmmmmmmmmmmmmmm??.mBm?????mBmmmmmmmmmmmm?Bmmmmm"
 			       "mmBmBBBm........mmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmm?";
@@ -148,6 +148,8 @@ static enum x86_flow apply(const struct instruction *it, struct x86_state *state
 {
 	unsigned int opcode = it->opcode;
 
+	if (it->map ? it->map == 1 && opcode == 0x0b : opcode == 0xcc || opcode == 0xf4)
+		return X86_TRAP;
 	if (it->map)
 		return it->map == 1 && opcode >> 4 == 8 ? X86_BRANCH : X86_NEXT;
 	if (opcode >> 4 == 7 || opcode >> 2 == 0xe0 >> 2)
@@ -172,7 +174,7 @@ static enum x86_flow apply(const struct instruction *it, struct x86_state *state
 	} else if (opcode >> 3 == 0x58 >> 3 || opcode == 0x8f || opcode == 0x9d) {
 		state->sp += 8;
 	} else if (it->rex & REX_W && !apply_move(it, state)) {
-		return X86_END;
+		return X86_UNKNOWN;
 	}
 	return X86_NEXT;
 }
@@ -181,7 +183,7 @@ static void step(struct x86_memory memory, struct x86_state *state)
 {
 	struct instruction it = { .memory = memory, .end = state->ip };
 
-	state->flow = decode(&it) ? apply(&it, state) : X86_END;
+	state->flow = decode(&it) ? apply(&it, state) : X86_UNKNOWN;
 	state->target = state->flow == X86_NEXT || it.opcode == 0xff ? 0 : it.end + it.immediate;
 	state->ip = state->flow == X86_JUMP ? state->target : it.end;
 }

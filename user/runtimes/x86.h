@@ -11,7 +11,8 @@ enum x86_flow {
 	X86_BRANCH, /* goes on, or to the target */
 	X86_JUMP,
 	X86_RETURN,
-	X86_END, /* a trap, or an instruction whose effect is not known */
+	X86_TRAP,
+	X86_UNKNOWN, /* its length, or what it does to sp */
 };
 
 struct x86_state {
