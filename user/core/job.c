@@ -279,6 +279,8 @@ static int took_process(struct job *job, pid_t pid, int tasks)
 		return took(job, tasks);
 	if (proc_by_pid(job->core->engine, pid).serial)
 		return fail(EBUSY, "process %d belongs to another account", pid);
+	if (job_books(job).lost[LOST_TASKS])
+		return fail(ENOSPC, "there is no room to follow process %d; raise --capacity", pid);
 	return fail(ESRCH, "there is no process %d", pid);
 }
 

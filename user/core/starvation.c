@@ -1,24 +1,16 @@
 #include "core/starvation.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
-
-#define STEAL_COLUMN 8
+#include "core/machine_time.h"
 
 int64_t steal_so_far(void)
 {
-	auto_close int fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
-	char line[256] = "", *at = line + strlen("cpu");
-	int64_t ticks = 0;
+	struct machine_time time = machine_time_read();
 
-	if (fd < 0 || read(fd, line, sizeof(line) - 1) <= 0)
-		return -1;
-	for (int column = 0; column < STEAL_COLUMN; column++)
-		ticks = strtoll(at, &at, 10);
-	return ticks * (int64_t)(SECOND / sysconf(_SC_CLK_TCK));
+	return time.known ? time.steal : -1;
 }
 
 /* The kernel's sums move while we read them, so no part may take more than is left. */
