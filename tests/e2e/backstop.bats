@@ -117,7 +117,9 @@ refusing() {
 }
 
 @test "a list of zombies that times out does not pass" {
-	BURSAR_FORCE_TIMEOUT=1 account --leaks=procs --ignore 'proc:*' -- "$ACT" fork 1 [ hang ]
+	fence
+	BURSAR_FORCE_TIMEOUT=1 account --leaks=procs --ignore 'proc:*' -- \
+		"$ACT" fork 1 [ detach mark pid hang ] await pid
 	expect_status 125
 	expect '.unmeasured | any(contains("in time"))'
 }
