@@ -93,16 +93,16 @@ __noinline __u64 python_store(__u32 scratch_index, __u64 native)
 		return native;
 
 	struct stored_stack *stored = &scratch->python.stored;
-	__u64 id = scratch->python.hash << 2 | 1;
+	__u64 id = scratch->python.hash << 3 | STACK_OF_PYTHON;
 	__u32 index = (id >> 32) % RECENT_STACKS;
 	__u64 *recent = bpf_map_lookup_elem(&recent_python, &index);
 
 	if (!recent || *recent == id)
 		return id;
 	stored->event.python.minor = scratch->python.walk.layout.minor;
-	if (stack_store(stored, id, native))
+	if (stack_store(&python_stacks, stored, id, native))
 		stack_reference(native, 1);
-	else if (!bpf_map_lookup_elem(&stacks, &id))
+	else if (!bpf_map_lookup_elem(&python_stacks, &id))
 		return native;
 	stack_assign(recent, id);
 	return id;

@@ -14,6 +14,8 @@
 
 /* Set in the id of a native stack that points into a file named python* or libpython*. */
 #define STACK_IN_PYTHON 2
+/* Set in the id of a stack of Python frames, which is in a map of its own. */
+#define STACK_OF_PYTHON 4
 
 /* Offsets and flags that are the same in every version. */
 #define PYTHON_TYPE 8	     /* of any object */

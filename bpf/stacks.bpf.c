@@ -24,33 +24,43 @@ struct cache_set {
 
 MAP(stack_cache, ARRAY, __u32, struct cache_set, CACHE_SETS, 0);
 
-/* A stack of Python frames holds a reference to its native one, and is sent with it. */
+/* A stack of Python frames holds a reference to its native one, whose id both of these return. */
+static __always_inline __u64 reference_in(void *map, __u64 stack, __s64 change)
+{
+	struct stored_stack *stored = stack ? bpf_map_lookup_elem(map, &stack) : NULL;
+
+	if (!stored || atomic_add(&stored->references, change) + change > 0)
+		return 0;
+
+	__u64 native = stored->event.native;
+
+	return (int)bpf_map_delete_elem(map, &stack) ? 0 : native;
+}
+
+static __always_inline __u64 send_from(void *map, __u64 stack, __u64 time)
+{
+	struct stored_stack *stored = bpf_map_lookup_elem(map, &stack);
+
+	if (!stored || stored->sent_at >= time)
+		return 0;
+	if (send(&stored->event, sizeof(stored->event), false))
+		stored->sent_at = time;
+	return stored->event.native;
+}
+
 __noinline int stack_reference(__u64 stack, __s64 change)
 {
-	for (int i = 0; i < 2 && stack; i++) {
-		struct stored_stack *stored = bpf_map_lookup_elem(&stacks, &stack);
-
-		if (!stored || atomic_add(&stored->references, change) + change > 0)
-			break;
-
-		__u64 native = stored->event.native;
-
-		stack = (int)bpf_map_delete_elem(&stacks, &stack) ? 0 : native;
-	}
+	if (stack & STACK_OF_PYTHON)
+		stack = reference_in(&python_stacks, stack, change);
+	reference_in(&stacks, stack, change);
 	return 0;
 }
 
 __noinline int stack_send(__u64 stack, __u64 time)
 {
-	for (int i = 0; i < 2 && stack; i++) {
-		struct stored_stack *stored = bpf_map_lookup_elem(&stacks, &stack);
-
-		if (!stored || stored->sent_at >= time)
-			break;
-		if (send(&stored->event, sizeof(stored->event), false))
-			stored->sent_at = time;
-		stack = stored->event.native;
-	}
+	if (stack & STACK_OF_PYTHON)
+		stack = send_from(&python_stacks, stack, time);
+	send_from(&stacks, stack, time);
 	return 0;
 }
 
@@ -240,9 +250,9 @@ static __always_inline __u64 digest(struct scratch *scratch, __u32 pid)
 	bpf_loop(scratch->stack.bytes / 8, digest_word, &identifying, 0);
 	bpf_loop(raw->module_count, identify_module, &identifying, 0);
 
-	__u64 id = scratch->stack.hash << 2 | scratch->stack.in_python * STACK_IN_PYTHON | 1;
+	__u64 id = scratch->stack.hash << 3 | scratch->stack.in_python * STACK_IN_PYTHON | 1;
 
-	stack_store(stored, id, 0);
+	stack_store(&stacks, stored, id, 0);
 	return id;
 }
 

@@ -23,21 +23,25 @@ __u64 stack_digest(__u32 scratch_index, __u32 pid);
 /* By a hash of the contents. An entry goes with its last reference. */
 MAP(stacks, HASH, __u64, struct stored_stack, STACKS_STORED, BPF_F_NO_PREALLOC);
 
+/* With interrupts off a map may have only one entry to give, and a Python stack needs two. */
+MAP(python_stacks, HASH, __u64, struct stored_stack, STACKS_STORED, BPF_F_NO_PREALLOC);
+
 int stack_reference(__u64 stack, __s64 change);
 
 /* Sends a stack to the loader, unless a call with this `time` or a later one has. */
 int stack_send(__u64 stack, __u64 time);
 
 /* Returns whether it was new, and could be stored. It has no reference yet. */
-static __always_inline bool stack_store(struct stored_stack *stored, __u64 id, __u64 native)
+static __always_inline bool stack_store(void *map, struct stored_stack *stored, __u64 id,
+					__u64 native)
 {
 	stored->references = 0;
 	stored->sent_at = 0;
 	stored->event.head = (struct event_head){ .type = EVENT_STACK };
 	stored->event.id = id;
 	stored->event.native = native;
-	return !bpf_map_lookup_elem(&stacks, &id) &&
-	       !(int)bpf_map_update_elem(&stacks, &id, stored, BPF_NOEXIST);
+	return !bpf_map_lookup_elem(map, &id) &&
+	       !(int)bpf_map_update_elem(map, &id, stored, BPF_NOEXIST);
 }
 
 static __always_inline void stack_assign(__u64 *place, __u64 stack)

@@ -177,9 +177,10 @@ const struct stack_event *catalog_stack(struct engine *engine, uint64_t id)
 {
 	struct known_stack *stack = find(&engine->catalog->stacks, id);
 	struct stored_stack stored;
+	const struct bpf_map *map =
+		id & STACK_OF_PYTHON ? engine->bpf->maps.python_stacks : engine->bpf->maps.stacks;
 
-	if (id && !stack &&
-	    !bpf_map_lookup_elem(bpf_map__fd(engine->bpf->maps.stacks), &id, &stored))
+	if (id && !stack && !bpf_map_lookup_elem(bpf_map__fd(map), &id, &stored))
 		stack = stack_add(engine->catalog, &stored.event);
 	return stack ? &stack->event : NULL;
 }
@@ -219,7 +220,8 @@ void catalog_trim(struct catalog *catalog)
 		forget_stacks(catalog);
 	if (catalog->by_use.count > NAMES_MAX)
 		forget_names(catalog);
-	python_codes_trim(&catalog->python_codes, bpf_map__fd(catalog->engine->bpf->maps.stacks),
+	python_codes_trim(&catalog->python_codes,
+			  bpf_map__fd(catalog->engine->bpf->maps.python_stacks),
 			  bpf_map__fd(catalog->engine->bpf->maps.announced_code));
 }
 

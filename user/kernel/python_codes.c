@@ -64,7 +64,7 @@ static void mark_those_in_use(struct python_codes *codes, int stacks)
 	/* The walk starts again whenever its key has been deleted, so it needs a bound. */
 	for (int left = 4 * STACKS_STORED; left && !bpf_map_get_next_key(stacks, &id, &id);
 	     left--) {
-		if (bpf_map_lookup_elem(stacks, &id, &stored) || !stored.event.native)
+		if (bpf_map_lookup_elem(stacks, &id, &stored))
 			continue;
 		for (size_t i = 0; i < MIN(python->count, PYTHON_FRAMES); i++) {
 			struct known_code *code = find(codes, python->frames[i].code);
