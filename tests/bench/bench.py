@@ -13,6 +13,7 @@ import events  # noqa: F401
 import jobs  # noqa: F401
 import growth  # noqa: F401
 import neighbours  # noqa: F401
+import overshoot  # noqa: F401
 import peaks  # noqa: F401
 from harness import CPUS, ROOT, ROWS, Invalid, missed, row, run
 
