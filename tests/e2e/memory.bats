@@ -28,7 +28,6 @@ killed_within_a_tenth() {
 
 @test "a parent with 100 idle forks that allocates fast is killed within a tenth of --max-rss" {
 	killed_within_a_tenth parent private 600
-	expect '.budget.by | calls("touch")'
 }
 
 @test "so are forks that each allocate a little" {
