@@ -8,6 +8,7 @@
 #define THREADS_MAX 2048
 #define FRAMES_MAX 1024 /* of one thread, as in Java's own stack traces */
 #define ALL_FRAMES_MAX 20000
+#define FRAMES_MIN 8 /* once those are used up */
 #define LOCK_STACK_MAX 8
 #define ANONYMOUS_OWNER 1
 #define THREAD "java.lang.Thread"
@@ -151,7 +152,7 @@ static void list_threads(struct jvm *jvm)
 static void read_frames(struct jvm *jvm, struct java_thread *thread)
 {
 	struct java_stack stack = hotspot_stack(&jvm->vm, thread->address, thread->registers,
-						MIN(FRAMES_MAX, jvm->frames_left));
+						MIN(FRAMES_MAX, MAX(FRAMES_MIN, jvm->frames_left)));
 	struct frame named;
 
 	vec_foreach(frame, &stack.frames)
@@ -178,12 +179,12 @@ static enum thread_role role_of(const struct java_thread *thread)
 	/* A thread that is in a native method counts as runnable, as one that reads a pipe does. */
 	bool is_main = thread->name && !strcmp(thread->name, "main");
 	bool computes = thread->frames.count && thread->registers && thread->registers->syscall < 0;
+	bool unread = !thread->complete && !thread->frames.count;
 
-	return own_code || thread->holder || !thread->complete ||
-			       thread->wait.status & STATUS_BLOCKED ||
-			       (thread->wait.status & STATUS_RUNNABLE && (is_main || computes))
-		       ? ROLE_PROGRAM
-		       : ROLE_IDLE;
+	if (own_code || unread || thread->holder || thread->wait.status & STATUS_BLOCKED)
+		return ROLE_PROGRAM;
+	return thread->wait.status & STATUS_RUNNABLE && (is_main || computes) ? ROLE_PROGRAM
+									      : ROLE_IDLE;
 }
 
 static char *describe_wait(struct jvm *jvm, const struct java_thread *thread)
@@ -207,8 +208,8 @@ static char *describe_wait(struct jvm *jvm, const struct java_thread *thread)
 	if (wait->status & (STATUS_IN_WAIT | STATUS_PARKED))
 		return class ? format_string("waits on a %s%s", class, limit)
 			     : format_string("waits%s", limit);
-	return !thread->registers || thread->registers->syscall < 0
-		       ? (wait->status ? format_string("runs") : NULL)
+	return wait->status && thread->registers && thread->registers->syscall < 0
+		       ? format_string("runs")
 		       : NULL;
 }
 

@@ -3,12 +3,14 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 
-/** Stuck hang|loop|clock: gets stuck in that way, and writes its PID to the file "ready". */
+/** Stuck hang|loop|crowd|busy: gets stuck in that way, and writes its PID to the file "ready". */
 public class Stuck {
     interface Task {
         void run() throws Exception;
@@ -16,6 +18,7 @@ public class Stuck {
 
     static volatile boolean stop;
     static long sum;
+    static byte[] scratch = new byte[1000];
 
     static Thread start(String name, Task task) {
         Thread thread = new Thread(name) {
@@ -101,16 +104,16 @@ public class Stuck {
         }
     }
 
-    static void await(Thread thread, String method) throws InterruptedException {
+    static void await(Thread thread, String pattern) throws InterruptedException {
         for (;; Thread.sleep(10)) {
             StackTraceElement[] stack = thread.getStackTrace();
-            if (stack.length > 0 && stack[0].getMethodName().toLowerCase().contains(method))
+            if (stack.length > 0 && stack[0].getMethodName().matches(pattern + ".*"))
                 return;
         }
     }
 
     static void hang() throws Exception {
-        Object a = new Object(), b = new StringBuilder(), c = new int[0];
+        Object a = new Object(), b = new StringBuilder(), c = new ArrayList<>();
         Lock d = new ReentrantLock(), e = new ReentrantLock(), f = new ReentrantLock(), g = new ReentrantLock();
         CountDownLatch all = new CountDownLatch(7);
         Thread[] blocked = {
@@ -136,7 +139,7 @@ public class Stuck {
             while (thread != blocked[2] && thread.getState() != Thread.State.BLOCKED)
                 Thread.sleep(10);
         for (Thread thread : parked)
-            while (!String.valueOf(java.util.concurrent.locks.LockSupport.getBlocker(thread)).contains("Reentrant"))
+            while (!String.valueOf(LockSupport.getBlocker(thread)).contains("Reentrant"))
                 Thread.sleep(10);
         ready();
         blocked[0].join();
@@ -146,35 +149,63 @@ public class Stuck {
         return value * 31 + (value >>> 7);
     }
 
-    /** The compiler has seen the loop end, and inlines it two deep. */
-    static long spin(long value, boolean forever) {
-        do { value = mix(value); } while (forever && !stop);
+    static long spin(long value) {
+        do { value = mix(value); } while (!stop);
         return value;
     }
 
-    static long work(long value, boolean forever) {
-        return spin(value, forever) + 1;
+    static long work(long value) {
+        return spin(value) + 1;
     }
 
     static void ready() throws IOException {
         Files.writeString(Path.of("ready"), ProcessHandle.current().pid() + "\n");
     }
 
-    static void loop() throws IOException {
-        ready();
-        sum = work(1, true);
+    static void loop() {
+        sum = work(1);
     }
 
-    static void clock() throws IOException {
+    static long down(int depth) {
+        if (depth == 0)
+            return mix(System.nanoTime());
+        return across(depth - 1);
+    }
+
+    static long across(int depth) {
+        long total = copy(depth);
+        for (int i = 0; i < 2; i++)
+            total += down(depth);
+        return total;
+    }
+
+    static synchronized long copy(int size) {
+        byte[] from = new byte[size * 40 + 1];
+        System.arraycopy(from, 0, scratch, 0, from.length);
+        return (long) Math.pow(from.length, 1.5);
+    }
+
+    /** Spends its time in prologues, epilogues, stubs, C functions and allocation. */
+    static void busy() throws IOException {
         ready();
-        while (System.nanoTime() != 0) sum++;
+        for (;;)
+            sum += down(6);
     }
 
     public static void main(String[] args) throws Exception {
         switch (args[0]) {
             case "hang" -> hang();
-            case "loop" -> loop();
-            default -> clock();
+            case "loop" -> {
+                ready();
+                loop();
+            }
+            case "crowd" -> {
+                for (int i = 0; i < 300; i++)
+                    start("sleeper", () -> outer(true));
+                await(start("last", Stuck::loop), "(spin|mix)");
+                ready();
+            }
+            default -> busy();
         }
     }
 }
