@@ -26,7 +26,11 @@ static __always_inline enum syscall_class class_of(struct task_struct *task, str
 	return settings.syscall_classes[0][number];
 }
 
-static __always_inline void describe_origin(struct origin *origin, struct thread *thread)
+/* pytest replaces its standard fds a dozen times in each test, 25 or more frames deep. */
+#define FRAMES_FOR_STANDARD_FDS 3
+
+static __always_inline void describe_origin(struct origin *origin, struct thread *thread,
+					    __u32 script_frames)
 {
 	struct account *account = account_at(thread->account);
 	struct proc *proc = proc_at(thread->proc);
@@ -41,7 +45,7 @@ static __always_inline void describe_origin(struct origin *origin, struct thread
 
 	if (account->flags & ACCOUNT_STACKS &&
 	    (!exe || account->unjudged[exe % UNJUDGED_SLOTS] != exe))
-		origin->stack = stack_capture(thread);
+		origin->stack = stack_capture_up_to(thread, script_frames);
 }
 
 /* A close whose event is late or was missed must not cause a kill, so rescan first. */
@@ -63,7 +67,7 @@ __noinline int fd_opened(struct thread *thread, struct fd_table *table, __u32 fd
 	if (!thread || !table)
 		return 0;
 	if (keeps_notes(table))
-		describe_origin(&origin, thread);
+		describe_origin(&origin, thread, fd <= 2 ? FRAMES_FOR_STANDARD_FDS : PYTHON_FRAMES);
 	return fd_arrived(table, fd, &origin, by_dup2);
 }
 
@@ -78,7 +82,7 @@ __noinline int fd_discover(struct thread *thread, struct fd_table *table, __u32 
 	if (!thread || !table || !table_rescan(table, SCAN_DRY))
 		return 0;
 	if (keeps_notes(table) && may_attribute && table->users == 1)
-		describe_origin(&scan.origin, thread);
+		describe_origin(&scan.origin, thread, PYTHON_FRAMES);
 	return table_scan(table, &scan);
 }
 

@@ -108,7 +108,7 @@ __noinline __u64 python_store(__u32 scratch_index, __u64 native)
 	return id;
 }
 
-__noinline __u64 python_stack_capture(__u32 proc, __u64 native)
+__noinline __u64 python_stack_capture(__u32 proc, __u64 native, __u32 most)
 {
-	return python_capture(0, thread_pointer(bpf_get_current_task_btf()), proc, native);
+	return python_capture(0, thread_pointer(bpf_get_current_task_btf()), proc, native, most);
 }

@@ -4,10 +4,10 @@
 #include "scratch.h"
 
 /*
- * Given the id of the current thread's native stack, returns that of a stack which also has its
- * Python frames; or the same, if it has none.
+ * Given the id of the current thread's native stack, returns that of a stack which also has up
+ * to `most` of its Python frames; or the same, if it has none.
  */
-__u64 python_stack_capture(__u32 proc, __u64 native);
+__u64 python_stack_capture(__u32 proc, __u64 native, __u32 most);
 
 /* This keeps all other programs from paying for a search for Python frames. */
 static __always_inline bool is_named_like_python(__u64 file)

@@ -50,6 +50,7 @@ PYTHON_STEP int python_advance(python_source source, struct scratch *scratch)
 	struct python_walk *walk = &scratch->python.walk;
 	struct python_stack *stack = &scratch->python.stored.event.python;
 	struct python_frame *frame = &scratch->python.frame;
+	__u32 *last_anchor = &stack->frames[(stack->count - 1) % PYTHON_FRAMES].anchor;
 
 	if (!walk->frame) {
 		stack->complete = !walk->cut;
@@ -65,14 +66,14 @@ PYTHON_STEP int python_advance(python_source source, struct scratch *scratch)
 		return stack->count != 0;
 	case PYTHON_ANCHOR:
 		/* A thread's first frame can be one of these, right after another. */
-		if (!stack->frames[(stack->count - 1) % PYTHON_FRAMES].anchor)
-			stack->frames[(stack->count - 1) % PYTHON_FRAMES].anchor = frame->anchor;
+		if (!*last_anchor)
+			*last_anchor = frame->anchor;
 		return LOOP_ON;
 	case PYTHON_FOUND:
 		/* The last frame that fits still needs its anchor, which can lie far beyond it. */
-		if (stack->count == PYTHON_FRAMES) {
+		if (stack->count == walk->most) {
 			walk->cut = true;
-			return stack->frames[PYTHON_FRAMES - 1].anchor != 0;
+			return *last_anchor != 0;
 		}
 		python_copy_code(source, walk, &scratch->python.code.code);
 		python_keep_frame(scratch);
@@ -91,7 +92,7 @@ static long python_round(__u64 round, struct python_loop *loop)
 }
 
 static __always_inline __u64 python_capture(python_source source, __u64 thread_pointer, __u32 proc,
-					    __u64 native)
+					    __u64 native, __u32 most)
 {
 	__u32 index = scratch_acquire();
 	struct scratch *scratch = scratch_at(index);
@@ -104,6 +105,7 @@ static __always_inline __u64 python_capture(python_source source, __u64 thread_p
 	struct python_walk *walk = &scratch->python.walk;
 
 	walk->thread_pointer = thread_pointer;
+	walk->most = most;
 	walk->frame = walk->tries = walk->cut = scratch->python.stored.event.python.count = 0;
 	walk->candidate = *hint + CANDIDATES - 1;
 	scratch->python.hash = native;

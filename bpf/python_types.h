@@ -78,6 +78,6 @@ struct python_walk {
 	struct python_layout layout;
 	__u64 thread_pointer;
 	__u64 frame, cframe, code_type;
-	__u64 hash, code_bytes, candidate, tries, cut;
+	__u64 hash, code_bytes, candidate, tries, most, cut;
 	__u64 frame_fields[33], code_fields[33], header[5];
 };

@@ -156,8 +156,8 @@ int gather_evidence(struct bpf_iter__task *context)
 	if (event.state != STATE_RUNNING && !(thread->flags & THREAD_KERNEL_MADE))
 		stack_assign(&fresh, stack_of(task, proc->pid));
 	if (fresh & STACK_IN_PYTHON)
-		stack_assign(&fresh,
-			     python_capture(task, thread_pointer(task), thread->proc, fresh));
+		stack_assign(&fresh, python_capture(task, thread_pointer(task), thread->proc, fresh,
+						    PYTHON_FRAMES));
 	if (fresh && thread->state != STATE_RUNNING && runtime == task->se.sum_exec_runtime)
 		event.stack = fresh;
 	stack_send(event.stack, shared.request.time);

@@ -6,12 +6,18 @@
 
 __u64 native_stack_capture(struct thread *thread);
 
-/* The id of the current thread's user stack, or 0. Whoever keeps it does so with stack_assign(). */
-static __always_inline __u64 stack_capture(struct thread *thread)
+static __always_inline __u64 stack_capture_up_to(struct thread *thread, __u32 script_frames)
 {
 	__u64 stack = native_stack_capture(thread);
 
-	return stack & STACK_IN_PYTHON ? python_stack_capture(thread->proc, stack) : stack;
+	return stack & STACK_IN_PYTHON ? python_stack_capture(thread->proc, stack, script_frames)
+				       : stack;
+}
+
+/* The id of the current thread's user stack, or 0. Whoever keeps it does so with stack_assign(). */
+static __always_inline __u64 stack_capture(struct thread *thread)
+{
+	return stack_capture_up_to(thread, PYTHON_FRAMES);
 }
 
 /*

@@ -15,6 +15,7 @@ import growth  # noqa: F401
 import neighbours  # noqa: F401
 import overshoot  # noqa: F401
 import peaks  # noqa: F401
+import python_frames  # noqa: F401
 from harness import CPUS, ROOT, ROWS, Invalid, missed, row, run
 
 
