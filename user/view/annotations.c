@@ -2,6 +2,7 @@
 #include "view/escape.h"
 #include "view/fields.h"
 #include "view/findings.h"
+#include "view/frames.h"
 #include "view/phrases.h"
 #include "view/views.h"
 
@@ -56,7 +57,7 @@ static void put_place(const struct annotator *annotator, const json_t *stack)
 		const char *file = text_or(frame, "file", NULL);
 		auto_free char *path = file ? workspace_path(annotator->workspace, file) : NULL;
 
-		if (path && number(frame, "line") >= 1) {
+		if (path && frame_is_users(frame)) {
 			fputs("file=", annotator->out);
 			put_workflow_property(annotator->out, path);
 			fprintf(annotator->out, ",line=%.0f,", number(frame, "line"));
@@ -68,6 +69,7 @@ static void put_place(const struct annotator *annotator, const json_t *stack)
 static void put_annotation(const struct annotator *annotator, const char *level, const char *title,
 			   const struct finding *finding)
 {
+	auto_lines struct stack_lines lines = stack_lines_of(finding->stack, finding->frames);
 	FILE *out = annotator->out;
 
 	fprintf(out, "::%s ", level);
@@ -81,11 +83,9 @@ static void put_annotation(const struct annotator *annotator, const char *level,
 		fputs("%0A- ", out);
 		put_workflow_message(out, *detail);
 	}
-	for (size_t i = 0, shown = frames_shown(finding->stack); i < shown; i++) {
-		auto_free char *frame = phrase_frame(json_array_get(finding->stack, i));
-
-		fputs("%0A  at ", out);
-		put_workflow_message(out, frame);
+	vec_foreach(line, &lines.list) {
+		fputs("%0A  ", out);
+		put_workflow_message(out, line->text);
 	}
 	fputc('\n', out);
 }

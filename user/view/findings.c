@@ -2,7 +2,7 @@
 
 #include "view/fields.h"
 #include "view/figures.h"
-#include "view/groups.h"
+#include "view/frames.h"
 #include "view/phrases.h"
 
 #define NAMED_MAX 5
@@ -13,6 +13,7 @@ struct finding *findings_add(struct findings *findings, enum topic topic, char *
 
 	finding->topic = topic;
 	finding->title = title;
+	finding->frames = findings->most > FINDINGS_BRIEF ? FRAMES_FULL : FRAMES_BRIEF;
 	return finding;
 }
 
@@ -69,16 +70,9 @@ static char *breach_title(const json_t *budget, const char *name)
 	return format_string("Over the %s budget.", name);
 }
 
-static char *phrase_thread(const json_t *row)
+static void find_breach(struct findings *findings, const json_t *subject)
 {
-	if (number(row, "tid") > 0 && number(row, "tid") != number(row, "pid"))
-		return format_string("%s (tid %.0f of pid %.0f)", text_or(row, "comm", "?"),
-				     number(row, "tid"), number(row, "pid"));
-	return phrase_process(row);
-}
-
-static void find_breach(struct findings *findings, const json_t *budget)
-{
+	const json_t *budget = field(subject, "budget");
 	const char *name = text_or(budget, "exceeded", NULL);
 	const json_t *by = field(budget, "by"), *totals = field(budget, "totals");
 	bool ran_on = text_is(budget, "enforce", "report");
@@ -108,103 +102,13 @@ static void find_breach(struct findings *findings, const json_t *budget)
 			? format_string(" after %s", say_duration(number(budget, "at_ns")).text)
 			: NULL;
 
-	finding->stack = field(by, "stack");
+	/* A runtime's own frames, which the hang shows, say more. */
+	if (!runtime_threads(field(subject, "hang"), number(by, "pid")))
+		finding->stack = field(by, "stack");
 	if (who || (when && ran_on))
 		finding_add_detail(finding,
 				   format_string("%sreached%s%s%s", ran_on ? "the limit was " : "",
 						 when ?: "", who ? " by " : "", who ?: ""));
-}
-
-/* Some things that a thread waits on are doings: "reading pipe:[12]". */
-static const char *lead_in(const char *waits_on)
-{
-	size_t word = strcspn(waits_on, " ");
-
-	if (!word)
-		return "";
-	return word > 3 && waits_on[word] && !strncmp(waits_on + word - 3, "ing", 3)
-		       ? ", "
-		       : ", waits on ";
-}
-
-static void tell_threads(struct findings *findings, const struct group *group)
-{
-	const json_t *first = group->rows.items[0], *peer = field(first, "peer");
-	const char *waits_on = text_or(first, "waits_on", "");
-	auto_free char *who = phrase_thread(first);
-	auto_free char *others =
-		format_string(" and %s like it", say_many(group->weight - 1, "thread").text);
-	struct finding *finding = findings_add(
-		findings, TOPIC_HANG,
-		format_string("Thread %s%s: %s%s%s", who, group->rows.count > 1 ? others : "",
-			      text_or(first, "state", "in an unknown state"), lead_in(waits_on),
-			      waits_on));
-
-	finding->stack = field(first, "stack");
-	if (json_is_object(peer)) {
-		auto_free char *name = phrase_process(peer);
-
-		finding_add_detail(finding, format_string("the other end is %s", name));
-	}
-}
-
-/* With the programs that it started, or else with the threads that woke. */
-static void find_polling(struct findings *findings, const json_t *hang)
-{
-	const json_t *polling = field(hang, "polling"), *commands = field(polling, "commands"),
-		     *row;
-	auto_free char *with = NULL;
-	size_t i, named = 0;
-
-	json_array_foreach(json_array_size(commands) ? commands : field(hang, "threads"), i, row) {
-		if (!(has_number(row, "count") || json_is_true(field(row, "polls"))) ||
-		    ++named > NAMED_MAX)
-			continue;
-
-		auto_free char *before = with;
-		auto_free char *name =
-			has_number(row, "count")
-				? format_string("%s %s", text_or(row, "comm", "?"),
-						say_many(number(row, "count"), "time").text)
-				: phrase_thread(row);
-
-		with = before ? format_string("%s, %s", before, name) : take(name);
-	}
-	if (with && json_array_size(commands))
-		findings_add(
-			findings, TOPIC_HANG,
-			format_string("It polls: since its last progress it started %s.", with));
-	else if (with)
-		findings_add(findings, TOPIC_HANG,
-			     format_string("It polls: since its last progress it woke %s, in %s.",
-					   say_many(number(polling, "wakeups"), "time").text,
-					   with));
-}
-
-static void find_hang(struct findings *findings, const json_t *hang)
-{
-	static const char *const alike[] = { "comm", "state", "waits_on", NULL };
-	static const char *const diagnoses[][2] = {
-		{ "hang", "A hang: it was asleep, not short of CPU." },
-		{ "loop", "A loop, or too much work: it was still running." },
-		{ "starvation", "Starvation: it was ready to run, but waited for a CPU." },
-	};
-	auto_groups struct groups groups = group_rows(field(hang, "threads"), alike, NULL);
-	double omitted = number(hang, "omitted");
-
-	for (size_t i = 0; i < ARRAY_SIZE(diagnoses); i++)
-		if (text_is(hang, "kind", diagnoses[i][0]))
-			findings_add(findings, TOPIC_HANG, format_string("%s", diagnoses[i][1]));
-	find_polling(findings, hang);
-	for (size_t i = 0; i < groups.list.count; i++) {
-		if (i < findings->most)
-			tell_threads(findings, &groups.list.items[i]);
-		else
-			omitted += groups.list.items[i].weight;
-	}
-	if (omitted > 0)
-		findings_add(findings, TOPIC_HANG,
-			     format_string("And %s.", say_many(omitted, "more thread").text));
 }
 
 static void find_unmeasured(struct findings *findings, const json_t *subject)
@@ -273,8 +177,8 @@ struct findings findings_of(const json_t *subject, size_t most)
 {
 	struct findings findings = { .most = most };
 
-	find_breach(&findings, field(subject, "budget"));
-	find_hang(&findings, field(subject, "hang"));
+	find_breach(&findings, subject);
+	find_hang(&findings, subject);
 	find_leaks(&findings, field(subject, "leaks"));
 	find_soak(&findings, subject);
 	find_unmeasured(&findings, subject);

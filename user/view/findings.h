@@ -8,6 +8,7 @@
 
 enum topic {
 	TOPIC_BUDGET,
+	TOPIC_DEATH,
 	TOPIC_HANG,
 	TOPIC_LEAK,
 	TOPIC_UNMEASURED,
@@ -20,6 +21,7 @@ struct finding {
 	char *title;
 	VEC(char *) details;
 	const json_t *stack; /* borrowed from the report; may be NULL */
+	size_t frames;	     /* the most to show of it */
 	json_t *row;	     /* of a lazy list: keeps the stack alive */
 };
 
@@ -29,7 +31,7 @@ struct findings {
 };
 
 /* How many groups a view tells: one that is read from the top, and one that is searched. */
-#define FINDINGS_BRIEF 20
+#define FINDINGS_BRIEF 10
 #define FINDINGS_FULL 200
 /* A brief view tells of this many spans, and this many groups in each. */
 #define FAILED_SPANS_BRIEF 10
@@ -53,6 +55,9 @@ void finding_put(FILE *out, const struct finding *finding, int indent);
 /* For the files that write findings. These own the strings that they are given. */
 struct finding *findings_add(struct findings *findings, enum topic topic, char *title);
 void finding_add_detail(struct finding *finding, char *detail);
+void find_hang(struct findings *findings, const json_t *subject);
+/* What was read from the runtime of that process, or NULL. */
+const json_t *runtime_threads(const json_t *hang, double pid);
 void find_leaks(struct findings *findings, const json_t *leaks);
 void find_soak(struct findings *findings, const json_t *report);
 void find_starvation(struct findings *findings, const json_t *subject);

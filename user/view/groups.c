@@ -1,6 +1,7 @@
 #include "view/groups.h"
 
 #include "view/fields.h"
+#include "view/frames.h"
 
 /* The number of `key` among the distinct keys that `seen` has been asked about. */
 static size_t intern(json_t *seen, const char *key)
@@ -14,15 +15,20 @@ static size_t intern(json_t *seen, const char *key)
 	return next;
 }
 
-/* One line of source is one place, at however many addresses the compiler put it. */
+/*
+ * One line of source is one place, at however many addresses the compiler put it. So is one line
+ * of a script, although the interpreter's frames change as it specialises the bytecode.
+ */
 static void put_stack_key(FILE *key, const json_t *stack)
 {
-	const json_t *frame;
-	size_t i;
+	size_t scripts = script_depth(stack);
 
-	json_array_foreach(stack, i, frame) {
+	for (size_t i = 0; i < (scripts ?: json_array_size(stack)); i++) {
+		const json_t *frame = json_array_get(stack, i);
 		bool has_line = number(frame, "line") > 0;
 
+		if (scripts && text_is(frame, "kind", "interpreter"))
+			continue;
 		fprintf(key, "%s\n%s\n%llu\n", text_or(frame, "function", ""),
 			text_or(frame, has_line ? "file" : "module", ""),
 			(unsigned long long)number(frame, has_line ? "line" : "offset"));
@@ -50,7 +56,7 @@ static int heaviest_first(const void *left, const void *right)
 	return a->order < b->order ? -1 : 1;
 }
 
-struct groups group_rows(const json_t *rows, const char *const *keys, const char *weight)
+struct groups group_rows_in_order(const json_t *rows, const char *const *keys, const char *weight)
 {
 	json_auto_t *seen = json_object();
 	struct groups groups = { 0 };
@@ -63,12 +69,19 @@ struct groups group_rows(const json_t *rows, const char *const *keys, const char
 								: vec_push(&groups.list);
 
 		group->order = index;
-		group->weight += weight ? number(row, weight) : 1;
+		group->weight += weight && has_number(row, weight) ? number(row, weight) : 1;
 		if (group->rows.count < GROUP_ROWS_KEPT)
 			group->rows.items[group->rows.count] = json_incref(row);
 		group->several_pids |= number(row, "pid") != number(group->rows.items[0], "pid");
 		group->rows.count++;
 	}
+	return groups;
+}
+
+struct groups group_rows(const json_t *rows, const char *const *keys, const char *weight)
+{
+	struct groups groups = group_rows_in_order(rows, keys, weight);
+
 	if (groups.list.count)
 		qsort(groups.list.items, groups.list.count, sizeof(struct group), heaviest_first);
 	return groups;

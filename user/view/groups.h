@@ -22,9 +22,11 @@ struct groups {
 
 /*
  * Rows are alike when they have the same stack and the same text in each of `keys`, which ends in
- * NULL. A group weighs the sum of its rows' `weight` field, or their number if that is NULL.
+ * NULL. A group weighs the sum of its rows' `weight` field; a row without one weighs 1.
  */
 struct groups group_rows(const json_t *rows, const char *const *keys, const char *weight);
+/* The same in the order of their first rows. */
+struct groups group_rows_in_order(const json_t *rows, const char *const *keys, const char *weight);
 void groups_free(struct groups *groups);
 
 #define auto_groups __attribute__((cleanup(groups_free)))

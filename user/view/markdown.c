@@ -42,7 +42,7 @@ static void put_findings(FILE *out, const json_t *subject, size_t most)
 		fputs(weight, out);
 		put_markdown(out, finding->title);
 		fprintf(out, "%s\n", weight);
-		if (finding->details.count || frames_shown(finding->stack)) {
+		if (finding->details.count || json_array_size(finding->stack)) {
 			fputs("```text\n", out);
 			finding_put_body(out, finding, 0);
 			fputs("```\n", out);

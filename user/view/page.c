@@ -9,6 +9,7 @@
 #include "view/fields.h"
 #include "view/figures.h"
 #include "view/findings.h"
+#include "view/frames.h"
 #include "view/phrases.h"
 #include "view/timeline.h"
 
@@ -38,9 +39,9 @@ static const char *tone(const json_t *subject)
 
 static void put_finding(FILE *out, const struct finding *finding, bool open)
 {
-	size_t frames = frames_shown(finding->stack);
+	auto_lines struct stack_lines lines = stack_lines_of(finding->stack, finding->frames);
 
-	if (!finding->details.count && !frames) {
+	if (!finding->details.count && !lines.list.count) {
 		page_text(out, "<p class=finding>", finding->title, "</p>\n");
 		return;
 	}
@@ -49,13 +50,8 @@ static void put_finding(FILE *out, const struct finding *finding, bool open)
 	vec_foreach(detail, &finding->details)
 		page_text(out, "<li>", *detail, "</li>");
 	fputs("</ul><ol class=stack>", out);
-	for (size_t i = 0; i < frames; i++) {
-		const json_t *frame = json_array_get(finding->stack, i);
-		auto_free char *text = phrase_frame(frame);
-
-		page_text(out, number(frame, "line") > 0 ? "<li class=source>" : "<li>", text,
-			  "</li>");
-	}
+	vec_foreach(line, &lines.list)
+		page_text(out, line->is_source ? "<li class=source>" : "<li>", line->text, "</li>");
 	fputs("</ol></details>\n", out);
 }
 
@@ -235,6 +231,7 @@ void view_html(FILE *out, const json_t *report)
 	put_totals(out, report);
 	page_timeline(out, report);
 	put_topic(out, &findings, TOPIC_BUDGET, "Budget");
+	put_topic(out, &findings, TOPIC_DEATH, "Deaths");
 	put_topic(out, &findings, TOPIC_HANG, "What each thread was doing");
 	put_topic(out, &findings, TOPIC_LEAK, "Leaks, by stack");
 	put_topic(out, &findings, TOPIC_UNMEASURED, "Gaps");

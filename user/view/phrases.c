@@ -8,7 +8,6 @@
 
 #define NOTABLE_STALL_NS 1e8
 
-#define FRAMES_MAX 24
 #define CLIP_BYTES 200
 
 const struct wall_part wall_parts[WALL_PARTS] = {
@@ -50,6 +49,14 @@ char *phrase_process(const json_t *row)
 	return format_string("%s", comm);
 }
 
+char *phrase_thread(const json_t *row)
+{
+	if (number(row, "tid") > 0 && number(row, "tid") != number(row, "pid"))
+		return format_string("%s (tid %.0f of pid %.0f)", text_or(row, "comm", "?"),
+				     number(row, "tid"), number(row, "pid"));
+	return phrase_process(row);
+}
+
 char *phrase_culprit(const json_t *culprit)
 {
 	const char *comm = text_or(culprit, "comm", "other users' processes");
@@ -57,54 +64,6 @@ char *phrase_culprit(const json_t *culprit)
 
 	return strcmp(cgroup, "/") != 0 ? format_string("%s in %s", comm, cgroup)
 					: format_string("%s", comm);
-}
-
-char *phrase_frame(const json_t *frame)
-{
-	auto_free char *function = phrase_clipped(text_or(frame, "function", ""));
-	const char *file = text_or(frame, "file", NULL), *module = text_or(frame, "module", NULL);
-	auto_free char *place = NULL;
-
-	if (file && number(frame, "line") > 0)
-		place = format_string("%s:%.0f", file, number(frame, "line"));
-	else if (module)
-		place = format_string("%s+0x%llx", basename(module),
-				      (unsigned long long)number(frame, "offset"));
-	else if (file)
-		place = format_string("%s", file);
-	if (*function && place)
-		return format_string("%s (%s)", function, place);
-	return place ? take(place)
-		     : format_string("%s", *function ? function : "code in no file (a JIT's)");
-}
-
-/* Where every process, thread or goroutine begins. */
-static bool is_start_up(const json_t *frame)
-{
-	static const char *const of_libc[] = { "__libc_start_call_main", "__libc_start_main",
-					       "start_thread" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(of_libc); i++)
-		if (text_is(frame, "function", of_libc[i]))
-			return !strncmp(basename(text_or(frame, "module", "")), "libc.", 5);
-	return text_is(frame, "function", "runtime.main") ||
-	       text_is(frame, "function", "runtime.goexit");
-}
-
-size_t frames_shown(const json_t *stack)
-{
-	size_t count = 0;
-
-	while (count < json_array_size(stack) && count < FRAMES_MAX) {
-		const json_t *frame = json_array_get(stack, count);
-
-		if (count && is_start_up(frame))
-			break;
-		count++;
-		if (text_is(frame, "function", "main"))
-			break;
-	}
-	return count;
 }
 
 /* Starts the next item of a list. */

@@ -13,14 +13,11 @@ char *phrase_verdict(const json_t *subject);
 /* "make (pid 12)", from a row with a comm and a pid. */
 char *phrase_process(const json_t *row);
 
+/* The same, or "worker (tid 13 of pid 12)". */
+char *phrase_thread(const json_t *row);
+
 /* "ffmpeg in /ci/job-41". */
 char *phrase_culprit(const json_t *culprit);
-
-/* "main (src/a.c:12)", "open64 (libc.so.6+0xf7e51)". */
-char *phrase_frame(const json_t *frame);
-
-/* How many frames are worth showing: those before the runtime's start-up, within a bound. */
-size_t frames_shown(const json_t *stack);
 
 /* The four parts of wall_split, in order. */
 struct wall_part {

@@ -2,24 +2,29 @@
 #include "view/escape.h"
 #include "view/fields.h"
 #include "view/findings.h"
+#include "view/frames.h"
 #include "view/phrases.h"
 #include "view/processes.h"
 #include "view/views.h"
 
+static void put_stack(FILE *out, const json_t *stack, size_t frames, int indent)
+{
+	auto_lines struct stack_lines lines = stack_lines_of(stack, frames);
+
+	vec_foreach(line, &lines.list)
+		put_line(out, "%*s%s", indent, "", line->text);
+}
+
 void view_stack(FILE *out, const json_t *stack, int indent)
 {
-	for (size_t i = 0, shown = frames_shown(stack); i < shown; i++) {
-		auto_free char *frame = phrase_frame(json_array_get(stack, i));
-
-		put_line(out, "%*sat %s", indent, "", frame);
-	}
+	put_stack(out, stack, FRAMES_BRIEF, indent);
 }
 
 void finding_put_body(FILE *out, const struct finding *finding, int indent)
 {
 	vec_foreach(detail, &finding->details)
 		put_line(out, "%*s- %s", indent, "", *detail);
-	view_stack(out, finding->stack, indent + 2);
+	put_stack(out, finding->stack, finding->frames, indent + 2);
 }
 
 void finding_put(FILE *out, const struct finding *finding, int indent)
@@ -110,7 +115,7 @@ void view_text(FILE *out, const json_t *report)
 	put_totals(out, report);
 	vec_foreach(finding, &findings.list) {
 		if (finding == findings.list.items || finding[-1].topic != finding->topic ||
-		    finding[-1].details.count || frames_shown(finding[-1].stack))
+		    finding[-1].details.count || json_array_size(finding[-1].stack))
 			fputc('\n', out);
 		finding_put(out, finding, 2);
 	}
