@@ -26,8 +26,16 @@ static __always_inline enum syscall_class class_of(struct task_struct *task, str
 	return settings.syscall_classes[0][number];
 }
 
-/* pytest replaces its standard fds a dozen times in each test, 25 or more frames deep. */
-#define FRAMES_FOR_STANDARD_FDS 3
+/*
+ * pytest replaces its standard fds a dozen times in each test, 25 or more frames deep. Only a span
+ * can find that one of them has leaked, so before the first baseline that needs no stack at all.
+ */
+static __always_inline __u32 frames_wanted(const struct fd_table *table, __u32 fd, bool by_dup2)
+{
+	if (fd > 2 || !by_dup2)
+		return PYTHON_FRAMES;
+	return table->epoch > 1 ? 3 : 0;
+}
 
 static __always_inline void describe_origin(struct origin *origin, struct thread *thread,
 					    __u32 script_frames)
@@ -43,7 +51,7 @@ static __always_inline void describe_origin(struct origin *origin, struct thread
 
 	__u64 exe = proc->exe;
 
-	if (account->flags & ACCOUNT_STACKS &&
+	if (account->flags & ACCOUNT_STACKS && script_frames &&
 	    (!exe || account->unjudged[exe % UNJUDGED_SLOTS] != exe))
 		origin->stack = stack_capture_up_to(thread, script_frames);
 }
@@ -67,7 +75,7 @@ __noinline int fd_opened(struct thread *thread, struct fd_table *table, __u32 fd
 	if (!thread || !table)
 		return 0;
 	if (keeps_notes(table))
-		describe_origin(&origin, thread, fd <= 2 ? FRAMES_FOR_STANDARD_FDS : PYTHON_FRAMES);
+		describe_origin(&origin, thread, frames_wanted(table, fd, by_dup2));
 	return fd_arrived(table, fd, &origin, by_dup2);
 }
 
