@@ -10,6 +10,9 @@
 #include "base/procfs.h"
 #include "base/text.h"
 #include "leaks/mappings.h"
+#include "leaks/sockets.h"
+
+#define SOCKET_LINK "socket:["
 
 /* Beside the executable, these are what a runtime lives in. */
 static const char *const libraries[] = { "libjvm.so*", "libnode.so*", "libpython3*.so*" };
@@ -90,8 +93,25 @@ static uint32_t take_number(char **rest)
 	return strtoul(strsep(rest, "\n") ?: "", NULL, 10);
 }
 
-static void parse(struct runtime_dump *dump, char *rest)
+static char *take_fd_note(char **rest, int dir, struct socket_tables **sockets)
 {
+	int fd = (int)take_number(rest);
+	auto_free char *sentence = take_text(rest), *link = format_string("fd/%d", fd);
+	auto_free char *path = procfs_link(dir, link);
+	bool is_socket = path && !strncmp(path, SOCKET_LINK, strlen(SOCKET_LINK));
+	auto_free char *ends =
+		is_socket ? socket_describe(sockets, dir, fd,
+					    strtoull(path + strlen(SOCKET_LINK), NULL, 10))
+			  : NULL;
+	auto_free char *note =
+		format_string(path ? "%s: %s." : "%s.", sentence ?: "", ends ?: path);
+
+	return text_clean(note, strlen(note));
+}
+
+static void parse(struct runtime_dump *dump, char *rest, int dir)
+{
+	struct socket_tables *sockets = NULL;
 	struct runtime_thread *thread = NULL;
 
 	while (rest && *rest) {
@@ -101,6 +121,8 @@ static void parse(struct runtime_dump *dump, char *rest)
 			dump->runtime = take_text(&rest);
 		} else if (record == RECORD_NOTE) {
 			*vec_push(&dump->notes) = take_text(&rest) ?: must(strdup(""));
+		} else if (record == RECORD_FD_NOTE) {
+			*vec_push(&dump->notes) = take_fd_note(&rest, dir, &sockets);
 		} else if (record == RECORD_THREAD) {
 			thread = vec_push(&dump->threads);
 			thread->tid = take_number(&rest);
@@ -118,9 +140,10 @@ static void parse(struct runtime_dump *dump, char *rest)
 			frame->function = take_text(&rest);
 			frame->file = take_text(&rest);
 		} else {
-			return;
+			break;
 		}
 	}
+	socket_tables_free(sockets);
 }
 
 bool runtime_dump_take(struct helper *helper, struct dump_request *request,
@@ -148,6 +171,6 @@ bool runtime_dump_take(struct helper *helper, struct dump_request *request,
 			format_string("Its runtime could not be read, so its frames are native.");
 		return true;
 	}
-	parse(dump, text);
+	parse(dump, text, dir);
 	return *text;
 }

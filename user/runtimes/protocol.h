@@ -19,6 +19,7 @@ enum record {
 	RECORD_THREAD = 'T',  /* tid, count, role, name, doing */
 	RECORD_FRAME = 'F',   /* line, function, file */
 	RECORD_NOTE = 'N',    /* sentence */
+	RECORD_FD_NOTE = 'D', /* fd, a sentence that bursar ends with what the fd leads to */
 };
 
 struct target_thread {

@@ -5,15 +5,13 @@
 #include "base/message.h"
 #include "runtimes/jvm.h"
 #include "runtimes/go.h"
+#include "runtimes/node.h"
 #include "runtimes/python.h"
 #include "symbols/elf_file.h"
 #include "symbols/sandbox.h"
 
 static runtime_reader_fn *const readers[] = {
-	read_jvm,
-	read_go,
-	read_python,
-	NULL,
+	read_jvm, read_go, read_python, read_node, NULL,
 };
 
 static struct target_module open_module(int fd, uint64_t start)

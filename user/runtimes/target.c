@@ -100,3 +100,9 @@ void put_note(struct target *target, const char *format, ...)
 	fputc(RECORD_NOTE, target->out);
 	put_field(target, note);
 }
+
+void put_fd_note(struct target *target, int fd, const char *sentence)
+{
+	fprintf(target->out, "%c%d\n", RECORD_FD_NOTE, fd);
+	put_field(target, sentence);
+}

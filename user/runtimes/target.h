@@ -44,6 +44,8 @@ void put_thread(struct target *target, uint32_t tid, uint32_t count, enum thread
 		const char *name, const char *doing);
 void put_frame(struct target *target, const char *function, const char *file, uint32_t line);
 void put_note(struct target *target, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The sentence has no full stop: what the process has open at `fd` is added to it. */
+void put_fd_note(struct target *target, int fd, const char *sentence);
 
 /* Returns false, having put nothing, if the process does not run on this runtime. */
 typedef bool runtime_reader_fn(struct target *target);

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "runtimes/target.h"
+
+bool read_node(struct target *target);
