@@ -14,7 +14,8 @@ static void parse_mapping(struct mapping *mapping, char *at)
 
 	mapping->bytes = strtoull(at + 1, &at, 16) - start;
 	mapping->shared = at[4] == 's';
-	mapping->id.base = start - strtoull(at + 5, &at, 16);
+	mapping->offset = strtoull(at + 5, &at, 16);
+	mapping->id.base = start - mapping->offset;
 
 	unsigned major = strtoul(at, &at, 16), minor = strtoul(at + 1, &at, 16);
 

@@ -41,8 +41,9 @@ static void add_module(struct dump_request *request, int fds[DUMP_MODULES], int 
 	auto_free char *exe = procfs_link(dir, "exe");
 
 	vec_foreach(mapping, &mappings->list) {
-		if (pattern ? fnmatch(pattern, basename(mapping->path), 0)
-			    : strcmp(mapping->path, exe ?: "?"))
+		/* V8 maps a part of its own file a second time, near the code that it compiles. */
+		if (mapping->offset || (pattern ? fnmatch(pattern, basename(mapping->path), 0)
+						: strcmp(mapping->path, exe ?: "?")))
 			continue;
 
 		auto_free char *path = format_string(pattern ? "root%s" : "exe", mapping->path);
