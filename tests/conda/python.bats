@@ -33,19 +33,12 @@ check_version() {
 	hang_agrees_with_py_spy
 
 	# An executable with another name, and a stripped library.
+	[[ $1 != 3.15 ]] || return 0 # conda-forge has no libpython for it
 	mkdir lib
-	strip -o "lib/libpython$1.so.1.0" "$(libpython "$1")"
+	strip -o "lib/libpython$1.so.1.0" "$env/lib/libpython$1.so.1.0"
 	echo 'int Py_BytesMain(int, char **); int main(int c, char **v) { return Py_BytesMain(c, v); }' |
 		cc -o embeds -xc - -xnone "lib/libpython$1.so.1.0" -Wl,-rpath,"$PWD/lib:$env/lib"
 	PYTHON=$PWD/embeds PYTHONHOME=$env frames_equal_traceback 6
-}
-
-# From 3.15 it is a package of its own.
-libpython() {
-	local env
-	env=$(conda_env "python-$1" "python=$1")
-	[[ -e $env/lib/libpython$1.so.1.0 ]] || env=$(conda_env "libpython-$1" "libpython=$1")
-	echo "$env/lib/libpython$1.so.1.0"
 }
 
 @test "Python 3.10" { check_version 3.10; }
@@ -69,4 +62,28 @@ says_so() {
 
 @test "a free-threaded Python has native frames, and says so" {
 	says_so free-threaded python-3.14t python-freethreading=3.14
+}
+
+# plant STATEMENT OPTION...: runs toolz's tests, with that as the first line of one of them.
+plant() {
+	need micromamba
+	local env
+	env=$(conda_env pytest python=3.13 pytest toolz)
+	cp -r "$env"/lib/python3.13/site-packages/toolz/tests suite
+	sed -i "/^def test_groupby():/a\\    $1" suite/test_itertoolz.py
+	PLANTED="test_groupby ($PWD/suite/test_itertoolz.py:$(grep -nF "$1" suite/test_itertoolz.py |
+		cut -d: -f1))"
+	account "${@:2}" -- unshare --net "$env/bin/python3" -m pytest -q suite
+}
+
+@test "a leak that is planted in a real pytest suite is in the summary's first lines" {
+	plant "__import__('os').open('/etc/passwd', 0)" --leaks
+	expect '.leaks.fds | length == 1'
+	expect_text "$(head -25 <<<"$stderr")" "$PLANTED"
+}
+
+@test "a hang that is planted in a real pytest suite is in the summary's first lines" {
+	plant "__import__('queue').Queue().get()" --blocked 1s
+	expect_over blocked
+	expect_text "$(head -25 <<<"$stderr")" "$PLANTED"
 }

@@ -27,6 +27,13 @@ PYTHON=/usr/bin/python3
 	hangs_and_loops_have_lines
 }
 
+@test "Python: each line of a script is one group, and is annotated" {
+	GITHUB_ACTIONS=true GITHUB_WORKSPACE=$ROOT account --leaks -- "$PYTHON" "$SCENES" lines
+	expect_text "$stderr" "200 fds (file) leaked" "100 fds (file) leaked"
+	expect_text "$output$stderr" \
+		"file=tests/workloads/python/scenes.py,line=$(at lines second | jq '.[2]'),"
+}
+
 @test "Python: rules match a script's functions and files" {
 	account --leaks --ignore stack=leak -- "$PYTHON" "$SCENES" lines
 	expect '.leaks.excused == 200' '.leaks.fds | length == 100'

@@ -6,7 +6,8 @@ import random
 import sys
 
 PRELUDE = '''\
-import _thread, asyncio, contextlib, functools, gc, json, mmap, os, sys, threading, time, traceback
+import _thread, asyncio, contextlib, functools, gc, importlib, json, mmap, os, sys, threading
+import time, traceback
 kept = []
 def stack():
     return [[f.name, f.filename, f.lineno] for f in reversed(traceback.extract_stack()[:-1])]
@@ -63,12 +64,16 @@ LINKS = [
     "    finally:\n        {g}()",
     "@contextlib.contextmanager\ndef {f}_():\n    yield\n    {g}()\n"
     "def {f}():\n    with {f}_():\n{pad}        pass",
+    "def {f}():\n    list(os.walk('/nonexistent', onerror=lambda _: {g}()))",
+    "def {f}():\n    with open('{f}.py', 'w') as file:\n"
+    "        file.write('import __main__\\n__main__.{g}()')\n"
+    "    importlib.invalidate_caches()\n    import {f}\n    del sys.modules['{f}']",
     "def é{f}():\n    {g}()\ndef 函{f}():\n    é{f}()\ndef 𠀀{f}():\n    函{f}()\n{f} = 𠀀{f}",
 ]
 
 
 def chain(rng, name):
-    """The innermost function leaks only in its last calls, when the bytecode has been specialised."""
+    """It leaks only in its last calls, by which time the bytecode may have been specialised."""
     calls = rng.choice([1, 1, 2, 12])
     yield f"def {name}_0():\n    if round_ >= {calls - 2}:\n        {rng.choice(LEAKS)}"
     depth = rng.randint(1, 6)
