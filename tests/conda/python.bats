@@ -9,6 +9,7 @@ load conda
 hang_agrees_with_py_spy() {
 	local spy pid
 	spy=$(conda_env py-spy py-spy)/bin/py-spy
+	rm -f pid
 	start_account --blocked 500ms --enforce report -- "$PYTHON" "$SCENES" deadlock
 	eventually test -s pid
 	pid=$(<pid)
@@ -17,7 +18,6 @@ hang_agrees_with_py_spy() {
 		jq -c '.[] | [.os_thread_id, [.frames[] | [.name, .filename, .line]]]')
 	kill "$pid"
 	finish "$STARTED"
-	rm pid
 	expect 'truth | length == 3' "([.hang.threads[] | [.tid, $SCRIPT]] | sort) == (truth | sort)"
 }
 
