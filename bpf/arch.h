@@ -22,6 +22,7 @@ struct frame_registers {
 #define PAGE_SIZE 4096
 #define HIGHEST_USER_ADDRESS (1ULL << 47)
 #define SYS_EXIT_GROUP 231
+#define SYS_VFORK 58
 
 #define TS_COMPAT 0x2
 #define USER_CS_64 0x33
@@ -85,6 +86,23 @@ static __always_inline struct frame_registers frame_registers(const struct pt_re
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
 	return task->thread.fsbase;
+}
+
+/*
+ * The address from which to unwind the current thread. vfork() keeps its return address in a
+ * register, out of the child's reach, so the stack is already its caller's and starts at the call.
+ */
+static __always_inline __u64 unwinding_start(const struct pt_regs *regs)
+{
+	const __u64 call_vfork = 0x050f0000003ab8, pop_di = 0x5f, pop_dx = 0x5a; /* glibc, musl */
+	__u64 ip = regs->ip, di = regs->di, dx = regs->dx, code;
+
+	if (regs->orig_ax != SYS_VFORK)
+		return ip;
+	bpf_probe_read_user(&code, sizeof(code), (void *)(ip - sizeof(code)));
+	if (code == (call_vfork << 8 | pop_di))
+		return di - 1;
+	return code == (call_vfork << 8 | pop_dx) ? dx - 1 : ip;
 }
 
 /* Where Go code keeps the running goroutine. */

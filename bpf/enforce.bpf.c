@@ -11,6 +11,7 @@ static __always_inline void signal_current(const struct account *account, struct
 	if (proc->flags & PROC_SPARED || !may_signal(account, bpf_get_current_task_btf()))
 		return;
 	if (account->freezes || now >= account->kill_at) {
+		__sync_fetch_and_or(&proc->flags, PROC_KILLED);
 		bpf_send_signal(account->freezes ? SIGSTOP : SIGKILL);
 		return;
 	}
@@ -81,6 +82,7 @@ __noinline int record_breach(struct account *account, struct thread *thread, __u
 	account->breach.pid = proc->pid;
 	account->breach.tid = thread->tid;
 	account->breach.uid = proc->uid;
+	account->breach.invocation = proc->invocation;
 	bpf_get_current_comm(account->breach.comm, COMM_SIZE);
 	account->breach.stack = stack;
 	stack_send(stack, now);

@@ -18,6 +18,7 @@ enum event_type {
 	EVENT_FD, /* these three are a held_event */
 	EVENT_MAPPING,
 	EVENT_THREAD,
+	EVENT_ARGUMENTS,
 	EVENT_EVIDENCE,
 	EVENT_FILE, /* these four name an id that other records use */
 	EVENT_CGROUP,
@@ -46,6 +47,13 @@ struct proc_event {
 	struct proc proc;
 };
 
+struct arguments_event {
+	struct event_head head;
+	__u32 id; /* see proc.invocation */
+	__u32 keep_all;
+	struct names names; /* here the arguments, in their order; `cut` if they did not all fit */
+};
+
 struct socket_facts {
 	__u16 family, type, state;
 	__u16 local_port, remote_port;
@@ -58,7 +66,7 @@ struct held_event {
 	__u32 pid, uid;
 	__u32 number; /* the fd, or the tid */
 	char comm[COMM_SIZE];
-	__u32 cloexec;
+	__u32 cloexec, invocation;
 	__u64 exe, maker_exe;
 	__u64 time;
 	struct origin origin;

@@ -66,6 +66,7 @@ static __always_inline struct scratch *begin_records(struct thread *thread, enum
 	event->head = (struct event_head){ type, requested, proc->account };
 	event->pid = proc->pid;
 	event->uid = proc->uid;
+	event->invocation = proc->invocation;
 	event->exe = proc->exe;
 	event->maker_exe = proc->maker_exe;
 	event->time = bpf_ktime_get_ns();

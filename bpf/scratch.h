@@ -42,6 +42,7 @@ struct scratch {
 		struct held_event held;
 		struct file_event file;
 		struct cgroup_event cgroup;
+		struct arguments_event arguments;
 		struct {
 			__u64 words[(STACK_BYTES + SMALLEST_PAGE) / 8]; /* copied in whole pages */
 			struct stored_stack stored;

@@ -103,7 +103,7 @@ __noinline int stack_measure(struct scratch *scratch, __u64 mm, __u64 registers)
 		bytes = min(bytes, goroutine_stack_end(goroutine_register(regs), sp) - sp);
 	scratch->stack.mm = mm;
 	scratch->stack.bytes = bytes;
-	raw->ip = frame_registers(regs).ip;
+	raw->ip = unwinding_start(regs);
 	raw->sp = sp;
 	raw->bp = if_on_stack(frame_registers(regs).bp, sp, STACK_BYTES);
 	raw->bx = if_on_stack(frame_registers(regs).bx, sp, STACK_BYTES);
@@ -350,9 +350,10 @@ __noinline __u64 native_stack_capture(struct thread *thread)
 	if (!proc)
 		return 0;
 
-	struct frame_registers frame = frame_registers(user_registers(bpf_get_current_task_btf()));
+	const struct pt_regs *regs = user_registers(bpf_get_current_task_btf());
+	struct frame_registers frame = frame_registers(regs);
 	__u64 sp = frame.sp, stack = 0;
-	__u64 key = mix(mix(mix(frame.ip ^ (__u64)proc->image << 32, sp),
+	__u64 key = mix(mix(mix(unwinding_start(regs) ^ (__u64)proc->image << 32, sp),
 			    if_on_stack(frame.bp, sp, STACK_BYTES)),
 			if_on_stack(frame.bx, sp, STACK_BYTES));
 	__u32 index = key % CACHE_SETS;

@@ -4,6 +4,7 @@
  * Some kernels run these hooks several times for one event (see backups.h), so each first
  * looks whether its work is done.
  */
+#include "arguments.h"
 #include "backups.h"
 #include "cpu.h"
 #include "enforce.h"
@@ -48,6 +49,7 @@ __noinline __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
 	proc->maker_exe = parent->exe;
 	proc->origin.time = bpf_ktime_get_ns();
 	proc->image = parent->image ?: proc->serial;
+	proc->invocation = parent->invocation ?: proc->serial;
 	parent->forked_at = proc->origin.time;
 	if (READ(task, mm) == READ(task, real_parent, mm))
 		proc->flags = PROC_BORROWS_MEMORY;
@@ -197,6 +199,7 @@ static __always_inline void thread_release(struct thread *thread, struct proc *p
 	if (atomic_add(&proc->slots, -1) != 1)
 		return;
 	stack_assign(&proc->origin.stack, 0);
+	stack_assign(&proc->last_signal.stack, 0);
 	proc->leader = 0;
 	slot_give_back(POOL_PROCS, proc_slot, proc->quota);
 }
@@ -310,7 +313,7 @@ int BPF_PROG(task_execed, struct task_struct *task)
 	read_ids(thread);
 	proc->leader = thread->task;
 	proc->execs = task->self_exec_id;
-	proc->image = next_serial();
+	proc->invocation = proc->image = next_serial();
 	proc->uid = task->real_cred->euid.val;
 	__sync_fetch_and_or(&proc->flags, PROC_EXECED);
 	__sync_fetch_and_and(&proc->flags, ~PROC_BORROWS_MEMORY);
@@ -319,8 +322,10 @@ int BPF_PROG(task_execed, struct task_struct *task)
 	rss_sample(thread, task);
 	if (flags & (ACCOUNT_ORIGINS | ACCOUNT_EXECS))
 		proc->exe = file_id(address_of(task->mm->exe_file), proc->pid);
-	if (flags & ACCOUNT_EXECS)
+	if (flags & ACCOUNT_EXECS) {
+		send_arguments(proc);
 		send_proc(proc, EVENT_EXEC, false, flags & ACCOUNT_EXECS_AT_ONCE);
+	}
 
 	bool past_limit = thread->table
 				  ? table_rescan(table_of(thread, task), SCAN_DEEP | SCAN_INHERIT)
@@ -340,6 +345,14 @@ static __always_inline void note_peak_rss(struct proc *proc, struct task_struct 
 
 	if (!(proc->flags & PROC_BORROWS_MEMORY))
 		proc->rss_peak = max(proc->rss_peak, peak);
+}
+
+static __always_inline void note_death(struct proc *proc, struct task_struct *task)
+{
+	if (task->signal->oom_mm)
+		__sync_fetch_and_or(&proc->flags, PROC_OOM_VICTIM);
+	if (proc->last_signal.stack && task->exit_code & 0x7f)
+		stack_send(proc->last_signal.stack, proc->last_signal.time);
 }
 
 SEC("tp_btf/sched_process_exit")
@@ -377,6 +390,7 @@ int BPF_PROG(task_exiting, struct task_struct *task)
 	}
 	if (proc->flags & PROC_COMMAND && by_itself && proc->threads == 1)
 		send_zombies(proc->account, task->tgid);
+	note_death(proc, task);
 	note_peak_rss(proc, task);
 	note_place(proc, task);
 	thread_leave(thread, task->exit_code);

@@ -94,8 +94,9 @@ enum account_flag {
 	ACCOUNT_STACKS = 1 << 6,  /* and from where */
 	ACCOUNT_EXECS = 1 << 7,	  /* tell the loader of each exec */
 	ACCOUNT_EXECS_AT_ONCE = 1 << 8,
-	ACCOUNT_PLACES = 1 << 9,  /* note parent, name and cgroup at exit and when adopting */
-	ACCOUNT_MEMORY = 1 << 14, /* note what each fork inherits */
+	ACCOUNT_PLACES = 1 << 9, /* note parent, name and cgroup at exit and when adopting */
+	ACCOUNT_ALL_ARGUMENTS = 1 << 10,
+	ACCOUNT_MEMORY = 1 << 14,	    /* note what each fork inherits */
 	ACCOUNT_KILL_ON_OVERFLOW = 1 << 15, /* see untracked.bpf.c */
 };
 
@@ -117,7 +118,7 @@ struct breach {
 	__u64 at; /* written last */
 	__u64 used;
 	__u64 stack;
-	__u32 pid, tid, uid;
+	__u32 pid, tid, uid, invocation;
 	char comm[COMM_SIZE];
 };
 
@@ -240,6 +241,8 @@ enum proc_flag {
 	PROC_BORROWS_MEMORY = 1 << 4, /* after vfork: its parent counts the pages */
 	PROC_COMMAND = 1 << 5,	      /* its zombies are reported when it exits */
 	PROC_EXECED = 1 << 6,
+	PROC_KILLED = 1 << 7, /* a BPF program has sent it KILL */
+	PROC_OOM_VICTIM = 1 << 8,
 };
 
 /*
@@ -251,6 +254,21 @@ enum proc_flag {
 #define BLOCK_WORD(slot) ((slot) / BLOCK_SLOTS / 64 % BLOCK_WORDS)
 #define BLOCK_BIT(slot) (1ULL << (slot) / BLOCK_SLOTS % 64)
 
+enum sender {
+	SENDER_KERNEL,
+	SENDER_LOADER,
+	SENDER_PROCESS,
+};
+
+/* The last signal that could have ended a process. */
+struct last_signal {
+	__u64 time;
+	__u64 stack; /* of a fault */
+	__u32 number, sender;
+	__u32 pid, uid, account, invocation; /* with `comm`, of a SENDER_PROCESS */
+	char comm[COMM_SIZE];
+};
+
 struct proc {
 	__u64 leader; /* a kernel address, never shown; 0 in a free slot */
 	__u32 slot;
@@ -259,7 +277,8 @@ struct proc {
 	__u32 pid, ppid;
 	__u32 quota;
 	__u32 serial;
-	__u32 image; /* changes whenever its executable mappings do */
+	__u32 image;	  /* changes whenever its executable mappings do */
+	__u32 invocation; /* identifies the arguments of its last exec, or of its parent's */
 	__u32 threads, unfinished,
 		slots; /* threads that have not left; not finished; not been freed */
 	__u32 threads_peak, fds_peak;
@@ -275,6 +294,7 @@ struct proc {
 	__s64 inherited_bytes; /* anonymous, at its fork; 0 without ACCOUNT_MEMORY */
 	char comm[COMM_SIZE];
 	struct origin origin;
+	struct last_signal last_signal;
 	__u64 thread_blocks[BLOCK_WORDS];
 };
 

@@ -85,6 +85,7 @@ struct signal_struct {
 	atomic_t live;
 	unsigned int flags;
 	unsigned long maxrss;
+	struct mm_struct *oom_mm;
 	int nr_threads;
 	struct list_head thread_head;
 };
@@ -205,7 +206,7 @@ struct maple_tree {
 
 struct mm_struct {
 	struct maple_tree mm_mt;
-	unsigned long hiwater_rss, start_stack;
+	unsigned long hiwater_rss, arg_start, arg_end, start_stack;
 	struct percpu_counter rss_stat[4];
 	struct file *exe_file;
 	struct {

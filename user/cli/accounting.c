@@ -1,5 +1,7 @@
 #include "cli/accounting.h"
 
+#include "base/script.h"
+
 #include <string.h>
 
 static void on_done(void *context, struct job *job)
@@ -61,27 +63,7 @@ void accounting_free(struct accounting *accounting)
 	options_free(&accounting->options);
 }
 
-static void put_word(FILE *out, const char *word)
+char *command_name(const struct options *options, char **argv)
 {
-	if (*word && !word[strcspn(word, " \t\n'\"\\$`;&|<>()*?#")]) {
-		fputs(word, out);
-		return;
-	}
-	fputc('\'', out);
-	for (; *word; word++)
-		fprintf(out, *word == '\'' ? "'\\%c'" : "%c", *word);
-	fputc('\'', out);
-}
-
-char *command_line(char **argv)
-{
-	char *line;
-	FILE *out = open_text(&line);
-
-	for (char **word = argv; *word; word++) {
-		fputs(word == argv ? "" : " ", out);
-		put_word(out, *word);
-	}
-	fclose(out);
-	return line;
+	return options->all_arguments ? command_line(argv) : command_line_brief(argv);
 }

@@ -21,5 +21,5 @@ int accounting_follow_cgroups(struct accounting *accounting);
 int accounting_report(struct accounting *accounting);
 void accounting_free(struct accounting *accounting);
 
-/* The words of a command as a shell would take them. The caller frees it. */
-char *command_line(char **argv);
+/* What a report calls the command. The caller frees it. */
+char *command_name(const struct options *options, char **argv);

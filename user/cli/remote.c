@@ -9,6 +9,7 @@
 #include "base/locate.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/script.h"
 #include "base/message.h"
 #include "base/procfs.h"
 #include "cli/accounting.h"
@@ -211,13 +212,14 @@ static int connect_to_keeper(struct remote *remote)
 	return remote->fd < 0 ? remote->fd : 0;
 }
 
-static int open_job(struct remote *remote, char **command, const char *name)
+static int open_job(struct remote *remote, char **command)
 {
 	const struct timeval timeout = { .tv_sec = TIMEOUT_SECONDS };
 	bool is_agent = remote->report_file < 0;
 	auto_close int pidfd = pidfd_open(launch_command(remote->launch), 0);
 	auto_wire struct wire_line request = wire_start("run");
-	auto_free char *line = must(strndup(name, LINE_SENT_MAX));
+	auto_free char *whole = command_line(command);
+	auto_free char *line = must(strndup(whole, LINE_SENT_MAX));
 	auto_free char *program = must(strndup(command[0], LINE_SENT_MAX));
 	auto_reply struct reply reply = { 0 };
 	int64_t helper;
@@ -293,12 +295,12 @@ int remote_run(const struct options *options, char **command, struct saved_repor
 	struct remote remote = {
 		.options = options, .report_file = -1, .status = -1, .report = report
 	};
-	auto_free char *name = command_line(command);
+	auto_free char *name = command_name(options, command);
 	int error = connect_to_keeper(&remote)
 			    ?: launch_prepare(&remote.launch, command, options, remote.socket);
 	uint64_t began = now_ns();
 
-	error = error ?: open_job(&remote, command, name);
+	error = error ?: open_job(&remote, command);
 	if (!error)
 		follow(&remote);
 	remote.lost = true;
@@ -312,5 +314,8 @@ int remote_run(const struct options *options, char **command, struct saved_repor
 	free(remote.socket);
 	if (!error && !report->json)
 		report_loss(&remote, name, now_ns() - began);
+	/* The keeper has the whole command line, which an agent's policy may match. */
+	if (report->json)
+		json_object_set_new(report->json, "name", json_text(name));
 	return error;
 }

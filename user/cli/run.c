@@ -87,7 +87,8 @@ static int run_here(struct local *local, char **command)
 {
 	struct accounting *accounting = &local->run.accounting;
 	struct launch_listener listener = { on_ended, on_interrupted, on_unguarded, local };
-	auto_free char *name = command_line(command), *address = server_fresh_address();
+	auto_free char *name = command_name(&accounting->options, command);
+	auto_free char *address = server_fresh_address();
 	int error = launch_prepare(&local->launch, command, &accounting->options, address);
 
 	error = error

@@ -52,7 +52,8 @@ struct options {
 	enum leftovers leftovers;
 	struct rules release;
 	struct strings also_cgroups;
-	bool cpu_only; /* --track cpu */
+	bool cpu_only;	    /* --track cpu */
+	bool all_arguments; /* --args full */
 	enum fd_source fd_source;
 	uint32_t capacity; /* live threads that one load can follow; 0 for the default */
 	char *user;

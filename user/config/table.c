@@ -73,6 +73,8 @@ const struct option_row option_rows[] = {
 	  "also count the work done in this cgroup", NULL },
 	{ "track", "all|cpu", &choice_value, FIELD(cpu_only), FOR_ACCOUNTS, IN_POLICY,
 	  "cpu: tasks and CPU only, with no hook on syscalls", NULL },
+	{ "args", "script|full", &choice_value, FIELD(all_arguments), FOR_ACCOUNTS, IN_POLICY,
+	  "full: report all arguments, which may hold secrets", NULL },
 	{ "fd-source", "auto|fentry|syscall", &choice_value, FIELD(fd_source), FOR_ACCOUNTS, NEEDS_ROOT,
 	  "which hooks see fds open and close", "BURSAR_FD_SOURCE" },
 	{ "capacity", "N", &capacity_value, FIELD(capacity), FOR_ACCOUNTS, NEEDS_ROOT,

@@ -127,6 +127,8 @@ static void act_on_breach(struct job *job, enum budget budget)
 	struct budgets *budgets = &job->budgets;
 
 	budgets->exceeded = budget;
+	if (budget == BUDGET_RSS)
+		memory_name_holders(job);
 	if (budget == BUDGET_CPU && job->machine.known)
 		note_foreign_cpu_time(job);
 	if (budget >= BUDGET_BLOCKED && budget <= BUDGET_DEADLINE) {
@@ -162,6 +164,7 @@ static uint64_t take_over_breach(struct job *job, uint64_t now)
 		return now + CHECK_PAUSE_MIN;
 	engine_drain(job->core->engine);
 	budgets->breach = status.breach;
+	copy_script(budgets->breach_script, job->core->engine, status.breach.invocation);
 	budgets->breach.used = status.breach.used ?: status.breach.at - job->started;
 	budgets->breach_stack = core_stack(job->core, job->setup.owner, status.breach.stack);
 	act_on_breach(job, status.exceeded);

@@ -119,6 +119,25 @@ struct task_name proc_name(const struct proc *proc)
 	return name;
 }
 
+void copy_script(char to[SCRIPT_SIZE], struct engine *engine, uint32_t invocation)
+{
+	const char *script = invocation_script(engine, invocation) ?: "";
+	size_t length = strlen(script);
+
+	if (length < SCRIPT_SIZE)
+		memcpy(to, script, length + 1);
+	else
+		snprintf(to, SCRIPT_SIZE, "...%s", script + length - (SCRIPT_SIZE - sizeof("...")));
+}
+
+struct task_name member_name(struct engine *engine, const struct proc *proc)
+{
+	struct task_name name = proc_name(proc);
+
+	copy_script(name.script, engine, proc->invocation);
+	return name;
+}
+
 void timer_set_at(struct event *timer, uint64_t at)
 {
 	uint64_t now = now_ns();

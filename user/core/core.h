@@ -5,6 +5,7 @@
 
 #include "core/naming.h"
 #include "kernel/catalog.h"
+#include "kernel/invocations.h"
 #include "kernel/members.h"
 #include "report/report.h"
 
@@ -30,6 +31,10 @@ void core_close(struct core *core);
 void read_comm(char comm[COMM_SIZE], pid_t pid, pid_t tid);
 /* A live process's present name; the books have the one from its last exec, or its exit. */
 struct task_name proc_name(const struct proc *proc);
+/* The same with its script. */
+struct task_name member_name(struct engine *engine, const struct proc *proc);
+/* A path that is too long loses its beginning. */
+void copy_script(char to[SCRIPT_SIZE], struct engine *engine, uint32_t invocation);
 
 #define NO_VIEWER ((uid_t)-2)
 

@@ -54,7 +54,7 @@ bool execs_release(struct job *job, const struct proc *proc)
 		return false;
 
 	auto_free char *arguments = arguments_of(pid);
-	struct task_name name = proc_name(&live);
+	struct task_name name = member_name(engine, &live);
 	const char *rule = rules_match_process(rules, name.comm,
 					       catalog_file_path(engine, live.exe), arguments);
 

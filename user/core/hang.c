@@ -165,8 +165,11 @@ void hang_gather(struct hang *hang, struct core *core, uint32_t account, uid_t v
 
 	if (threads > (int)hang->threads.count)
 		hang->omitted = threads - hang->threads.count;
-	vec_foreach(thread, &hang->threads)
+	vec_foreach(thread, &hang->threads) {
+		copy_script(thread->script, core->engine,
+			    proc_by_pid(core->engine, (pid_t)thread->seen.pid).invocation);
 		explain(&gathering, thread);
+	}
 	forget_fds(&gathering);
 }
 

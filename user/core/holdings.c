@@ -21,7 +21,7 @@ struct holdings holdings_new(struct core *core, uid_t viewer, const struct optio
 
 /* What the kernel's records have in common. */
 struct holder {
-	uint32_t uid;
+	uint32_t uid, invocation;
 	uint64_t exe, maker_exe;
 	const struct origin *origin;
 	uint64_t now;
@@ -34,6 +34,7 @@ static void add(struct holdings *holdings, struct resource resource, struct hold
 
 	resource.hidden = !may_see(holdings->viewer, holder.uid);
 	resource.exe = catalog_file_path(engine, holder.exe);
+	resource.script = invocation_script(engine, holder.invocation);
 	if (resource_classes[resource.kind].fields & HAS_PARENT_EXE)
 		resource.parent_exe = catalog_file_path(engine, holder.maker_exe);
 	if (origin->made_in && holder.now > origin->time)
@@ -83,8 +84,8 @@ static void add_record(struct holdings *holdings, const struct held_event *event
 	add(holdings,
 	    (struct resource){ kind, event->cloexec, .pid = event->pid, .number = number,
 			       .type = type, .comm = comm, .path = path },
-	    (struct holder){ event->uid, event->exe, event->maker_exe, &event->origin,
-			     event->time });
+	    (struct holder){ event->uid, event->invocation, event->exe, event->maker_exe,
+			     &event->origin, event->time });
 }
 
 void holdings_add_event(void *holdings, const struct event_head *event)
@@ -112,7 +113,8 @@ static void add_task(struct holdings *holdings, const struct proc *proc, struct 
 	resource.pid = proc->pid;
 	resource.comm = comm;
 	add(holdings, resource,
-	    (struct holder){ proc->uid, proc->exe, proc->maker_exe, origin, now_ns() });
+	    (struct holder){ proc->uid, proc->invocation, proc->exe, proc->maker_exe, origin,
+			     now_ns() });
 }
 
 void holdings_add_thread(struct holdings *holdings, const struct thread *thread)

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "core/footprint.h"
+#include "core/deaths.h"
 #include "core/dumps.h"
 #include "core/hang.h"
 #include "core/holdings.h"
@@ -29,6 +30,7 @@ struct budgets {
 	bool by_operator; /* see job_report_operator_budgets() */
 	struct breach breach;
 	struct stack *breach_stack;
+	char breach_script[SCRIPT_SIZE];
 	struct hang hang;
 };
 
@@ -113,6 +115,7 @@ struct job {
 	struct scale scale;
 	struct leftovers_state leftovers;
 	struct rows rows;
+	struct deaths deaths;
 	struct timeline timeline;
 	struct holdings holdings; /* has no set unless leaks are being collected */
 
@@ -150,6 +153,8 @@ void budgets_lift(struct job *job);
 
 void memory_arm(struct job *job);
 uint64_t memory_step(struct job *job, uint64_t now);
+/* Puts the processes that hold most in the report. Called at a breach. */
+void memory_name_holders(struct job *job);
 /* The most that has been seen of what --max-rss or max-growth limits. Exact only above the limit.
  */
 uint64_t memory_peak(const struct job *job);

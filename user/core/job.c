@@ -32,8 +32,10 @@ static void on_event(void *context, const struct event_head *event)
 		spare_stacks(job, proc->exe);
 		break;
 	case EVENT_FINISHED:
-		if (!is_light(job))
-			rows_add_finished(&job->rows, proc);
+		if (is_light(job))
+			break;
+		rows_add_finished(&job->rows, proc);
+		deaths_note(job, proc);
 		break;
 	case EVENT_ZOMBIE:
 	case EVENT_FD:
@@ -156,6 +158,8 @@ static uint32_t flags_for(const struct core *core, const struct job_setup *setup
 		return flags;
 	if (!options->cpu_only && engine_fd_source(core->engine))
 		flags |= ACCOUNT_FDS;
+	if (options->all_arguments)
+		flags |= ACCOUNT_ALL_ARGUMENTS;
 	return flags | options->leaks | ACCOUNT_EXECS |
 	       (options->release.list.count ? ACCOUNT_EXECS_AT_ONCE : 0);
 }
@@ -197,7 +201,8 @@ int job_start(struct core *core, const struct job_setup *setup, struct job **res
 	if (!is_light(job) && setup->options->leaks)
 		job->holdings = holdings_new(core, setup->owner, setup->options);
 	if (!is_light(job))
-		rows_begin(&job->rows, core->engine, slot);
+		rows_begin(&job->rows, core->engine, slot, setup->owner,
+			   setup->options->all_arguments);
 	core->jobs[slot] = job;
 	if (setup->parent)
 		LIST_INSERT_HEAD(&setup->parent->children, job, sibling);
@@ -247,6 +252,7 @@ void job_free(struct job *job)
 	idle_free(&job->idle);
 	vec_free(&job->leftovers.list);
 	rows_free(&job->rows);
+	deaths_free(&job->deaths);
 	timeline_free(&job->timeline);
 	leaks_put_later(job->setup.owner, job->holdings.leaks);
 	leaks_put_later(job->setup.owner, take(job->report->leaks));

@@ -24,7 +24,8 @@ static void list(struct job *job, const struct proc *proc, const char *action)
 
 	if (job->report->leftovers.count < LISTED_MAX)
 		*vec_push(&job->report->leftovers) =
-			(struct process_note){ visible ? proc_name(proc) : (struct task_name){ 0 },
+			(struct process_note){ visible ? member_name(job->core->engine, proc)
+						       : (struct task_name){ 0 },
 					       action };
 }
 

@@ -58,6 +58,65 @@ uint64_t memory_peak(const struct job *job)
 	return MAX(job->memory.peak, job_status(job).memory_peak);
 }
 
+struct procs {
+	VEC(struct proc) list;
+};
+
+static int largest_first(const void *a, const void *b)
+{
+	return ORDER(((const struct proc *)b)->rss_pages, ((const struct proc *)a)->rss_pages);
+}
+
+static int holders_order(const void *a, const void *b)
+{
+	return ORDER(((const struct memory_holder *)b)->rss_bytes,
+		     ((const struct memory_holder *)a)->rss_bytes);
+}
+
+/* After a breach that the kernel found, some are already dying. Their peaks stand in. */
+static void add_candidate(const struct job *job, struct procs *candidates, struct proc proc)
+{
+	const struct breach *breach = &job->budgets.breach;
+
+	if (proc.flags & PROC_ENDED)
+		proc.rss_pages = proc.ended >= breach->at ? proc.rss_peak : 0;
+	if (proc.pid == breach->pid && (proc.rss_pages || proc_is_alive(&proc)))
+		proc.rss_pages = MAX(proc.rss_pages, (int64_t)breach->used / sysconf(_SC_PAGESIZE));
+	if (proc.rss_pages > 0 && may_see(job->setup.owner, proc.uid))
+		*vec_push(&candidates->list) = proc;
+}
+
+void memory_name_holders(struct job *job)
+{
+	struct engine *engine = job->core->engine;
+	__auto_type holders = &job->report->diagnosis->budget.holders;
+	struct procs candidates = { 0 };
+
+	for_each_proc_in(proc, engine, job->account)
+		add_candidate(job, &candidates, *proc);
+	/* These have already lost their slots. */
+	engine_drain(engine);
+	vec_foreach(row, &job->rows.list)
+		if (row->proc.ended >= job->budgets.breach.at)
+			add_candidate(job, &candidates, row->proc);
+	vec_sort(&candidates.list, largest_first);
+	vec_foreach(proc, &candidates.list) {
+		struct memory_use use;
+		bool wanted = holders->count < HOLDERS_MAX;
+
+		vec_foreach(holder, holders)
+			wanted &= holder->name.pid != proc->pid;
+		if (!wanted)
+			continue;
+		if (job->budgets.breach.pid || proc_read_memory(engine, proc, &use))
+			use.resident = proc->rss_pages * sysconf(_SC_PAGESIZE);
+		*vec_push(holders) =
+			(struct memory_holder){ member_name(engine, proc), use.resident };
+	}
+	vec_sort(holders, holders_order);
+	vec_free(&candidates.list);
+}
+
 static void judge(struct job *job, int64_t used, int64_t limit)
 {
 	job->memory.peak = MAX(job->memory.peak, used);

@@ -66,7 +66,7 @@ static void read_books(struct job *job)
 	if (is_light(job))
 		job->books = account_books(engine, job->account);
 	else
-		rows_report(&job->rows, job->setup.owner, job->report, &job->books);
+		rows_report(&job->rows, job->report, &job->books);
 	/* Waiting for leftovers to settle is bursar's time, not the command's. */
 	if (end->now && leftovers_policy(job) != LEFTOVERS_WAIT &&
 	    job->budgets.breach.at < end->now) {
@@ -195,6 +195,7 @@ static void describe_budget(const struct job *job, struct budget_report *budget)
 					  .scale = job->scale.factor,
 					  .scale_reason = text_copy(job->scale.reason),
 					  .growth = job->memory.growth.bytes,
+					  .holders = budget->holders,
 					  .has_breach = budgets->exceeded,
 					  .at_ns = breach->at - job->started,
 					  .used = breach->used };
@@ -204,6 +205,7 @@ static void describe_budget(const struct job *job, struct budget_report *budget)
 		return;
 	budget->by = (struct task_name){ .pid = breach->pid, .tid = breach->tid };
 	memcpy(budget->by.comm, breach->comm, COMM_SIZE);
+	memcpy(budget->by.script, budgets->breach_script, SCRIPT_SIZE);
 	budget->stack = stack_hold(budgets->breach_stack);
 }
 
@@ -255,6 +257,7 @@ struct report *job_take_report(struct job *job)
 	report->lost_events = lost_events(job);
 	if (job_status(job).flags & ACCOUNT_FDS)
 		report->fd_source = engine_fd_source(job->core->engine);
+	deaths_report(job, report);
 	timeline_report(&job->timeline, report);
 	/* The job may last a while yet, and needs its name. */
 	job->report = report_new(report->kind, report->name, report->parts);

@@ -4,11 +4,10 @@
 
 #include "base/status.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-void rows_begin(struct rows *rows, struct engine *engine, uint32_t account)
+void rows_begin(struct rows *rows, struct engine *engine, uint32_t account, uid_t viewer,
+		bool with_args)
 {
-	*rows = (struct rows){ .engine = engine, .account = account };
+	*rows = (struct rows){ engine, account, viewer, .with_args = with_args };
 	account_set_list_floor(engine, account, 0);
 }
 
@@ -16,37 +15,52 @@ static int most_cpu_first(const void *a, const void *b)
 {
 	const struct proc *left = a, *right = b;
 
-	return COMPARE(right->cpu_ns, left->cpu_ns) ?: COMPARE(left->serial, right->serial);
+	return ORDER(right->cpu_ns, left->cpu_ns) ?: ORDER(left->serial, right->serial);
 }
 
-static int by_serial_latest_first(const void *a, const void *b)
+static struct row row_new(const struct rows *rows, const struct proc *proc)
 {
-	const struct proc *left = a, *right = b;
+	const char *args = rows->with_args ? invocation_line(rows->engine, proc->invocation) : NULL;
 
-	return COMPARE(left->serial, right->serial) ?: most_cpu_first(a, b);
+	return (struct row){ *proc, member_name(rows->engine, proc), text_copy(args) };
 }
 
-static void sort(struct rows *rows, int (*order)(const void *, const void *))
+static void keep_first(struct rows *rows, size_t count)
 {
-	if (rows->list.count)
-		qsort(rows->list.items, rows->list.count, sizeof(struct proc), order);
+	while (rows->list.count > count)
+		text_free(rows->list.items[--rows->list.count].args);
+}
+
+static int by_serial(const void *a, const void *b)
+{
+	return ORDER(((const struct proc *)a)->serial, ((const struct proc *)b)->serial);
 }
 
 void rows_add_finished(struct rows *rows, const struct proc *proc)
 {
-	*vec_push(&rows->list) = *proc;
+	struct row *twin =
+		rows->gathering ? vec_search(&rows->gathering->list, proc, by_serial) : NULL;
+
+	if (twin)
+		twin->proc.unfinished = 0;
+	if (!may_see(rows->viewer, proc->uid))
+		return;
+	commands_add(&rows->commands, proc);
+	if (proc->cpu_ns < rows->floor_ns)
+		return;
+	*vec_push(&rows->list) = row_new(rows, proc);
 	if (rows->list.count < 2UL * ROWS_MAX)
 		return;
-	sort(rows, most_cpu_first);
-	rows->list.count = ROWS_MAX;
-	account_set_list_floor(rows->engine, rows->account, rows->list.items[ROWS_MAX - 1].cpu_ns);
+	vec_sort(&rows->list, most_cpu_first);
+	keep_first(rows, ROWS_MAX);
+	rows->floor_ns = rows->list.items[ROWS_MAX - 1].proc.cpu_ns;
 }
 
 /* The unfinished members, with their threads' sums added in. */
 static void add_unfinished(struct rows *rows, struct rows *all)
 {
 	for_each_proc_in(proc, rows->engine, rows->account) {
-		if (proc->flags & PROC_FINISHED)
+		if (proc->flags & PROC_FINISHED || !may_see(rows->viewer, proc->uid))
 			continue;
 		for_each_thread_of(thread, rows->engine, proc) {
 			if (thread->flags & THREAD_FINISHED)
@@ -55,33 +69,42 @@ static void add_unfinished(struct rows *rows, struct rows *all)
 			proc->wait_ns += thread->wait_ns;
 			proc->fds_peak = MAX(proc->fds_peak, thread_fds(rows->engine, thread).peak);
 		}
-		*vec_push(&all->list) = *proc;
+		*vec_push(&all->list) = row_new(rows, proc);
 	}
 }
 
-/* One that finishes meanwhile is found twice. */
+/* One that finishes meanwhile is found twice, and rows_add_finished() marks the earlier copy. */
 static struct rows gather(struct rows *rows)
 {
-	struct rows all = { 0 };
-	size_t kept = 0;
+	struct rows live = { 0 }, all = { 0 };
 
-	add_unfinished(rows, &all);
+	add_unfinished(rows, &live);
+	vec_sort(&live.list, by_serial);
+	rows->gathering = &live;
 	engine_drain(rows->engine);
-	vec_foreach(proc, &rows->list)
-		*vec_push(&all.list) = *proc;
-	sort(&all, by_serial_latest_first);
-	vec_foreach(proc, &all.list)
-		if (!kept || all.list.items[kept - 1].serial != proc->serial)
-			all.list.items[kept++] = *proc;
-	all.list.count = kept;
-	sort(&all, most_cpu_first);
+	rows->gathering = NULL;
+	vec_foreach(total, &rows->commands.list)
+		*vec_push(&all.commands.list) = *total;
+	vec_foreach(row, &rows->list)
+		*vec_push(&all.list) = (struct row){ row->proc, row->name, text_copy(row->args) };
+	vec_foreach(row, &live.list) {
+		if (!row->proc.unfinished)
+			continue;
+		commands_add(&all.commands, &row->proc);
+		*vec_push(&all.list) = (struct row){ row->proc, row->name, take(row->args) };
+	}
+	rows_free(&live);
+	vec_sort(&all.list, most_cpu_first);
 	return all;
 }
 
-static struct process_row row_of(const struct proc *proc, uint64_t start)
+static struct process_row row_of(struct row *row, uint64_t start)
 {
+	const struct proc *proc = &row->proc;
+
 	return (struct process_row){
-		.name = proc_name(proc),
+		.name = row->name,
+		.args = take(row->args),
 		.ppid = proc->ppid,
 		.cpu_ns = proc->cpu_ns,
 		.wait_ns = proc->wait_ns,
@@ -94,7 +117,7 @@ static struct process_row row_of(const struct proc *proc, uint64_t start)
 	};
 }
 
-void rows_report(struct rows *rows, uid_t viewer, struct report *report, struct books *books)
+void rows_report(struct rows *rows, struct report *report, struct books *books)
 {
 	struct rows all = gather(rows);
 
@@ -106,13 +129,18 @@ void rows_report(struct rows *rows, uid_t viewer, struct report *report, struct 
 		.wait_ns = books->wait_ns,
 	};
 
-	report->processes.count = 0;
-	vec_foreach(proc, &all.list) {
-		if (report->processes.count == ROWS_MAX || !may_see(viewer, proc->uid))
-			continue;
-		*vec_push(&report->processes) = row_of(proc, books->now - books->wall_ns);
-		rest.cpu_ns -= MIN(rest.cpu_ns, proc->cpu_ns);
-		rest.wait_ns -= MIN(rest.wait_ns, proc->wait_ns);
+	commands_report(&all.commands,
+			(struct command_total){ .count = rest.count,
+						.cpu_ns = rest.cpu_ns,
+						.wait_ns = rest.wait_ns },
+			report);
+	while (report->processes.count)
+		text_free(report->processes.items[--report->processes.count].args);
+	keep_first(&all, ROWS_MAX);
+	vec_foreach(row, &all.list) {
+		*vec_push(&report->processes) = row_of(row, books->now - books->wall_ns);
+		rest.cpu_ns -= MIN(rest.cpu_ns, row->proc.cpu_ns);
+		rest.wait_ns -= MIN(rest.wait_ns, row->proc.wait_ns);
 		rest.count--;
 	}
 	if (rest.count)
@@ -122,5 +150,7 @@ void rows_report(struct rows *rows, uid_t viewer, struct report *report, struct 
 
 void rows_free(struct rows *rows)
 {
+	keep_first(rows, 0);
 	vec_free(&rows->list);
+	vec_free(&rows->commands.list);
 }

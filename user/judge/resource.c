@@ -26,6 +26,7 @@ void resource_intern(struct resource *resource, struct string_pool *pool)
 {
 	resource->type = string_pool_add(pool, resource->type);
 	resource->comm = string_pool_add(pool, resource->comm);
+	resource->script = string_pool_add(pool, resource->script);
 	resource->exe = string_pool_add(pool, resource->exe);
 	resource->parent_exe = string_pool_add(pool, resource->parent_exe);
 	resource->path = string_pool_add(pool, resource->path);

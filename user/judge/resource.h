@@ -58,7 +58,7 @@ struct resource {
 	uint64_t number; /* the fd, the tid, or a mapping's bytes */
 	uint64_t age_ns;
 	const char *type; /* of an fd: "file", "socket", ...; of a process: "alive" or "zombie" */
-	const char *comm, *exe, *parent_exe, *path;
+	const char *comm, *script, *exe, *parent_exe, *path;
 	struct stack *stack;
 };
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/procfs.h"
 #include "kernel/internal.h"
+#include "kernel/invocations.h"
 
 #define MIB (1024 * 1024)
 #define FD_NOTES_PER_THREAD 8
@@ -176,6 +177,7 @@ int engine_open(struct engine **result, const struct engine_setup *setup)
 					  : FD_SOURCE_FENTRY;
 	engine->slots = must(calloc(engine->setup.accounts + 1, sizeof(*engine->slots)));
 	engine->catalog = catalog_new(engine);
+	engine->invocations = invocations_new(engine);
 	probe_route_messages();
 	error = open_object(engine, setup->fd_source) ?: load(engine, setup->fd_source);
 	if (error)
@@ -192,6 +194,7 @@ void engine_close(struct engine *engine)
 	hooks_drop_all(engine);
 	ring_buffer__free(engine->ring);
 	catalog_free(engine->catalog);
+	invocations_free(engine->invocations);
 	if (engine->bpf) {
 		map_out(engine->accounts, engine->bpf->maps.accounts);
 		map_out(engine->threads, engine->bpf->maps.threads);

@@ -2,13 +2,15 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "kernel/internal.h"
+#include "kernel/invocations.h"
 
 #define SLICE_RECORDS 256
 #define SPILL_BATCH 128
 
 static void dispatch(struct engine *engine, const struct event_head *event)
 {
-	if (catalog_learn(engine->catalog, event))
+	invocations_learn(engine->invocations, event);
+	if (catalog_learn(engine->catalog, event) || event->type == EVENT_ARGUMENTS)
 		return;
 	if (event->requested) {
 		if (event->type == EVENT_ANSWERED)
@@ -47,6 +49,7 @@ bool engine_drain_slice(struct engine *engine)
 	ring_buffer__consume(engine->ring);
 	engine->draining = false;
 	catalog_trim(engine->catalog);
+	invocations_trim(engine->invocations);
 	return engine->slice_left;
 }
 

@@ -78,6 +78,7 @@ static const struct hook table[] = {
 	{ "task_execed_backup_*", HOOKS_ALWAYS, .size = 1, .applies = has_backups },
 	{ "task_created", HOOKS_ALWAYS, .size = 53, .attach = attach_backed_up },
 	{ "task_created_backup_*", HOOKS_ALWAYS, .size = 1, .applies = has_backups },
+	{ "signal_sent", HOOKS_ALWAYS, .size = 28 },
 	{ "on_switch", HOOKS_ALWAYS, .size = 21 },
 	{ "on_wakeup", HOOKS_ALWAYS, .size = 3 },
 	{ "on_first_wakeup", HOOKS_ALWAYS, .size = 12 },

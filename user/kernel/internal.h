@@ -97,6 +97,7 @@ struct engine {
 	struct slot *slots;
 	uint32_t next_slot, slots_used, slots_held, last_serial;
 	struct catalog *catalog;
+	struct invocations *invocations;
 	bool draining;
 	unsigned slice_left; /* records */
 	struct spill spill;

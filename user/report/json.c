@@ -26,6 +26,21 @@ static json_t *comm_json(const struct task_name *name)
 	return json_text_sized(name->pid || *name->comm ? name->comm : NULL, COMM_SIZE);
 }
 
+static json_t *script_json(const char *script)
+{
+	return json_text(*script ? script : NULL);
+}
+
+/* Adds the keys that name a member to `row`. */
+static json_t *named(const struct task_name *name, json_t *row)
+{
+	json_t *json = json_pack("{so so so}", "pid", pid_json(name), "comm", comm_json(name),
+				 "script", script_json(name->script));
+
+	json_object_update_new(json, row);
+	return json;
+}
+
 /* clang-format off */
 json_t *budget_json(const struct budget_report *budget)
 {
@@ -40,7 +55,7 @@ json_t *budget_json(const struct budget_report *budget)
 				 number_if(true, budget->total[it]));
 	if (budget->growth)
 		json_put(limits, "growth", number_if(true, budget->growth));
-	return json_pack("{ss? sb so ss? ss so so so so so?}",
+	return json_pack("{ss? sb so ss? ss so so so so so? so}",
 		"exceeded", budget_name(budget->exceeded),
 		"by_operator", budget->by_operator,
 		"scale", scale == (int)scale ? json_integer((int)scale) : json_real(scale),
@@ -50,9 +65,10 @@ json_t *budget_json(const struct budget_report *budget)
 		"at_ns", number_if(budget->has_breach, budget->at_ns),
 		"used", number_if(budget->has_breach, budget->used),
 		"totals", totals,
-		"by", !budget->by.tid ? NULL : json_pack("{si si so so}",
-			"pid", budget->by.pid, "tid", budget->by.tid,
-			"comm", comm_json(&budget->by), "stack", stack_json(budget->stack)));
+		"by", !budget->by.tid ? NULL : named(&budget->by, json_pack("{si so}",
+			"tid", budget->by.tid, "stack", stack_json(budget->stack))),
+		"holders", ARRAY_OF(it, &budget->holders,
+			named(&it->name, json_pack("{sI}", "rss_bytes", it->rss_bytes))));
 }
 
 static json_t *runtime_json(const struct runtime_dump *dump)
@@ -81,9 +97,10 @@ json_t *hang_json(const struct hang *hang)
 			"wakeups", hang->polling.wakeups,
 			"commands", ARRAY_OF(it, &hang->polling, json_pack("{so sI}",
 				"comm", json_text_sized(it->comm, COMM_SIZE), "count", it->count))),
-		"threads", ARRAY_OF(it, &hang->threads, json_pack("{si si so sb ss? so so? so}",
+		"threads", ARRAY_OF(it, &hang->threads, json_pack("{si si so so sb ss? so so? so}",
 			"pid", it->seen.pid, "tid", it->seen.tid,
-			"comm", json_text_sized(it->seen.comm, COMM_SIZE), "polls", it->polls,
+			"comm", json_text_sized(it->seen.comm, COMM_SIZE),
+			"script", script_json(it->script), "polls", it->polls,
 			"state", states[it->seen.state], "waits_on", json_text(it->waits_on),
 			"peer", !it->has_peer ? NULL : json_pack("{so so}",
 				"pid", pid_json(&it->peer), "comm", comm_json(&it->peer)),
@@ -149,13 +166,36 @@ static json_t *process_json(const struct process_row *row, bool with_fds)
 	if (row->count)
 		return json_pack("{sn sI sI sI}", "pid", "count", row->count,
 			"cpu_ns", row->cpu_ns, "wait_ns", row->wait_ns);
-	return json_pack("{si si so sI sI so si sI sI so so}",
-		"pid", row->name.pid, "ppid", row->ppid, "comm", comm_json(&row->name),
+	return named(&row->name, json_pack("{ss* si sI sI so si sI sI so so}",
+		"args", row->args, "ppid", row->ppid,
 		"cpu_ns", row->cpu_ns, "wait_ns", row->wait_ns,
 		"fds", number_if(with_fds, row->fds), "threads", row->threads,
 		"rss_bytes", row->rss_bytes, "start_ns", row->start_ns,
 		"end_ns", number_if(row->exit >= 0, row->end_ns),
-		"exit", number_if(row->exit >= 0, row->exit));
+		"exit", number_if(row->exit >= 0, row->exit)));
+}
+
+static json_t *command_json(const struct command_total *total)
+{
+	return json_pack("{so sI sI sI so}",
+		"comm", json_text_sized(total->is_rest ? NULL : total->comm, COMM_SIZE),
+		"count", total->count, "cpu_ns", total->cpu_ns, "wait_ns", total->wait_ns,
+		"rss_bytes", number_if(!total->is_rest, total->rss_bytes));
+}
+
+static json_t *death_json(const struct death *death)
+{
+	static const char *const causes[CAUSE_COUNT] = {
+		[CAUSE_KERNEL] = "kernel", [CAUSE_OOM] = "oom", [CAUSE_ITSELF] = "itself",
+		[CAUSE_MEMBER] = "member", [CAUSE_OUTSIDER] = "outsider", [CAUSE_BURSAR] = "bursar",
+	};
+
+	return named(&death->name, json_pack("{si ss? ss? so? sb sI so}",
+		"signal", death->signal, "signal_name", sigabbrev_np(death->signal),
+		"sent_by", causes[death->cause],
+		"sender", death->sender.pid ? named(&death->sender, json_object()) : NULL,
+		"explains", death->explains, "at_ns", death->at_ns,
+		"stack", stack_json(death->stack)));
 }
 
 static json_t *gate_json(const struct resident_gate *gate)
@@ -201,6 +241,7 @@ static json_t *job_json(const struct report *report)
 	const struct tally *levels = books->levels;
 	const struct diagnosis *diagnosis = report->diagnosis;
 	bool fds = report->fd_source, whole = report->parts == PARTS_WHOLE;
+	const uint64_t *omitted = report->omitted_deaths;
 	struct utsname system;
 
 	uname(&system);
@@ -220,11 +261,10 @@ static json_t *job_json(const struct report *report)
 		"wait_ns", books->wait_ns,
 		"rss", "peak_bytes", books->rss_peak_bytes,
 		"processes", whole ? ARRAY_OF(it, &report->processes, process_json(it, fds)) : NULL,
-		"leftovers", ARRAY_OF(it, &report->leftovers, json_pack("{so so ss ss}",
-			"pid", pid_json(&it->name), "comm", comm_json(&it->name),
-			"state", "alive", "action", it->text)),
-		"released", ARRAY_OF(it, &report->released, json_pack("{si so ss}",
-			"pid", it->name.pid, "comm", comm_json(&it->name), "rule", it->text)),
+		"leftovers", ARRAY_OF(it, &report->leftovers, named(&it->name, json_pack("{ss ss}",
+			"state", "alive", "action", it->text))),
+		"released", ARRAY_OF(it, &report->released,
+			named(&it->name, json_pack("{ss}", "rule", it->text))),
 		"starvation", starvation_json(diagnosis->starvation),
 		"timeline", !whole ? NULL : json_pack("{so so so so? so so}",
 			SERIES(t_ns), SERIES(cpu_ns), SERIES(wait_ns),
@@ -232,6 +272,12 @@ static json_t *job_json(const struct report *report)
 			SERIES(threads), SERIES(rss_bytes)),
 		"lost_events", report->lost_events);
 
+	if (whole)
+		json_object_update_new(json, json_pack("{so so so*}",
+			"commands", ARRAY_OF(it, &report->commands, command_json(it)),
+			"deaths", ARRAY_OF(it, &report->deaths, death_json(it)),
+			"deaths_omitted", !omitted[false] && !omitted[true] ? NULL :
+				json_pack("{sI sI}", "explaining", omitted[true], "other", omitted[false])));
 	for (int i = 0; i < LEVEL_COUNT; i++) {
 		const struct counter_class *counter = &counter_classes[i];
 		bool known = fds || i != LEVEL_FDS;

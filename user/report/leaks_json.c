@@ -51,6 +51,8 @@ json_t *resource_json(const struct resource *resource)
 	json_t *row = json_pack("{so ss? ss?}", "pid", number_if(!resource->hidden, resource->pid),
 				"comm", resource->comm, "exe", resource->exe);
 
+	if (resource->script)
+		json_put(row, "script", json_string(resource->script));
 	if (class->number_key)
 		json_put(row, class->number_key,
 			 number_if(!resource->hidden || resource->kind != RESOURCE_THREAD,

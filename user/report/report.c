@@ -78,6 +78,7 @@ void diagnosis_put(struct diagnosis *diagnosis)
 		return;
 	text_free(diagnosis->budget.scale_reason);
 	stack_put(diagnosis->budget.stack);
+	vec_free(&diagnosis->budget.holders);
 	hang_free(&diagnosis->hang);
 	starvation_free(diagnosis->starvation);
 	sentences_free(&diagnosis->unmeasured);
@@ -102,6 +103,12 @@ void report_free(struct report *report)
 		text_free(gate->text);
 	vec_foreach(span, &report->spans)
 		span_record_free(span);
+	vec_foreach(row, &report->processes)
+		text_free(row->args);
+	vec_foreach(death, &report->deaths)
+		stack_put(death->stack);
+	vec_free(&report->commands);
+	vec_free(&report->deaths);
 	vec_free(&report->processes);
 	vec_free(&report->leftovers);
 	vec_free(&report->released);

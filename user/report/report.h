@@ -17,10 +17,19 @@ struct sentences {
 	VEC(const char *) list;
 };
 
+#define SCRIPT_SIZE 128
+#define HOLDERS_MAX 5
+
 /* One with no pid may not be named. */
 struct task_name {
 	uint32_t pid, tid;
 	char comm[COMM_SIZE];
+	char script[SCRIPT_SIZE]; /* of a member, see script_of(); else empty */
+};
+
+struct memory_holder {
+	struct task_name name;
+	uint64_t rss_bytes;
 };
 
 struct budget_report {
@@ -33,6 +42,7 @@ struct budget_report {
 	uint64_t at_ns, used;
 	uint64_t total[BUDGET_COUNT]; /* in the end, of each limit that was passed; else 0 */
 	struct task_name by;
+	VEC(struct memory_holder) holders; /* at a breach of BUDGET_RSS, largest first */
 	struct stack *stack;
 };
 
@@ -50,6 +60,7 @@ struct polling {
 
 struct hung_thread {
 	struct evidence_event seen;
+	char script[SCRIPT_SIZE];
 	struct stack *stack;
 	char *waits_on;
 	uint64_t since; /* when its state last changed */
@@ -116,10 +127,38 @@ struct span_record {
 
 struct process_row {
 	struct task_name name;
+	const char *args; /* only under --args full */
 	uint32_t ppid, fds, threads;
 	int exit; /* -1 while it runs */
 	uint64_t cpu_ns, wait_ns, rss_bytes, start_ns, end_ns;
 	uint64_t count; /* not 0 in a last row, which sums that many processes */
+};
+
+struct command_total {
+	char comm[COMM_SIZE];
+	bool is_rest; /* it sums those of all other names */
+	uint64_t count, cpu_ns, wait_ns, rss_bytes;
+};
+
+/* Who sent the signal. */
+enum death_cause {
+	CAUSE_UNKNOWN,
+	CAUSE_KERNEL,
+	CAUSE_OOM,
+	CAUSE_ITSELF,
+	CAUSE_MEMBER,
+	CAUSE_OUTSIDER,
+	CAUSE_BURSAR,
+	CAUSE_COUNT,
+};
+
+struct death {
+	struct task_name name, sender;
+	int signal;
+	enum death_cause cause;
+	bool explains; /* it can explain a failure */
+	uint64_t at_ns;
+	struct stack *stack;
 };
 
 /* A leftover and what was done about it (static), or a released process and its rule. */
@@ -166,6 +205,9 @@ struct report {
 	uint64_t lost_events;
 	int64_t longest_stall_ns; /* -1 if it was not measured */
 	VEC(struct process_row) processes;
+	VEC(struct command_total) commands;
+	VEC(struct death) deaths;
+	uint64_t omitted_deaths[2]; /* by `explains` */
 	VEC(struct process_note) leftovers, released;
 	VEC(struct sample) timeline;
 	struct leaks *leaks; /* NULL if there was no check */

@@ -94,11 +94,17 @@ const struct python_build *image_python(struct image *image)
 	return &image->python;
 }
 
+static bool has_build_id(Elf *elf, const void *id, ssize_t size)
+{
+	const void *found;
+
+	return dwelf_elf_gnu_build_id(elf, &found) == size && !memcmp(found, id, size);
+}
+
 /* The debug file with this build id: at `path`, or else where such files are indexed. */
 static Elf *open_debug(struct image *image, const char *path, const uint8_t *id, ssize_t size)
 {
 	char hex[2 * MAX_BUILD_ID + 1];
-	const void *found;
 
 	if (size < 2 || size > MAX_BUILD_ID)
 		return NULL;
@@ -106,12 +112,33 @@ static Elf *open_debug(struct image *image, const char *path, const uint8_t *id,
 		snprintf(hex + 2 * i, 3, "%02x", id[i]);
 
 	auto_free char *indexed = format_string(DEBUG_ROOT ".build-id/%.2s/%s.debug", hex, hex + 2);
-	auto_close int fd = image->open_debug_file(image->context, path ? path : indexed);
+	auto_close int fd = image->open_debug_file(image->context, path ? path : indexed, NULL, 0);
 	Elf *elf = elf_file_open(fd);
 
-	if (elf && dwelf_elf_gnu_build_id(elf, &found) == size && !memcmp(found, id, size))
+	if (elf && has_build_id(elf, id, size))
 		return elf;
 	elf_end(elf);
+	return NULL;
+}
+
+/* The one that .gnu_debuglink names. A build id, if there is one, is quicker than the checksum. */
+static Elf *open_linked(struct image *image, const void *id, ssize_t size)
+{
+	GElf_Word crc;
+	const char *name = dwelf_elf_gnu_debuglink(image->elf, &crc);
+
+	for (enum link_place place = 0; name && place < LINK_PLACES; place++) {
+		auto_close int fd = image->open_debug_file(image->context, name, image, place);
+		Elf *elf = elf_file_open(fd);
+		struct bytes bytes = elf_file_bytes(elf);
+
+		/* A debug file may have its module's name, and then that is found too. */
+		if (elf && (size > 0 && elf_section(elf, ".debug_info", NULL).size
+				    ? has_build_id(elf, id, size)
+				    : debug_link_crc(bytes.data, bytes.size) == crc))
+			return elf;
+		elf_end(elf);
+	}
 	return NULL;
 }
 
@@ -144,7 +171,7 @@ static void describe(struct image *image)
 	if (!elf_section(image->elf, ".debug_info", NULL).size) {
 		ssize_t size = dwelf_elf_gnu_build_id(image->elf, &id);
 
-		image->debug = open_debug(image, NULL, id, size);
+		image->debug = open_debug(image, NULL, id, size) ?: open_linked(image, id, size);
 	}
 	symbol_table_load(&image->symbols, image->elf, image->debug);
 	/* Most stacks pass through libc, and inflating its DWARF outweighs all the rest. */

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "symbols/bytes.h"
+#include "symbols/debug_link.h"
 #include "symbols/names.h"
 #include "symbols/python.h"
 
@@ -18,8 +19,12 @@ struct site {
 
 struct image;
 
-/* Gives an fd that the caller closes, or -1. */
-typedef int debug_file_fn(void *context, const char *path);
+/*
+ * Gives an fd that the caller closes, or -1: of a path, or with `linking` of the file of that name
+ * in a place near that image's own.
+ */
+typedef int debug_file_fn(void *context, const char *path, const struct image *linking,
+			  enum link_place place);
 
 /* Never fails: a file that is not ELF makes an image about which nothing is known. */
 struct image *image_open(int fd, debug_file_fn *open_debug_file, void *context);

@@ -30,6 +30,7 @@ struct request {
 enum reply_kind {
 	REPLY_NEED_MODULE,     /* value: an index into the stack's modules */
 	REPLY_NEED_DEBUG_FILE, /* body: a path under DEBUG_ROOT */
+	REPLY_NEED_DEBUG_LINK, /* value: a module times LINK_PLACES, plus a place; body: a name */
 	REPLY_NEED_CODE, /* value: a Python frame's index; its python_code is sent, not an fd */
 	REPLY_STACK,	 /* body: frames */
 	REPLY_RUNTIME,	 /* value: an enum runtime */

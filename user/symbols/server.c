@@ -52,7 +52,8 @@ static int ask_for_fd(struct server *server, enum reply_kind kind, uint32_t valu
 	return fd;
 }
 
-static int open_debug_file(void *context, const char *path)
+static int open_debug_file(void *context, const char *path, const struct image *linking,
+			   enum link_place place)
 {
 	struct server *server = context;
 	size_t size = strlen(path) + 1;
@@ -60,7 +61,15 @@ static int open_debug_file(void *context, const char *path)
 	if (size > sizeof(server->need.body))
 		return -1;
 	memcpy(server->need.body, path, size);
-	return ask_for_fd(server, REPLY_NEED_DEBUG_FILE, 0, size);
+	if (!linking)
+		return ask_for_fd(server, REPLY_NEED_DEBUG_FILE, 0, size);
+	vec_foreach(entry, &server->cache)
+		for (uint32_t i = 0;
+		     entry->image == linking && i < server->request.stack.module_count; i++)
+			if (server->request.stack.modules[i].file == entry->file)
+				return ask_for_fd(server, REPLY_NEED_DEBUG_LINK,
+						  i * LINK_PLACES + place, size);
+	return -1;
 }
 
 static bool cache_is_full(const struct server *server)

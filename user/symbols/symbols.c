@@ -10,13 +10,15 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "symbols/debug_link.h"
 #include "symbols/helper.h"
 #include "symbols/protocol.h"
 #include "symbols/server.h"
 #include "symbols/vdso.h"
 
 #define TIMEOUT (10 * SECOND)
-#define MAX_NEEDS (3 * STACK_MODULES) /* each module, its debug file and that one's supplement */
+/* Each module, the places of its debug file, and that one's supplement. */
+#define MAX_NEEDS ((3 + LINK_PLACES) * STACK_MODULES)
 #define MAX_FAILURES 2
 
 struct symbols {
@@ -90,6 +92,16 @@ static int send_debug_file(struct symbols *symbols)
 	return message_send(symbols->helper.socket, "", 1, fd);
 }
 
+static int send_linked_file(struct symbols *symbols, uint64_t file, enum link_place place)
+{
+	const char *path = NULL;
+	int module = symbols->find_file(symbols->context, file, &path);
+	auto_close int fd =
+		symbols->body_size ? debug_link_open(module, path, place, symbols->reply.body) : -1;
+
+	return message_send(symbols->helper.socket, "", 1, fd);
+}
+
 /* Serves the helper's needs until it answers. *last is the last module that it was sent. */
 static int await_stack(struct symbols *symbols, const struct raw_stack *stack,
 		       const struct python_frames *python, uint32_t *last)
@@ -103,6 +115,11 @@ static int await_stack(struct symbols *symbols, const struct raw_stack *stack,
 			return error;
 		if (reply->kind == REPLY_NEED_DEBUG_FILE) {
 			error = send_debug_file(symbols);
+		} else if (reply->kind == REPLY_NEED_DEBUG_LINK &&
+			   reply->value / LINK_PLACES < stack->module_count) {
+			error = send_linked_file(symbols,
+						 stack->modules[reply->value / LINK_PLACES].file,
+						 reply->value % LINK_PLACES);
 		} else if (reply->kind == REPLY_NEED_MODULE && reply->value < stack->module_count) {
 			*last = reply->value;
 			error = send_module(symbols, stack->modules[*last].file);

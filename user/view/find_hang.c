@@ -90,6 +90,7 @@ static json_t *merge_thread(const json_t *hang, const json_t *runtime, json_t *t
 		json_object_set(row, "stack", stack);
 	/* What tells one group from another; a pool's threads differ only in their names. */
 	json_object_set(row, "comm", field(process, "comm") ?: json_null());
+	json_object_set(row, "script", field(process, "script") ?: json_null());
 	return row;
 }
 
@@ -246,7 +247,7 @@ static void find_notes(struct findings *findings, const json_t *hang, json_t *ra
 
 static void find_threads(struct findings *findings, json_t *ranks[RANK_COUNT], double more)
 {
-	static const char *const alike[] = { "comm", "state", "waits_on", "doing", NULL };
+	static const char *const alike[] = { "comm", "script", "state", "waits_on", "doing", NULL };
 	size_t told = 0, most = (findings->most + 1) / 2;
 	double idle = 0;
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "judge/resource.h"
+#include "view/commands.h"
 #include "view/fields.h"
 #include "view/figures.h"
 #include "view/findings.h"
@@ -12,9 +13,11 @@ static char *describe(enum resource_kind kind, const json_t *leak)
 {
 	const struct resource_class *class = &resource_classes[kind];
 	const char *key = class->number_key ?: "pid";
+	auto_free char *command = phrase_command(leak, "?");
 	const char *name = class->fields & HAS_PATH
 				   ? text_or(leak, "path", text_or(leak, "kind", "?"))
-				   : text_or(leak, "comm", "?");
+			   : kind == RESOURCE_PROC ? command
+						   : text_or(leak, "comm", "?");
 
 	if (kind == RESOURCE_MAP)
 		return format_string("%s of %s", say_size(number(leak, key)).text,
@@ -43,6 +46,14 @@ static char *phrase_owner(enum resource_kind kind, const struct group *group)
 
 	if (group->several_pids)
 		return format_string(" by %s (several processes)", name);
+	if (text_or(first, "script", NULL)) {
+		auto_free char *command = phrase_command(first, name);
+
+		return kind == RESOURCE_THREAD
+			       ? format_string(" by %s %s (pid %.0f)", name,
+					       text_or(first, "script", ""), number(first, "pid"))
+			       : format_string(" by %s (pid %.0f)", command, number(first, "pid"));
+	}
 	/* A script, or a program that is run through a link, is known by another name. */
 	if (kind != RESOURCE_THREAD && strncmp(name, comm, strlen(comm)) != 0)
 		return format_string(" by %s (%s, pid %.0f)", comm, name, number(first, "pid"));
@@ -72,6 +83,11 @@ static void tell_group(struct findings *findings, enum resource_kind kind,
 		auto_free char *what = describe(kind, leak);
 		struct quantity age = say_duration(number(leak, "age_ns"));
 
+		if (group->several_pids && kind != RESOURCE_PROC && text_or(leak, "script", NULL)) {
+			auto_free char *alone = what;
+
+			what = format_string("%s, in %s", alone, text_or(leak, "script", ""));
+		}
 		finding_add_detail(finding, has_number(leak, "age_ns")
 						    ? format_string("%s, %s old", what, age.text)
 						    : take(what));

@@ -1,3 +1,4 @@
+#include "view/commands.h"
 #include "view/findings.h"
 
 #include "view/fields.h"
@@ -84,6 +85,7 @@ static void find_breach(struct findings *findings, const json_t *subject)
 
 	struct finding *finding = findings_add(findings, TOPIC_BUDGET, breach_title(budget, name));
 
+	tell_memory_holders(finding, budget);
 	if (json_is_true(field(budget, "by_operator")))
 		finding_add_detail(finding,
 				   format_string("this limit is set by the agent's policy"));
@@ -178,11 +180,13 @@ struct findings findings_of(const json_t *subject, size_t most)
 	struct findings findings = { .most = most };
 
 	find_breach(&findings, subject);
+	find_deaths(&findings, subject, TOPIC_DEATH);
 	find_hang(&findings, subject);
 	find_leaks(&findings, field(subject, "leaks"));
 	find_soak(&findings, subject);
 	find_unmeasured(&findings, subject);
 	find_starvation(&findings, subject);
+	find_deaths(&findings, subject, TOPIC_NOTE);
 	find_notes(&findings, subject);
 	return findings;
 }

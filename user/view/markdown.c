@@ -1,4 +1,5 @@
 /* Markdown. A blank line always ends a whole block, so the text can be cut at any of them. */
+#include "view/commands.h"
 #include "view/escape.h"
 #include "view/fields.h"
 #include "view/findings.h"
@@ -79,11 +80,20 @@ static void put_processes(FILE *out, const json_t *report)
 	for (size_t column = 0; column < PROCESS_COLUMNS; column++)
 		fputs("--:|", out);
 	for (size_t i = 0; i < count; i++) {
+		auto_free char *command = phrase_command_line(top[i]);
+
 		fputs("\n| ", out);
-		put_markdown(out, text_or(top[i], "comm", "?"));
+		put_markdown(out, command);
 		for (size_t column = 0; column < PROCESS_COLUMNS; column++)
 			fprintf(out, " | %s", process_cell(top[i], column).text);
 		fputs(" |", out);
+	}
+
+	auto_free char *totals = phrase_command_totals(report);
+
+	if (totals) {
+		fputs("\n\nBy command: ", out);
+		put_markdown(out, totals);
 	}
 	fputs("\n\n", out);
 }

@@ -1,4 +1,5 @@
 /* The processes as a tree. One whose parent is not among those listed is a root. */
+#include "view/commands.h"
 #include "view/page.h"
 #include "view/processes.h"
 #include "view/timeline.h"
@@ -49,6 +50,7 @@ static void put_cells(FILE *out, const json_t *process)
 
 static void put_branch(FILE *out, struct tree *tree, struct node *node, int depth)
 {
+	auto_free char *command = phrase_command_line(node->process);
 	double wall = number(tree->report, "wall_ns");
 
 	if (node->written)
@@ -56,7 +58,7 @@ static void put_branch(FILE *out, struct tree *tree, struct node *node, int dept
 	node->written = true;
 	fprintf(out, "<tr><td style='padding-left:%dem'%s>",
 		depth < INDENT_MAX ? depth : INDENT_MAX, depth ? " class=child" : "");
-	page_text(out, "", text_or(node->process, "comm", "?"), "");
+	page_text(out, "", command, "");
 	if (number(node->process, "exit") > 0)
 		fprintf(out, " <small>status %.0f</small>", number(node->process, "exit"));
 	fputs("</td><td class=bar>", out);
@@ -113,6 +115,11 @@ void page_process_tree(FILE *out, const json_t *report)
 		fputs("</tr>\n", out);
 	}
 	fputs("</table>", out);
+
+	auto_free char *totals = phrase_command_totals(report);
+
+	if (totals)
+		page_text(out, "<p>By command: ", totals, "</p>");
 	if (untold)
 		fprintf(out, "<p class=aside>And %zu more in the JSON report.</p>", untold);
 	fputs("</section>\n", out);

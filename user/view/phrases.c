@@ -1,3 +1,4 @@
+#include "view/commands.h"
 #include "view/phrases.h"
 
 #include "base/memory.h"
@@ -42,7 +43,7 @@ char *phrase_verdict(const json_t *subject)
 
 char *phrase_process(const json_t *row)
 {
-	const char *comm = text_or(row, "comm", "a process");
+	auto_free char *comm = phrase_command(row, "a process");
 
 	if (number(row, "pid") > 0)
 		return format_string("%s (pid %.0f)", comm, number(row, "pid"));
@@ -51,9 +52,12 @@ char *phrase_process(const json_t *row)
 
 char *phrase_thread(const json_t *row)
 {
+	const char *script = text_or(row, "script", NULL);
+
 	if (number(row, "tid") > 0 && number(row, "tid") != number(row, "pid"))
-		return format_string("%s (tid %.0f of pid %.0f)", text_or(row, "comm", "?"),
-				     number(row, "tid"), number(row, "pid"));
+		return format_string("%s (tid %.0f of pid %.0f%s%s)", text_or(row, "comm", "?"),
+				     number(row, "tid"), number(row, "pid"), script ? ", " : "",
+				     script ?: "");
 	return phrase_process(row);
 }
 

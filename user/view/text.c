@@ -1,4 +1,5 @@
 /* The summary. No line starts with a name, which a CI runner could take for a command. */
+#include "view/commands.h"
 #include "view/escape.h"
 #include "view/fields.h"
 #include "view/findings.h"
@@ -81,8 +82,16 @@ static void put_processes(FILE *out, const json_t *report)
 	for (size_t i = 0; i < count; i++) {
 		for (size_t column = 0; column < PROCESS_COLUMNS; column++)
 			fprintf(out, " %8s ", process_cell(top[i], column).text);
-		put_line(out, " %s", text_or(top[i], "comm", "?"));
+
+		auto_free char *command = phrase_command_line(top[i]);
+
+		put_line(out, " %s", command);
 	}
+
+	auto_free char *totals = phrase_command_totals(report);
+
+	if (totals)
+		put_line(out, "  By command: %s", totals);
 }
 
 static void put_failed_spans(FILE *out, const json_t *report)

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "view/commands.h"
 #include "view/phrases.h"
 #include "view/timeline.h"
 #include "view/views.h"
@@ -91,12 +92,13 @@ static void add_processes(FILE *out, const json_t *report, json_int_t first_id)
 
 	json_array_foreach(field(report, "processes"), i, process) {
 		struct track track = { GROUP_PROCESSES, first_id + i };
-		auto_free char *name = phrase_process(process);
+		auto_free char *name = phrase_process(process),
+			       *command = phrase_command(process, "?");
 
 		if (!has_number(process, "pid"))
 			continue;
 		name_track(out, track, name);
-		add_slice(out, text_or(process, "comm", "?"), track, process,
+		add_slice(out, command, track, process,
 			  process_end_ns(report, process) - number(process, "start_ns"));
 	}
 }
