@@ -1,12 +1,15 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/process.h"
 #include "base/worker.h"
+#include "core/chain.h"
 #include "core/internal.h"
 #include "kernel/enforcement.h"
 #include "runtimes/client.h"
 
 #define TIMEOUT SECOND
+#define CHAIN_TIMEOUT (200 * MILLISECOND)
 #define STOP_TIMEOUT (300 * MILLISECOND)
 #define PAUSE MILLISECOND
 #define PROCESSES_MAX 32
@@ -16,6 +19,7 @@ struct dump_work {
 	uint64_t give_up;
 	VEC(struct dump_request) requests;
 	VEC(struct runtime_dump) dumps;
+	struct chain_search chain;
 };
 
 void dumps_note_exec(struct job *job, const char *exe)
@@ -72,6 +76,8 @@ static void take_dumps(void *context)
 		if (now_ns() < work->give_up && runtime_dump_take(&helper, request, &dump))
 			*vec_push(&work->dumps) = dump;
 	helper_stop(&helper);
+	work->chain.give_up = MIN(now_ns() + CHAIN_TIMEOUT, work->give_up - CHAIN_TIMEOUT);
+	chain_search_run(&work->chain);
 }
 
 static void on_taken(void *context)
@@ -86,6 +92,11 @@ static void on_taken(void *context)
 			runtime_dump_free(dump);
 	if (job && work->dumps.count)
 		job->budgets.hang.kind = job->budgets.hang.kind ?: "loop";
+	if (job)
+		job->budgets.hang.chain = work->chain.links;
+	else
+		wait_links_free(&work->chain.links);
+	vec_free(&work->chain.threads);
 	vec_free(&work->dumps);
 	vec_free(&work->requests);
 	if (job) {
@@ -95,10 +106,33 @@ static void on_taken(void *context)
 	}
 }
 
+static bool is_hung(const struct job *job)
+{
+	return job->budgets.hang.threads.count && !strcmp(job->budgets.hang.kind, "hang");
+}
+
+/* From the evidence that was taken before the stop. */
+static void prepare_chain(struct job *job, struct chain_search *chain)
+{
+	struct engine *engine = job->core->engine;
+
+	chain->outside_viewer = outside_viewer(job);
+	vec_foreach(thread, &job->budgets.hang.threads) {
+		struct proc proc = proc_by_pid(engine, (pid_t)thread->seen.pid);
+		struct proc_stat stat = { 0 };
+
+		proc_stat_of((pid_t)thread->seen.pid, &stat);
+		*vec_push(&chain->threads) =
+			(struct sleeper){ thread->seen, stat.parent, member_name(engine, &proc) };
+		if (stat.id == (job->command ?: job->root))
+			chain->root = stat.id;
+	}
+}
+
 void dumps_begin(struct job *job)
 {
 	struct engine *engine = job->core->engine;
-	bool wanted = false;
+	bool wanted = is_hung(job);
 
 	for_each_thread_in(thread, engine, job->account) {
 		struct proc proc = thread_proc(engine, thread);
@@ -139,6 +173,8 @@ uint64_t dumps_step(struct job *job)
 	dumping->work = must(malloc(sizeof(*dumping->work)));
 	*dumping->work = (struct dump_work){ .job = job, .give_up = dumping->give_up };
 	ask_evidence(engine, job->account, add_thread, dumping->work);
+	if (is_hung(job))
+		prepare_chain(job, &dumping->work->chain);
 	work_start(WORK_ENFORCE, job->setup.owner, take_dumps, on_taken, dumping->work);
 	return dumping->give_up;
 }

@@ -1,7 +1,7 @@
 /*
- * The stacks of Go, Java and the like, read from memory when a limit on time has fired. A job that
- * is to be killed is stopped meanwhile, so that it neither computes on nor changes under the
- * reader.
+ * What is read from a job when a limit on time has fired: the stacks of Go, Java and the like, and
+ * who waits for whom. A job that is to be killed is stopped meanwhile, so that it neither computes
+ * on nor changes under the reader.
  */
 #pragma once
 

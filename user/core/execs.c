@@ -64,7 +64,8 @@ bool execs_release(struct job *job, const struct proc *proc)
 		members_adopt(engine, job->tree, ADOPT_TREE, pid, ADOPT_RELEASE);
 	members_adopt(engine, job->account, ADOPT_TREE, pid, ADOPT_RELEASE);
 	if (job->report->released.count < RELEASED_MAX)
-		*vec_push(&job->report->released) = (struct process_note){ name, text_copy(rule) };
+		*vec_push(&job->report->released) =
+			(struct process_note){ name, .text = text_copy(rule) };
 	idle_note_release(&job->idle, pid);
 	if (job->setup.released)
 		job->setup.released(job->setup.context, pid);

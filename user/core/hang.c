@@ -147,12 +147,12 @@ static void explain(struct gathering *gathering, struct hung_thread *thread)
 		if (seen->syscall >= 0)
 			thread->waits_on =
 				format_string("system call %lld", (long long)seen->syscall);
-	} else if (sleep->awaited == AWAITS_NO_FD) {
+	} else if (sleep->awaited < AWAITS_DATA) {
 		thread->waits_on = must(strdup(sleep->words));
 	} else {
 		list_fds(gathering, seen);
-		(sleep->awaited == AWAITS_MANY_FDS ? explain_many_fds : explain_one_fd)(
-			gathering, thread, sleep->words);
+		(sleep->awaited >= AWAITS_POLL ? explain_many_fds
+					       : explain_one_fd)(gathering, thread, sleep->words);
 	}
 }
 

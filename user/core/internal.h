@@ -9,6 +9,7 @@
 #include "core/deaths.h"
 #include "core/dumps.h"
 #include "core/hang.h"
+#include "core/held.h"
 #include "core/holdings.h"
 #include "core/idle.h"
 #include "core/job.h"
@@ -109,6 +110,7 @@ struct job {
 	struct budgets budgets;
 	struct idle idle;
 	struct memory memory;
+	struct job_output output;
 	struct dumping dumping;
 	struct killing killing;
 	struct execs execs;

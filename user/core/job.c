@@ -313,6 +313,7 @@ int job_take_command(struct job *job, pid_t pid)
 						   ADOPT_COMMAND));
 	if (!error)
 		job->command = pid;
+	job->output = job_output_of(pid);
 	job_discount_own_delay(job, job->started);
 	return error;
 }

@@ -3,6 +3,7 @@
 #include "core/internal.h"
 
 #define LISTED_MAX 1000
+#define EXAMINED_MAX 20
 
 enum leftovers leftovers_policy(const struct job *job)
 {
@@ -22,11 +23,16 @@ static void list(struct job *job, const struct proc *proc, const char *action)
 {
 	bool visible = may_see(job->setup.owner, proc->uid);
 
-	if (job->report->leftovers.count < LISTED_MAX)
-		*vec_push(&job->report->leftovers) =
-			(struct process_note){ visible ? member_name(job->core->engine, proc)
-						       : (struct task_name){ 0 },
-					       action };
+	if (job->report->leftovers.count >= LISTED_MAX)
+		return;
+
+	struct process_note *row = vec_push(&job->report->leftovers);
+
+	row->text = action;
+	if (visible)
+		row->name = member_name(job->core->engine, proc);
+	if (visible && proc_is_alive(proc) && job->report->leftovers.count <= EXAMINED_MAX)
+		list_held((pid_t)proc->pid, &job->output, &row->holds);
 }
 
 static void first_look(struct job *job, const struct books *books)

@@ -1,17 +1,15 @@
 #include "core/servers.h"
 
 #include <fcntl.h>
-#include <netinet/in.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/process.h"
 #include "base/procfs.h"
+#include "core/awaited.h"
 #include "core/peer.h"
-#include "core/syscall_waits.h"
 
 #define SEARCH_TIMEOUT SECOND
 #define SERVERS_MAX 64
@@ -56,43 +54,6 @@ static void add_server(struct server_search *search, pid_t pid)
 		add_process(search, task->id);
 }
 
-static __u16 read_address(int (*get)(int, __SOCKADDR_ARG, socklen_t *), int fd, __u8 address[16])
-{
-	union {
-		struct sockaddr any;
-		struct sockaddr_in v4;
-		struct sockaddr_in6 v6;
-	} name = { .v6 = { 0 } };
-
-	get(fd, &name.any, &(socklen_t){ sizeof(name) });
-	if (name.any.sa_family == AF_INET6)
-		memcpy(address, &name.v6.sin6_addr, sizeof(name.v6.sin6_addr));
-	else
-		memcpy(address, &name.v4.sin_addr, sizeof(name.v4.sin_addr));
-	return ntohs(name.v4.sin_port);
-}
-
-static int socket_option(int fd, int name)
-{
-	int value[3] = { 0 }; /* SO_PEERCRED begins with the PID */
-
-	getsockopt(fd, SOL_SOCKET, name, value, &(socklen_t){ sizeof(value) });
-	return value[0];
-}
-
-static pid_t peer_of(pid_t member, int fd, uint64_t give_up)
-{
-	auto_close int pidfd = pidfd_open(member, 0);
-	auto_close int copy = pidfd_getfd(pidfd, fd, 0);
-	struct socket_facts facts = { .family = socket_option(copy, SO_DOMAIN),
-				      .type = socket_option(copy, SO_TYPE),
-				      .peer_pid = socket_option(copy, SO_PEERCRED) };
-
-	facts.local_port = read_address(getsockname, copy, facts.local);
-	facts.remote_port = read_address(getpeername, copy, facts.remote);
-	return socket_peer(member, &facts, give_up);
-}
-
 static void follow_fd(struct server_search *search, pid_t member, int fd, uint64_t give_up)
 {
 	auto_free char *path = format_string("/proc/%d/fd/%d", member, fd);
@@ -100,42 +61,40 @@ static void follow_fd(struct server_search *search, pid_t member, int fd, uint64
 	struct stat status;
 
 	if (link && !strncmp(link, "socket:", strlen("socket:"))) {
-		add_server(search, peer_of(member, fd, give_up));
+		struct held_socket socket = socket_of(member, fd);
+
+		add_server(search, socket_peer(member, &socket.facts, give_up));
 	} else if (link && !stat(path, &status) && S_ISFIFO(status.st_mode)) {
 		vec_foreach(other, &search->members.list)
-			if (can_write_to(*other, link))
+			if (holds_file(*other, link, HOLDS_WRITABLE))
 				return;
-		add_server(search, writer_of(link, give_up));
+		add_server(search, holder_of(link, HOLDS_WRITABLE, 0, give_up));
 	}
 }
 
-/* Which fds a thread polls is not known, so all may be; but not those of the job's own log. */
 static void follow_member(struct server_search *search, pid_t member, uint64_t give_up)
 {
 	auto_close int dir = procfs_open(member);
 	auto_closedir DIR *threads = procfs_list(dir, "task");
-	bool polls = false;
 
 	for (const char *tid;
 	     threads && now_ns() < give_up && (tid = procfs_next_number(threads));) {
 		auto_free char *name = format_string("%s/syscall", tid);
 		auto_free char *line = procfs_read(dirfd(threads), name, NULL);
 		char *rest = line;
-		const struct syscall_wait *wait =
-			line ? syscall_wait_of(strtol(line, &rest, 10)) : NULL;
+		int64_t syscall = line ? strtol(line, &rest, 10) : -1;
+		uint64_t args[SYSCALL_ARGUMENTS];
 
-		if (!wait || rest == line)
+		if (rest == line)
 			continue;
-		polls |= wait->awaited == AWAITS_MANY_FDS;
-		if (wait->awaited == AWAITS_FIRST_ARGUMENT)
-			follow_fd(search, member, (int)strtol(rest, NULL, 16), give_up);
+		for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
+			args[i] = strtoull(rest, &rest, 16);
+
+		struct awaited_fds awaited = awaited_fds(member, syscall, args);
+
+		for (size_t i = 0; i < awaited.count && now_ns() < give_up; i++)
+			follow_fd(search, member, awaited.items[i].fd, give_up);
 	}
-
-	auto_closedir DIR *fds = polls ? procfs_list(dir, "fd") : NULL;
-
-	for (const char *fd; fds && now_ns() < give_up && (fd = procfs_next_number(fds));)
-		if (strtol(fd, NULL, 10) > STDERR_FILENO)
-			follow_fd(search, member, (int)strtol(fd, NULL, 10), give_up);
 }
 
 void server_search_run(struct server_search *search)

@@ -5,8 +5,18 @@
 
 enum awaited {
 	AWAITS_NO_FD,
-	AWAITS_FIRST_ARGUMENT,
-	AWAITS_MANY_FDS,
+	AWAITS_CHILD,
+	AWAITS_SIGNAL,
+	/* On the fd in its first argument. */
+	AWAITS_DATA,
+	AWAITS_ROOM,
+	AWAITS_LOCK,
+	AWAITS_OWN_FD,
+	/* On several. */
+	AWAITS_POLL,
+	AWAITS_SELECT,
+	AWAITS_EPOLL,
+	AWAITS_RING,
 };
 
 struct syscall_wait {

@@ -83,6 +83,17 @@ static json_t *runtime_json(const struct runtime_dump *dump)
 			"stack", stack_json(it->stack))));
 }
 
+static json_t *link_json(const struct wait_link *link)
+{
+	static const char *const kinds[] = { "nobody", "stopped", "child", "pipe_data", "pipe_room",
+		"socket", "lock" };
+
+	return named(&link->waiter, json_pack("{ss so so?}", "waits_for", kinds[link->kind],
+		"what", json_text(link->what),
+		"holder", !link->holder_pid ? NULL :
+			named(&link->holder, json_pack("{sb}", "outside", link->outside))));
+}
+
 json_t *hang_json(const struct hang *hang)
 {
 	static const char *const states[STATE_COUNT + 1] = {
@@ -90,8 +101,9 @@ json_t *hang_json(const struct hang *hang)
 		[STATE_WAITING] = "runnable", [STATE_RUNNING] = "running",
 	};
 
-	return !hang->kind ? json_null() : json_pack("{ss sI so so? so}",
+	return !hang->kind ? json_null() : json_pack("{ss sI so so so? so}",
 		"kind", hang->kind, "omitted", hang->omitted,
+		"chain", ARRAY_OF(it, &hang->chain, link_json(it)),
 		"runtimes", ARRAY_OF(it, &hang->runtimes, runtime_json(it)),
 		"polling", !hang->polling.wakeups ? NULL : json_pack("{sI so}",
 			"wakeups", hang->polling.wakeups,
@@ -261,8 +273,8 @@ static json_t *job_json(const struct report *report)
 		"wait_ns", books->wait_ns,
 		"rss", "peak_bytes", books->rss_peak_bytes,
 		"processes", whole ? ARRAY_OF(it, &report->processes, process_json(it, fds)) : NULL,
-		"leftovers", ARRAY_OF(it, &report->leftovers, named(&it->name, json_pack("{ss ss}",
-			"state", "alive", "action", it->text))),
+		"leftovers", ARRAY_OF(it, &report->leftovers, named(&it->name, json_pack("{ss ss so}",
+			"state", "alive", "action", it->text, "holds", sentences_json(&it->holds)))),
 		"released", ARRAY_OF(it, &report->released,
 			named(&it->name, json_pack("{ss}", "rule", it->text))),
 		"starvation", starvation_json(diagnosis->starvation),

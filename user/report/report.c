@@ -48,6 +48,13 @@ void sentences_free(struct sentences *sentences)
 	vec_free(&sentences->list);
 }
 
+void wait_links_free(struct wait_links *links)
+{
+	vec_foreach(link, links)
+		free(link->what);
+	vec_free(links);
+}
+
 void hang_free(struct hang *hang)
 {
 	vec_foreach(thread, &hang->threads) {
@@ -58,6 +65,7 @@ void hang_free(struct hang *hang)
 	vec_foreach(dump, &hang->runtimes)
 		runtime_dump_free(dump);
 	vec_free(&hang->runtimes);
+	wait_links_free(&hang->chain);
 }
 
 void starvation_free(struct starvation *starvation)
@@ -110,6 +118,8 @@ void report_free(struct report *report)
 	vec_free(&report->commands);
 	vec_free(&report->deaths);
 	vec_free(&report->processes);
+	vec_foreach(leftover, &report->leftovers)
+		sentences_free(&leftover->holds);
 	vec_free(&report->leftovers);
 	vec_free(&report->released);
 	vec_free(&report->timeline);

@@ -68,12 +68,40 @@ struct hung_thread {
 	struct task_name peer;
 };
 
+enum wait_kind {
+	WAIT_NOBODY,
+	WAIT_STOPPED,
+	WAIT_CHILD,
+	WAIT_PIPE_DATA,
+	WAIT_PIPE_ROOM,
+	WAIT_SOCKET,
+	WAIT_LOCK,
+};
+
+/* One step of a hang's chain. */
+struct wait_link {
+	struct task_name waiter;
+	enum wait_kind kind;
+	char *what;	  /* the file, or NULL */
+	pid_t holder_pid; /* 0 for none; never shown */
+	struct task_name holder;
+	bool outside;
+};
+
+struct wait_links {
+	struct wait_link *items;
+	size_t count, room;
+};
+
+void wait_links_free(struct wait_links *links);
+
 /* What each thread was doing when a limit on time fired. */
 struct hang {
 	const char *kind; /* static; NULL if there was none */
 	VEC(struct hung_thread) threads;
 	size_t omitted;
 	VEC(struct runtime_dump) runtimes;
+	struct wait_links chain;
 	struct polling polling; /* zeros unless it polls */
 };
 
@@ -165,6 +193,7 @@ struct death {
 struct process_note {
 	struct task_name name;
 	const char *text;
+	struct sentences holds; /* of a leftover */
 };
 
 struct sample {

@@ -290,6 +290,7 @@ void find_hang(struct findings *findings, const json_t *subject)
 		if (text_is(hang, "kind", diagnoses[i][0]))
 			findings_add(findings, TOPIC_HANG, format_string("%s", diagnoses[i][1]));
 	find_polling(findings, hang);
+	find_chain(findings, hang);
 	find_notes(findings, hang, ranks);
 	find_threads(findings, ranks, number(hang, "omitted"));
 	for (int rank = 0; rank < RANK_COUNT; rank++)

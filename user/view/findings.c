@@ -149,6 +149,13 @@ static void find_processes(struct findings *findings, const json_t *rows, const 
 			finding, format_string("%s: %s%s", who,
 					       text_is(row, "state", "zombie") ? "a zombie, " : "",
 					       text_or(row, key, "?")));
+		for (size_t held = 0;
+		     held < json_array_size(field(row, "holds")) && held < NAMED_MAX; held++)
+			finding_add_detail(
+				finding,
+				format_string("  it holds %s", json_string_value(json_array_get(
+								       field(row, "holds"), held))
+								       ?: "?"));
 	}
 	if (count > NAMED_MAX)
 		finding_add_detail(finding, format_string("and %zu more", count - NAMED_MAX));

@@ -57,6 +57,7 @@ struct finding *findings_add(struct findings *findings, enum topic topic, char *
 void finding_add_detail(struct finding *finding, char *detail);
 /* Adds them only under the topic that suits the verdict: TOPIC_DEATH or TOPIC_NOTE. */
 void find_deaths(struct findings *findings, const json_t *subject, enum topic topic);
+void find_chain(struct findings *findings, const json_t *hang);
 void find_hang(struct findings *findings, const json_t *subject);
 /* What was read from the runtime of that process, or NULL. */
 const json_t *runtime_threads(const json_t *hang, double pid);
