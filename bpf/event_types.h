@@ -88,6 +88,8 @@ struct spilled_event {
 };
 
 #define EVIDENCE_THREADS 256
+#define EVIDENCE_NO_STACKS 1 /* a flag of the request, which then has room for more threads */
+#define EVIDENCE_NO_STACKS_THREADS 2048
 
 struct evidence_event {
 	struct event_head head;

@@ -128,10 +128,11 @@ int gather_evidence(struct bpf_iter__task *context)
 	__u32 *slot = task ? slot_of(task) : NULL;
 	struct thread *thread = slot ? thread_at(*slot) : NULL;
 	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	bool stacks = !(shared.request.flags & EVIDENCE_NO_STACKS);
 
 	if (!proc || thread->flags & THREAD_LEFT ||
 	    !account_within(thread->account, shared.request.account) ||
-	    shared.request.done++ >= EVIDENCE_THREADS)
+	    shared.request.done++ >= (stacks ? EVIDENCE_THREADS : EVIDENCE_NO_STACKS_THREADS))
 		return 0;
 
 	struct pt_regs *regs = user_registers(task);
@@ -141,7 +142,7 @@ int gather_evidence(struct bpf_iter__task *context)
 		.pid = proc->pid,
 		.tid = thread->tid,
 		.state = thread->state,
-		.stack = thread->sample,
+		.stack = stacks ? thread->sample : 0,
 		.syscall = in_32_bit_syscall(task) ? -1 : syscall_number(regs),
 		.args = { syscall_argument(regs, 0), syscall_argument(regs, 1),
 			  syscall_argument(regs, 2), syscall_argument(regs, 3) },
@@ -153,7 +154,7 @@ int gather_evidence(struct bpf_iter__task *context)
 
 	read_comm(event.comm, task);
 	/* The registers of a thread that runs are stale, and its stack changes under the copy. */
-	if (event.state != STATE_RUNNING && !(thread->flags & THREAD_KERNEL_MADE))
+	if (stacks && event.state != STATE_RUNNING && !(thread->flags & THREAD_KERNEL_MADE))
 		stack_assign(&fresh, stack_of(task, proc->pid));
 	if (fresh & STACK_IN_PYTHON)
 		stack_assign(&fresh, python_capture(task, thread_pointer(task), thread->proc, fresh,

@@ -19,6 +19,13 @@ load jvm
 	check_samples 5
 }
 
+@test "the one thread that runs among hundreds has its frames, and comes first" {
+	start_stuck crowd -Xss256k
+	look
+	expect_over wall "${THREADS}[0] | .name == \"last\" and calls(\"Stuck.work\")" \
+		"[${THREADS}[] | select(calls(\"Stuck.inner\"))] | length == 300"
+}
+
 @test "a JVM whose budget is only recorded is read without being stopped" {
 	start_stuck hang -Xbatch
 	ask_jstack
@@ -71,4 +78,5 @@ poke() {
 	expect_over blocked '.hang.runtimes | length == 2' \
 		"[.hang.runtimes[].threads[] | select(.role != \"idle\")] | length == 1 and (.[0] |
 			.role == \"test\" and any(.stack[]; .function == \"shop.OrdersTest.confirmsAnOrder\" and .line == $line))"
+	expect_text "$(head -n 25 <<<"$stderr")" "OrdersTest.java:$line"
 }

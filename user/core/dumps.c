@@ -37,6 +37,17 @@ static bool may_have_runtime(const struct job *job, const struct proc *proc)
 	return proc->threads > 1 && may_see(job->setup.owner, proc->uid);
 }
 
+/* A thread outside a system call is read from its registers, so it displaces a sleeper. */
+static struct target_thread *place_for(struct dump_request *request, int64_t syscall)
+{
+	if (request->thread_count < DUMP_THREADS)
+		return &request->threads[request->thread_count++];
+	for (size_t i = DUMP_THREADS; syscall < 0 && i--;)
+		if (request->threads[i].syscall >= 0)
+			return &request->threads[i];
+	return NULL;
+}
+
 static void add_thread(void *context, const struct event_head *event)
 {
 	const struct evidence_event *seen = (const void *)event;
@@ -54,11 +65,11 @@ static void add_thread(void *context, const struct event_head *event)
 		request = known->pid == seen->pid ? known : request;
 	if (!request && may_have_runtime(work->job, &proc) && work->requests.count < PROCESSES_MAX)
 		request = vec_push(&work->requests);
-	if (!request || request->thread_count == DUMP_THREADS)
+
+	struct target_thread *to = request ? place_for(request, seen->syscall) : NULL;
+
+	if (!to)
 		return;
-
-	struct target_thread *to = &request->threads[request->thread_count++];
-
 	request->pid = seen->pid;
 	*to = (struct target_thread){ seen->tid,     thread.inner_tid, seen->state >= STATE_WAITING,
 				      seen->syscall, .ip = seen->ip,   .sp = seen->sp,
@@ -172,7 +183,7 @@ uint64_t dumps_step(struct job *job)
 	}
 	dumping->work = must(malloc(sizeof(*dumping->work)));
 	*dumping->work = (struct dump_work){ .job = job, .give_up = dumping->give_up };
-	ask_evidence(engine, job->account, add_thread, dumping->work);
+	ask_registers(engine, job->account, add_thread, dumping->work);
 	if (is_hung(job))
 		prepare_chain(job, &dumping->work->chain);
 	work_start(WORK_ENFORCE, job->setup.owner, take_dumps, on_taken, dumping->work);

@@ -88,5 +88,8 @@ bool ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *l
 /* Returns how many threads the account has; only the first EVIDENCE_THREADS are sent. */
 int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *listener,
 		 void *context);
+/* The same without stacks, for EVIDENCE_NO_STACKS_THREADS. */
+int ask_registers(struct engine *engine, uint32_t account, account_listener_fn *listener,
+		  void *context);
 /* The account's count of fds, less those whose close the kernel skipped. May fail with EAGAIN. */
 int ask_open_fds(struct engine *engine, uint32_t account);

@@ -134,16 +134,28 @@ bool ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *l
 	return ask(engine, account, OP_ZOMBIES, account, 0, listener, context);
 }
 
-int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *listener,
-		 void *context)
+static int ask_threads(struct engine *engine, uint32_t account, uint32_t flags,
+		       account_listener_fn *listener, void *context)
 {
 	if (!begin(engine, listener, context))
 		return timed_out(engine, account);
 
 	int threads = engine_iterate(engine, engine->bpf->progs.gather_evidence, 0,
-				     (struct request){ .account = account });
+				     (struct request){ .account = account, .flags = flags });
 
 	return end(engine) ? threads : timed_out(engine, account);
+}
+
+int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *listener,
+		 void *context)
+{
+	return ask_threads(engine, account, 0, listener, context);
+}
+
+int ask_registers(struct engine *engine, uint32_t account, account_listener_fn *listener,
+		  void *context)
+{
+	return ask_threads(engine, account, EVIDENCE_NO_STACKS, listener, context);
 }
 
 int ask_open_fds(struct engine *engine, uint32_t account)
