@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Every supported Python, both as conda-forge's executable and with its libpython.
 
+# shellcheck disable=SC2034,SC2154 # the helpers read TRUTH, and set stderr
 load ../e2e/helpers
 load ../e2e/python
 load conda
@@ -31,6 +32,7 @@ check_version() {
 	native_frames_keep_their_place
 	hangs_and_loops_have_lines
 	hang_agrees_with_py_spy
+	a_fault_has_its_line
 
 	# An executable with another name, and a stripped library.
 	[[ $1 != 3.15 ]] || return 0 # conda-forge has no libpython for it

@@ -52,3 +52,9 @@ hangs_and_loops_have_lines() {
 	account --cpu 600ms -- "$PYTHON" "$SCENES" loop
 	expect_over cpu ".budget.by | ${SCRIPT}[0] == $(at loop loop)"
 }
+
+a_fault_has_its_line() {
+	ulimit -c 0
+	account -- "$PYTHON" "$SCENES" fault
+	expect "[.deaths[] | ${SCRIPT}[1]] == [$(at fault fault)]"
+}

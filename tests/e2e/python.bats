@@ -27,6 +27,10 @@ PYTHON=/usr/bin/python3
 	hangs_and_loops_have_lines
 }
 
+@test "Python: a fault has the script's line" {
+	a_fault_has_its_line
+}
+
 @test "Python: each line of a script is one group, and is annotated" {
 	GITHUB_ACTIONS=true GITHUB_WORKSPACE=$ROOT account --leaks -- "$PYTHON" "$SCENES" lines
 	expect_text "$stderr" "200 fds (file) leaked" "100 fds (file) leaked"

@@ -20,6 +20,11 @@ def decorated(function):
     def wrapper(*arguments):
         return function(*arguments)
     return wrapper
+def join(thread):
+    "Thread.join() returns before the kernel's thread has ended."
+    thread.join()
+    while os.path.exists(f"/proc/self/task/{thread.native_id}"):
+        time.sleep(0.001)
 def finish(coroutine):
     with contextlib.suppress(StopIteration):
         coroutine.send(None)
@@ -27,10 +32,11 @@ def finish(coroutine):
 
 LEAKS = 4 * ['keep("fds", os.open("/etc/passwd", 0), stack())'] + [
     'keep("fds", os.dup(0), stack())',
-    'keep("maps", mmap.mmap(-1, 4096), stack())',
     'keep("threads", _thread.start_new_thread(time.sleep, (99,)), stack())',
     'keep("procs", os.posix_spawn("/bin/sleep", ["sleep", "99"], {}), stack())',
 ]
+# Made only once, since the origins of two mappings can fall into one slot.
+MAPPING = 'keep("maps", mmap.mmap(-1, 4096), stack())'
 
 # Each defines {f}, which somehow calls {g} once.
 LINKS = [
@@ -50,7 +56,7 @@ LINKS = [
     "async def {f}__():\n    async for _ in {f}_():\n        pass\n"
     "def {f}():\n    if asyncio._get_running_loop():\n        return {g}()\n"
     "    asyncio.run({f}__())",
-    "def {f}():\n    t = threading.Thread(target={g})\n    t.start()\n    t.join()",
+    "def {f}():\n    t = threading.Thread(target={g})\n    t.start()\n    join(t)",
     "def {f}():\n    exec(compile('\\n' * {n} + '{g}()', '<made {n}>', 'exec'))\n    gc.collect()",
     "def {f}(n={n}):\n    if n:\n        return {f}(n - 1)\n{pad}    {g}()",
     "def {f}(n={n}):\n    list(map({f}, [n - 1])) if n else {g}()",
@@ -75,7 +81,8 @@ LINKS = [
 def chain(rng, name):
     """It leaks only in its last calls, by which time the bytecode may have been specialised."""
     calls = rng.choice([1, 1, 2, 12])
-    yield f"def {name}_0():\n    if round_ >= {calls - 2}:\n        {rng.choice(LEAKS)}"
+    leak, times = (MAPPING, 1) if name == "f20" else (rng.choice(LEAKS), 2)
+    yield f"def {name}_0():\n    if round_ >= {calls - times}:\n        {leak}"
     depth = rng.randint(1, 6)
     for level in range(1, depth + 1):
         pad = rng.choice(["", "\n", "\n" * 40, "\n" * 300])
