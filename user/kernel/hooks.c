@@ -6,8 +6,6 @@
 #include "base/error.h"
 #include "kernel/internal.h"
 
-#define DETACH_TIME_MAX (40 * MILLISECOND)
-
 struct hook {
 	const char *programs; /* a name, or a pattern for several */
 	enum hook_set set;
@@ -212,7 +210,7 @@ void hooks_drop_all(struct engine *engine)
 		links_move(&all, &engine->hooks[set].links);
 		vec_free(&engine->hooks[set].chosen);
 	}
-	links_close_by(&all, has_fentry ? 0 : now_ns() + DETACH_TIME_MAX);
+	(has_fentry ? links_close_in_child : links_close)(&all);
 }
 
 uint64_t engine_skipped_fd_events(const struct engine *engine)

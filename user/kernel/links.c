@@ -5,8 +5,6 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include "base/clock.h"
-
 int links_add(struct links *links, struct bpf_link *link)
 {
 	if (!link)
@@ -78,15 +76,13 @@ static _Noreturn void hold(const struct links *links, int parent)
 	_exit(0);
 }
 
-void links_close_by(struct links *links, uint64_t deadline)
+void links_close_in_child(struct links *links)
 {
 	int ends[2];
 	char nothing;
 
 	links_wait(links);
-	while (links->list.count && now_ns() < deadline)
-		bpf_link__destroy(links->list.items[--links->list.count]);
-	if (!links->list.count || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
 		destroy_all(links);
 		return;
 	}

@@ -22,7 +22,7 @@ int links_add(struct links *links, struct bpf_link *link);
 void links_close(struct links *links);
 /* The same in a thread. The next call of any of these functions waits for it. */
 void links_close_in_thread(struct links *links);
-/* The same for a caller that is about to exit: a child closes what is left at `deadline`. */
-void links_close_by(struct links *links, uint64_t deadline);
+/* The same for a caller that is about to exit: a child does the waiting. */
+void links_close_in_child(struct links *links);
 void links_move(struct links *to, struct links *from);
 void links_wait(struct links *links);
