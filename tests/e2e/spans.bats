@@ -245,6 +245,7 @@ span() {
 		kernel=skips
 	fi
 	account --quiet -- "$WORKLOADS/span_random" 1 "$((IN_GUEST ? 100 : 1000))" "$kernel"
+	[[ $output ]] || fail "$stderr"
 	expect '.command_exit == 0' '.spans | length > 30' ".lost_events >= $output"
 	[[ $kernel == skips ]] || expect '.lost_events == 0'
 }

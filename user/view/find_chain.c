@@ -54,11 +54,13 @@ void find_chain(struct findings *findings, const json_t *hang)
 	json_array_foreach(links, i, link) {
 		auto_free char *before = take(parents);
 		auto_free char *name = phrase_process(link);
-		auto_free char *waiter = format_string("%s%s", before ?: "", name);
+		auto_free char *waiter =
+			before ? format_string("%s %s, which", before, name) : take(name);
 
 		if (merely_waits(links, i)) {
 			parents =
-				format_string("%s%s > ", before ?: "", text_or(link, "comm", "?"));
+				format_string(before ? "%s %s, which waits for" : "%s%s waits for",
+					      before ?: "", text_or(link, "comm", "?"));
 		} else if (finding->details.count == LINKS_TOLD) {
 			finding_add_detail(
 				finding, format_string("and %zu more", json_array_size(links) - i));
