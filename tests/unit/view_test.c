@@ -51,7 +51,7 @@ static void the_summary_tells_every_part(void **state)
 		assert_has(text, parts[i]);
 	assert_has(text, "Starved, not slow: of 5.3 s, 0.4 s ran and 4.8 s waited for a CPU; "
 			 "93% of that went to ffmpeg in /ci/job-41.");
-	assert_true(strstr(text, "5 fds (pipe)") < strstr(text, "1 fd (socket)"));
+	assert_true(strstr(text, "5 fds (pipe)") < strstr(text, "\n  1 fd (socket)"));
 }
 
 static void a_wait_is_put_on_its_cause(void **state)

@@ -39,3 +39,6 @@ static inline unsigned found_if(bool found, enum finding_kind finding)
 {
 	return found ? finding : 0;
 }
+
+/* Among the sentences of a report on what was not measured. */
+#define SPANS_UNJUDGED "some spans could not be judged"

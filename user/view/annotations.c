@@ -4,6 +4,7 @@
 #include "view/findings.h"
 #include "view/frames.h"
 #include "view/phrases.h"
+#include "view/span_list.h"
 #include "view/views.h"
 
 /* GitHub shows ten of each level for a step, and keeps fifty for a job. */
@@ -113,13 +114,11 @@ void view_annotations(FILE *out, const json_t *report, const char *workspace)
 {
 	auto_free char *tidy = workspace && *workspace == '/' ? tidy_path(workspace) : NULL;
 	struct annotator annotator = { .out = out, .workspace = tidy, .left = ANNOTATIONS_MAX };
-	size_t i;
+	auto_span_list struct span_list spans = spans_to_tell(report, ANNOTATIONS_MAX);
 
 	annotate(&annotator, report, "bursar");
-	list_foreach(field(report, "spans"), i, span) {
-		if (!span_failed(span) || !annotator.left)
-			continue;
-
+	vec_foreach(it, &spans.list) {
+		json_auto_t *span = list_get(field(report, "spans"), it->index);
 		auto_free char *title = format_string("bursar: %s", text_or(span, "name", "span"));
 
 		annotate(&annotator, span, title);

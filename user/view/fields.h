@@ -58,6 +58,17 @@ static inline bool is_only_recorded(const json_t *subject)
 	       number(subject, "exit_status") == 0;
 }
 
+/* Nothing is known against it but that it never ended. */
+static inline bool span_unfinished(const json_t *span)
+{
+	return json_is_true(field(span, "unfinished")) && text_is(span, "verdict", "incomplete");
+}
+
+static inline bool span_skipped(const json_t *span)
+{
+	return json_is_true(field(span, "skipped")) && text_is(span, "verdict", "ok");
+}
+
 static inline bool span_failed(const json_t *span)
 {
 	return !text_is(span, "verdict", "ok");

@@ -172,12 +172,20 @@ static void tell_threads(struct findings *findings, const struct group *group, b
 	finding->row = json_incref(first);
 	finding->stack = field(first, "stack");
 	if (!is_first && !users_frame(finding->stack))
-		finding->frames = BYSTANDER_FRAMES;
+		finding->frames = waits_on(first, "a child") ? 0 : BYSTANDER_FRAMES;
 	if (json_is_object(peer)) {
 		auto_free char *name = phrase_process(peer);
 
 		finding_add_detail(finding, format_string("the other end is %s", name));
 	}
+}
+
+static bool is_runtimes_own(const json_t *hang, const json_t *thread)
+{
+	const json_t *known = runtime_threads(hang, number(thread, "pid"));
+	const json_t *same = row_with(known, "tid", number(thread, "tid"));
+
+	return known && (!same || text_is(same, "role", "idle"));
 }
 
 /* With the programs that it started, or else with the threads that woke. */
@@ -189,8 +197,10 @@ static void find_polling(struct findings *findings, const json_t *hang)
 	size_t i, named = 0;
 
 	json_array_foreach(json_array_size(commands) ? commands : field(hang, "threads"), i, row) {
-		if (!(has_number(row, "count") || json_is_true(field(row, "polls"))) ||
-		    ++named > NAMED_MAX)
+		/* A runtime's own timers wake its threads, whatever the program does. */
+		bool polls = json_is_true(field(row, "polls")) && !is_runtimes_own(hang, row);
+
+		if (!(has_number(row, "count") || polls) || ++named > NAMED_MAX)
 			continue;
 
 		auto_free char *before = with;

@@ -1,6 +1,7 @@
 #include "view/commands.h"
 #include "view/findings.h"
 
+#include "judge/verdict.h"
 #include "view/fields.h"
 #include "view/figures.h"
 #include "view/frames.h"
@@ -119,8 +120,12 @@ static void find_unmeasured(struct findings *findings, const json_t *subject)
 	const char *note = text_or(subject, "note", NULL);
 	size_t i;
 
+	/* Naming the span that did not finish says more. */
+	bool named = findings->list.count && findings->list.items->topic == TOPIC_TEST;
+
 	json_array_foreach(sentences, i, sentence)
-		if (json_is_string(sentence) && i < FINDINGS_FULL)
+		if (json_is_string(sentence) && i < FINDINGS_FULL &&
+		    !(named && !strcmp(json_string_value(sentence), SPANS_UNJUDGED)))
 			findings_add(
 				findings, TOPIC_UNMEASURED,
 				format_string("Not measured: %s", json_string_value(sentence)));
@@ -186,6 +191,7 @@ struct findings findings_of(const json_t *subject, size_t most)
 {
 	struct findings findings = { .most = most };
 
+	find_running_tests(&findings, subject);
 	find_breach(&findings, subject);
 	find_deaths(&findings, subject, TOPIC_DEATH);
 	find_hang(&findings, subject);
@@ -196,6 +202,12 @@ struct findings findings_of(const json_t *subject, size_t most)
 	find_deaths(&findings, subject, TOPIC_NOTE);
 	find_notes(&findings, subject);
 	return findings;
+}
+
+enum topic last_cause(const json_t *report)
+{
+	return text_is(field(report, "hang"), "kind", "starvation") ? TOPIC_STARVATION
+								    : TOPIC_UNMEASURED;
 }
 
 void findings_free(struct findings *findings)

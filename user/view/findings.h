@@ -7,6 +7,7 @@
 #include "base/memory.h"
 
 enum topic {
+	TOPIC_TEST, /* the one that was running */
 	TOPIC_BUDGET,
 	TOPIC_DEATH,
 	TOPIC_HANG,
@@ -48,6 +49,9 @@ static inline bool finding_is_problem(const struct finding *finding)
 	return finding->topic <= TOPIC_UNMEASURED;
 }
 
+/* Topics after this one are remarks. Starvation is a cause only of running out of time. */
+enum topic last_cause(const json_t *report);
+
 /* As plain text: the details and the stack, and the title before them. */
 void finding_put_body(FILE *out, const struct finding *finding, int indent);
 void finding_put(FILE *out, const struct finding *finding, int indent);
@@ -58,6 +62,7 @@ void finding_add_detail(struct finding *finding, char *detail);
 /* Adds them only under the topic that suits the verdict: TOPIC_DEATH or TOPIC_NOTE. */
 void find_deaths(struct findings *findings, const json_t *subject, enum topic topic);
 void find_chain(struct findings *findings, const json_t *hang);
+void find_running_tests(struct findings *findings, const json_t *report);
 void find_hang(struct findings *findings, const json_t *subject);
 /* What was read from the runtime of that process, or NULL. */
 const json_t *runtime_threads(const json_t *hang, double pid);

@@ -11,6 +11,8 @@
 /* Of a stack that has none of the user's code. */
 #define FOREIGN_FRAMES_KEPT 5
 
+#define CREATED_BY "created by "
+
 enum owner {
 	OWNER_USER,
 	OWNER_PACKAGE,
@@ -50,14 +52,20 @@ static bool has_prefix_in(const char *text, const char *prefixes)
 	return false;
 }
 
+/* A goroutine's last frame is where it was started. */
+static bool is_creator(const json_t *frame)
+{
+	return !strncmp(text_or(frame, "function", ""), CREATED_BY, strlen(CREATED_BY));
+}
+
 static enum owner owner_of(const json_t *frame)
 {
 	const char *file = text_or(frame, "file", ""), *function = text_or(frame, "function", "");
 
 	if (text_is(frame, "kind", "interpreter"))
 		return OWNER_INTERPRETER;
-	if (has_prefix_in(function, "created"))
-		function = (strrchr(function, ' ') ?: function - 1) + 1;
+	if (is_creator(frame))
+		function += strlen(CREATED_BY);
 	for (size_t i = 0; i < ARRAY_SIZE(owners); i++)
 		if ((!owners[i].functions || has_prefix_in(function, owners[i].functions)) &&
 		    !fnmatch(owners[i].file, file, FNM_EXTMATCH))
@@ -224,7 +232,9 @@ struct stack_lines stack_lines_of(const json_t *stack, size_t most)
 		if (between)
 			add_count(&lines, between, "library frame");
 		*vec_push(&lines.list) =
-			(struct stack_line){ format_string("at %s", text), frame_is_users(frame) };
+			(struct stack_line){ format_string("%s%s", is_creator(frame) ? "" : "at ",
+							   text),
+					     frame_is_users(frame) };
 		untold -= between + 1;
 		between = 0;
 		shown++;

@@ -9,6 +9,8 @@
 /* The element that marks a case as not passed, or NULL. */
 static const char *outcome(const json_t *subject)
 {
+	if (span_skipped(subject))
+		return "skipped";
 	if (!span_failed(subject) || is_only_recorded(subject))
 		return NULL;
 	return text_is(subject, "verdict", "incomplete") ? "error" : "failure";
@@ -25,9 +27,10 @@ static char *phrase_message(const json_t *subject)
 {
 	auto_findings struct findings findings = findings_of(subject, 1);
 
-	if (findings.list.count && finding_is_problem(findings.list.items) &&
-	    !text_is(subject, "verdict", "failed"))
-		return take(findings.list.items->title);
+	vec_foreach(finding, &findings.list)
+		if (finding->topic != TOPIC_TEST && finding_is_problem(finding) &&
+		    span_failed(subject) && !text_is(subject, "verdict", "failed"))
+			return take(finding->title);
 	return phrase_verdict(subject);
 }
 
@@ -49,7 +52,8 @@ static void put_case(FILE *out, const json_t *subject, const char *class, const 
 	if (element) {
 		auto_free char *message = phrase_message(subject);
 
-		put_attribute(out, "type", text_or(subject, "verdict", "unknown"));
+		if (!span_skipped(subject))
+			put_attribute(out, "type", text_or(subject, "verdict", "unknown"));
 		put_attribute(out, "message", message);
 	}
 	fputc('>', out);
@@ -81,17 +85,20 @@ static char *distinct_name(struct seen_name *seen, size_t slots, const char *nam
 
 static char *count_cases(const json_t *report)
 {
-	size_t failures = 0, errors = 0, spans = list_size(field(report, "spans"));
+	size_t failures = 0, errors = 0, skipped = 0, spans = list_size(field(report, "spans"));
 
 	for (size_t i = 0; i <= spans; i++) {
 		json_auto_t *span = list_get(field(report, "spans"), i);
 		const char *element = outcome(span ?: report);
 
-		if (element)
+		if (span_skipped(span))
+			skipped++;
+		else if (element)
 			*(strcmp(element, "error") ? &failures : &errors) += 1;
 	}
-	return format_string(" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"%.6f\">\n",
-			     spans + 1, failures, errors, number(report, "wall_ns") / SECOND);
+	return format_string(
+		" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\" time=\"%.6f\">\n",
+		spans + 1, failures, errors, skipped, number(report, "wall_ns") / SECOND);
 }
 
 void view_junit(FILE *out, const json_t *report)

@@ -5,6 +5,7 @@
 #include "view/findings.h"
 #include "view/phrases.h"
 #include "view/processes.h"
+#include "view/span_list.h"
 #include "view/views.h"
 
 static void put_heading(FILE *out, const char *lead, const json_t *subject)
@@ -33,13 +34,14 @@ static void put_totals(FILE *out, const json_t *report)
 }
 
 /* Every line in the fence starts with our own words, so no name can close it. */
-static void put_findings(FILE *out, const json_t *subject, size_t most)
+static void put_findings(FILE *out, const struct findings *findings, enum topic first,
+			 enum topic last)
 {
-	auto_findings struct findings findings = findings_of(subject, most);
-
-	vec_foreach(finding, &findings.list) {
+	vec_foreach(finding, &findings->list) {
 		const char *weight = finding->topic == TOPIC_NOTE ? "" : "**";
 
+		if (finding->topic < first || finding->topic > last)
+			continue;
 		fputs(weight, out);
 		put_markdown(out, finding->title);
 		fprintf(out, "%s\n", weight);
@@ -52,18 +54,16 @@ static void put_findings(FILE *out, const json_t *subject, size_t most)
 	}
 }
 
-static void put_failed_spans(FILE *out, const json_t *spans)
+static void put_spans(FILE *out, const json_t *report, const struct span_list *spans, size_t from,
+		      size_t to)
 {
-	size_t i, failed = 0;
+	for (size_t i = from; i < to && i < spans->list.count; i++) {
+		json_auto_t *span = list_get(field(report, "spans"), spans->list.items[i].index);
+		auto_findings struct findings findings = findings_of(span, FINDINGS_IN_SPAN);
 
-	list_foreach(spans, i, span) {
-		if (span_failed(span) && ++failed <= FINDINGS_FULL) {
-			put_heading(out, "### Span", span);
-			put_findings(out, span, FINDINGS_IN_SPAN);
-		}
+		put_heading(out, "### Span", span);
+		put_findings(out, &findings, TOPIC_TEST, TOPIC_NOTE);
 	}
-	if (failed > FINDINGS_FULL)
-		fprintf(out, "And %zu more spans that are not ok.\n\n", failed - FINDINGS_FULL);
 }
 
 static void put_processes(FILE *out, const json_t *report)
@@ -110,10 +110,19 @@ static void put_soak(FILE *out, const json_t *report)
 
 void view_markdown(FILE *out, const json_t *report)
 {
+	auto_findings struct findings findings = findings_of(report, FINDINGS_BRIEF);
+	auto_span_list struct span_list spans = spans_to_tell(report, FINDINGS_FULL);
+
 	put_heading(out, "## bursar", report);
+	put_findings(out, &findings, TOPIC_TEST, last_cause(report));
+	put_spans(out, report, &spans, 0, FAILED_SPANS_BRIEF);
+	if (spans.list.count)
+		fputs("### Totals\n\n", out);
 	put_totals(out, report);
-	put_findings(out, report, FINDINGS_BRIEF);
+	put_findings(out, &findings, last_cause(report) + 1, TOPIC_NOTE);
 	put_soak(out, report);
 	put_processes(out, report);
-	put_failed_spans(out, field(report, "spans"));
+	put_spans(out, report, &spans, FAILED_SPANS_BRIEF, SIZE_MAX);
+	if (spans.untold)
+		fprintf(out, "And %zu more spans that are not ok.\n\n", spans.untold);
 }

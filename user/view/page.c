@@ -11,10 +11,9 @@
 #include "view/findings.h"
 #include "view/frames.h"
 #include "view/phrases.h"
-#include "view/timeline.h"
+#include "view/span_list.h"
 
 #define OPEN_FINDINGS 3
-#define SPAN_ROWS_MAX 200
 
 void page_text(FILE *out, const char *open, const char *text, const char *close)
 {
@@ -29,15 +28,17 @@ void page_bar(FILE *out, const char *class, double start, double end)
 		class, 100 * start, 100 * fmax(end - start, 0));
 }
 
-static const char *tone(const json_t *subject)
+const char *page_tone(const json_t *subject)
 {
+	if (span_skipped(subject))
+		return "plain";
 	if (!span_failed(subject))
 		return "good";
 	return text_is(subject, "verdict", "incomplete") || is_only_recorded(subject) ? "unsure"
 										      : "bad";
 }
 
-static void put_finding(FILE *out, const struct finding *finding, bool open)
+void page_finding(FILE *out, const struct finding *finding, bool open)
 {
 	auto_lines struct stack_lines lines = stack_lines_of(finding->stack, finding->frames);
 
@@ -65,28 +66,46 @@ static void put_topic(FILE *out, const struct findings *findings, enum topic top
 			continue;
 		if (!told)
 			fprintf(out, "<section><h2>%s</h2>\n", heading);
-		put_finding(out, finding, told++ < OPEN_FINDINGS);
+		told += !told || finding->stack;
+		page_finding(out, finding, told <= OPEN_FINDINGS + (topic == TOPIC_HANG));
 	}
 	if (told)
 		fputs("</section>\n", out);
 }
 
-static void put_failed_spans(FILE *out, const json_t *spans)
+/* The innermost line of the user's code in the first of these findings that has one. */
+static void put_place(FILE *out, const struct finding *from, const struct finding *end)
 {
-	size_t i, failed = 0;
-
-	list_foreach(spans, i, span) {
-		if (!span_failed(span) || ++failed > OPEN_FINDINGS)
+	for (const struct finding *it = from; it < end && it->topic == from->topic; it++) {
+		if (!users_frame(it->stack))
 			continue;
 
+		auto_free char *frame = phrase_frame(users_frame(it->stack));
+
+		page_text(out, "<p class=place>at ", frame, "</p>\n");
+		return;
+	}
+}
+
+static void put_failed_spans(FILE *out, const json_t *report)
+{
+	auto_span_list struct span_list spans = spans_to_tell(report, OPEN_FINDINGS);
+
+	vec_foreach(it, &spans.list) {
+		json_auto_t *span = list_get(field(report, "spans"), it->index);
+		auto_findings struct findings findings = findings_of(span, 1);
 		auto_free char *verdict = phrase_verdict(span);
 
 		page_text(out, "<p>Span <b>", text_or(span, "name", "?"), "</b>: ");
 		page_text(out, "", verdict, "</p>\n");
+		vec_foreach(finding, &findings.list)
+			if (users_frame(finding->stack)) {
+				put_place(out, finding, finding + 1);
+				break;
+			}
 	}
-	if (failed > OPEN_FINDINGS)
-		fprintf(out, "<p>And %s.</p>\n",
-			say_many((double)(failed - OPEN_FINDINGS), "more span").text);
+	if (spans.untold)
+		fprintf(out, "<p>And %s.</p>\n", say_many((double)spans.untold, "more span").text);
 }
 
 /* The first finding of each topic, so that the top of the page is the whole story in brief. */
@@ -98,9 +117,12 @@ static void put_leads(FILE *out, const struct findings *findings, enum topic fir
 		enum topic topic = items[i].topic;
 		bool more = topic == TOPIC_LEAK && i + 1 < count && items[i + 1].topic == topic;
 
-		if (topic >= first && topic <= last && (!i || items[i - 1].topic != topic))
-			page_text(out, "<p>", items[i].title,
-				  more ? " <i>(more leaks below)</i></p>\n" : "</p>\n");
+		if (topic < first || topic > last ||
+		    (i && items[i - 1].topic == topic && topic != TOPIC_TEST))
+			continue;
+		page_text(out, "<p>", items[i].title,
+			  more ? " <em>(more leaks below)</em></p>\n" : "</p>\n");
+		put_place(out, &items[i], more ? &items[i + 1] : items + count);
 	}
 }
 
@@ -111,12 +133,14 @@ static void put_header(FILE *out, const json_t *report, const struct findings *f
 
 	page_text(out, "<title>", verdict, ": ");
 	page_text(out, "", name, "</title>\n</head>\n<body>\n");
-	fprintf(out, "<header class=%s>", tone(report));
+	fprintf(out, "<header class=%s>", page_tone(report));
 	page_text(out, "<h1>", verdict, "</h1>");
 	page_text(out, "<p class=name>", name, "</p>\n");
-	put_leads(out, findings, TOPIC_BUDGET, TOPIC_HANG);
-	put_failed_spans(out, field(report, "spans"));
-	put_leads(out, findings, TOPIC_LEAK, TOPIC_STARVATION);
+	put_leads(out, findings, TOPIC_TEST, TOPIC_LEAK - 1);
+	put_failed_spans(out, report);
+	/* Beside a crash, a remark on starvation would read as its cause. */
+	put_leads(out, findings, TOPIC_LEAK,
+		  number(report, "command_exit") > 128 ? last_cause(report) : TOPIC_STARVATION);
 	fputs("</header>\n", out);
 }
 
@@ -132,60 +156,6 @@ static void put_totals(FILE *out, const json_t *report)
 	json_object_foreach(totals, label, text)
 		fprintf(out, "<dt>%s</dt><dd>%s</dd>", label, json_string_value(text));
 	fputs("</dl></section>\n", out);
-}
-
-static void put_span_row(FILE *out, const json_t *span)
-{
-	static const char *const times[] = { "wall_ns", "cpu_ns", "wait_ns", "window_ns" };
-	auto_free char *verdict = phrase_verdict(span);
-
-	page_text(out, "<tr><td>", text_or(span, "name", "?"), "</td>");
-	fprintf(out, "<td class=%s>", tone(span));
-	page_text(out, "<b>", verdict, "</b></td>");
-	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-		fprintf(out, "<td class=n>%s</td>",
-			number(span, times[i]) > 0 ? say_duration(number(span, times[i])).text
-						   : "-");
-	fputs("</tr>\n", out);
-	if (!span_failed(span))
-		return;
-
-	auto_findings struct findings findings = findings_of(span, FINDINGS_BRIEF);
-
-	fputs("<tr class=why><td colspan=6>", out);
-	vec_foreach(finding, &findings.list)
-		put_finding(out, finding, finding == findings.list.items);
-	fputs("</td></tr>\n", out);
-}
-
-static int failed_then_longest(const void *left, const void *right)
-{
-	const struct placed_span *a = left, *b = right;
-
-	return b->failed - a->failed ?: (a->wall_ns < b->wall_ns) - (a->wall_ns > b->wall_ns);
-}
-
-static void put_spans(FILE *out, const json_t *report)
-{
-	struct placed_spans spans = place_spans(report);
-	auto_free struct placed_span *sorted = spans.list.items;
-	size_t count = spans.list.count;
-
-	if (!count)
-		return;
-	qsort(sorted, count, sizeof(*sorted), failed_then_longest);
-	fputs("<section><h2>Spans</h2><table><tr><th>name<th>verdict<th class=n>wall"
-	      "<th class=n>CPU<th class=n>waited<th class=n>window</tr>\n",
-	      out);
-	for (size_t i = 0; i < count && i < SPAN_ROWS_MAX; i++) {
-		json_auto_t *span = list_get(field(report, "spans"), sorted[i].index);
-
-		put_span_row(out, span);
-	}
-	fputs("</table>", out);
-	if (count > SPAN_ROWS_MAX)
-		fprintf(out, "<p class=aside>And %zu shorter ones.</p>", count - SPAN_ROWS_MAX);
-	fputs("</section>\n", out);
 }
 
 static void put_footer(FILE *out, const json_t *report)
@@ -228,19 +198,19 @@ void view_html(FILE *out, const json_t *report)
 		"<style>\n%s</style>\n",
 		page_style);
 	put_header(out, report, &findings);
-	put_totals(out, report);
-	page_timeline(out, report);
 	put_topic(out, &findings, TOPIC_BUDGET, "Budget");
 	put_topic(out, &findings, TOPIC_DEATH, "Deaths");
 	put_topic(out, &findings, TOPIC_HANG, "What each thread was doing");
 	put_topic(out, &findings, TOPIC_LEAK, "Leaks, by stack");
 	put_topic(out, &findings, TOPIC_UNMEASURED, "Gaps");
+	put_totals(out, report);
+	page_timeline(out, report);
 	put_soak(out, report);
 	fputs("<div class=pair>", out);
 	page_causes(out, report);
 	page_histogram(out, report);
 	fputs("</div>\n", out);
-	put_spans(out, report);
+	page_spans(out, report);
 	page_process_tree(out, report);
 	put_topic(out, &findings, TOPIC_NOTE, "Notes");
 	put_footer(out, report);

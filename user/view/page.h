@@ -1,9 +1,16 @@
 /* The parts of the HTML page. Each writes nothing when the report has nothing for it. */
 #pragma once
 
+#include "view/findings.h"
 #include "view/views.h"
 
-view_fn page_wall_split, page_timeline, page_causes, page_histogram, page_process_tree;
+view_fn page_wall_split, page_timeline, page_causes, page_histogram, page_spans, page_process_tree;
+
+/* Rows of the timeline, which is `length` nanoseconds long. */
+void page_span_lanes(FILE *out, const json_t *report, double length);
+void page_finding(FILE *out, const struct finding *finding, bool open);
+/* The class that colours a verdict. */
+const char *page_tone(const json_t *subject);
 
 /* `open`, then `text` as text, then `close`. */
 void page_text(FILE *out, const char *open, const char *text, const char *close);

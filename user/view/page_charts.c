@@ -9,8 +9,6 @@
 #define CHART_WIDTH 1000
 #define CHART_HEIGHT 100
 #define TICKS 4
-#define LANES_SHOWN 8
-#define SPANS_DRAWN 2000
 #define CAUSES_SHOWN 12
 #define BUCKETS_SHOWN 64
 
@@ -80,42 +78,6 @@ static void put_series(FILE *out, const json_t *report, const struct series *ser
 	vec_free(&steps.list);
 }
 
-static void put_span_mark(FILE *out, const json_t *report, const struct placed_span *it,
-			  double length)
-{
-	json_auto_t *span = list_get(field(report, "spans"), it->index);
-	const char *name = text_or(span, "name", "?");
-	double start = share(it->start_ns, length);
-
-	fprintf(out, "<span%s style='top:%zupx;left:%.2f%%;width:%.2f%%'",
-		it->failed ? " class=failed" : "",
-		20 * (it->lane < LANES_SHOWN ? it->lane : LANES_SHOWN - 1), 100 * start,
-		100 * fmin(share(it->wall_ns, length), 1 - start));
-	page_text(out, " title='", name, ", ");
-	fprintf(out, "%s'>", say_duration(it->wall_ns).text);
-	page_text(out, "", name, "</span>\n");
-}
-
-/* Of very many spans, those that failed or are wide enough to see are drawn. */
-static void put_span_lanes(FILE *out, const json_t *report, double length)
-{
-	struct placed_spans spans = place_spans(report);
-	size_t drawn[2] = { 0 };
-
-	if (!spans.list.count)
-		return;
-	fprintf(out, "<div>Spans</div><div class=lanes style='height:%zupx'>",
-		20 * (spans.lanes < LANES_SHOWN ? spans.lanes : LANES_SHOWN));
-	vec_foreach(it, &spans.list) {
-		if ((it->failed || spans.list.count <= SPANS_DRAWN ||
-		     it->wall_ns * CHART_WIDTH >= length) &&
-		    drawn[it->failed]++ < SPANS_DRAWN)
-			put_span_mark(out, report, it, length);
-	}
-	fputs("</div>\n", out);
-	vec_free(&spans.list);
-}
-
 void page_timeline(FILE *out, const json_t *report)
 {
 	const json_t *times = field(field(report, "timeline"), "t_ns");
@@ -125,7 +87,7 @@ void page_timeline(FILE *out, const json_t *report)
 	if (json_array_size(times) < 2 && !list_size(field(report, "spans")))
 		return;
 	fputs("<section><h2>Timeline</h2><div class=timeline>\n", out);
-	put_span_lanes(out, report, length);
+	page_span_lanes(out, report, length);
 	for (size_t i = 0; i < SERIES_COUNT; i++)
 		put_series(out, report, &all_series[i], length);
 	fputs("<div></div><div class=axis><span>0</span>", out);

@@ -38,6 +38,8 @@ char *phrase_verdict(const json_t *subject)
 		return format_string("failed with status %.0f", number(subject, "command_exit"));
 	if (text_is(subject, "verdict", "leak"))
 		return format_string("leaks found");
+	if (span_skipped(subject) || span_unfinished(subject))
+		return format_string("%s", span_skipped(subject) ? "skipped" : "unfinished");
 	return format_string("%s", text_or(subject, "verdict", "no verdict"));
 }
 
@@ -173,16 +175,28 @@ static void put_leak_check(FILE *out, const json_t *report)
 
 static void put_spans(FILE *out, const json_t *report)
 {
+	static const char *const outcomes[] = { "ok", "failed", "over_budget", "leak",
+						"incomplete" };
+	static const char *const words[] = { "ok",	   "failed",	 "over budget", "leaked",
+					     "not judged", "unfinished", "skipped" };
 	const json_t *omitted = field(report, "spans_omitted");
-	double ok = number(omitted, "ok"), failed = number(omitted, "failed");
+	double counts[ARRAY_SIZE(words)] = { number(omitted, "ok"), number(omitted, "failed") };
+	int items = 0;
 	size_t i;
 
-	list_foreach(field(report, "spans"), i, span)
-		*(span_failed(span) ? &failed : &ok) += 1;
-	if (ok + failed > 0)
-		fprintf(out, "%s ok", say_count(ok).text);
-	if (failed > 0)
-		fprintf(out, ", %s failed", say_count(failed).text);
+	list_foreach(field(report, "spans"), i, span) {
+		size_t outcome = 0;
+
+		while (outcome + 1 < ARRAY_SIZE(outcomes) &&
+		       !text_is(span, "verdict", outcomes[outcome]))
+			outcome++;
+		counts[span_skipped(span) ? ARRAY_SIZE(words) - 1
+					  : outcome + span_unfinished(span)]++;
+	}
+	for (i = 0; i < ARRAY_SIZE(words); i++)
+		if (counts[i] > 0)
+			fprintf(next_item(out, &items), "%s %s", say_count(counts[i]).text,
+				words[i]);
 }
 
 json_t *phrase_totals(const json_t *report)

@@ -6,7 +6,11 @@
 #include "view/frames.h"
 #include "view/phrases.h"
 #include "view/processes.h"
+#include "view/span_list.h"
 #include "view/views.h"
+
+/* Past this many lines, a finding gets its title, one detail and one frame. */
+#define SCREEN_LINES 25
 
 static void put_stack(FILE *out, const json_t *stack, size_t frames, int indent)
 {
@@ -94,41 +98,120 @@ static void put_processes(FILE *out, const json_t *report)
 		put_line(out, "  By command: %s", totals);
 }
 
-static void put_failed_spans(FILE *out, const json_t *report)
-{
-	double omitted = number(field(report, "spans_omitted"), "failed");
-	size_t i, failed = 0;
+/* The part of the summary that says what went wrong. */
+struct screen {
+	FILE *out;
+	size_t lines;
+	bool after_block; /* the last finding had a stack */
+};
 
-	list_foreach(field(report, "spans"), i, span) {
-		if (!span_failed(span) || ++failed > FAILED_SPANS_BRIEF)
+static void put_briefly(FILE *out, const struct finding *finding, int indent)
+{
+	const json_t *frame = users_frame(finding->stack);
+
+	put_line(out, "%*s%s", indent, "", finding->title);
+	if (finding->details.count)
+		put_line(out, "%*s- %s%s", indent + 2, "", finding->details.items[0],
+			 finding->details.count > 1 ? ", ..." : "");
+	if (frame) {
+		auto_free char *text = phrase_frame(frame);
+
+		put_line(out, "%*sat %s", indent + 4, "", text);
+	} else if (finding->topic != TOPIC_HANG) {
+		put_stack(out, finding->stack, 2, indent + 4);
+	}
+}
+
+static void put_topics(struct screen *screen, const struct findings *findings, enum topic first,
+		       enum topic last, int indent)
+{
+	vec_foreach(finding, &findings->list) {
+		if (finding->topic < first || finding->topic > last)
 			continue;
 
+		bool brief = screen->lines >= SCREEN_LINES &&
+			     (finding->topic == TOPIC_LEAK || finding->stack);
+
+		if (screen->after_block && !brief)
+			fputc('\n', screen->out);
+
+		auto_free char *text = NULL;
+		FILE *out = open_text(&text);
+
+		(brief ? put_briefly : finding_put)(out, finding, indent);
+		fclose(out);
+		fputs(text, screen->out);
+		screen->lines += screen->after_block;
+		for (const char *at = text; *at; at++)
+			screen->lines += *at == '\n';
+		screen->after_block = finding->frames && json_array_size(finding->stack);
+	}
+}
+
+static void put_spans(struct screen *screen, const json_t *report, const struct span_list *spans,
+		      bool failures)
+{
+	vec_foreach(it, &spans->list) {
+		if ((it->gravity >= GRAVITY_STARVED) != failures)
+			continue;
+
+		json_auto_t *span = list_get(field(report, "spans"), it->index);
+		auto_findings struct findings findings = findings_of(span, FINDINGS_IN_SPAN);
 		auto_free char *verdict = phrase_verdict(span);
 
-		fputc('\n', out);
-		put_line(out, "  Span %s: %s", text_or(span, "name", "?"), verdict);
-		put_problems(out, span, FINDINGS_IN_SPAN, 4);
+		if (screen->after_block)
+			fputc('\n', screen->out);
+		screen->after_block = false;
+		screen->lines++;
+		put_line(screen->out, "  Span %s: %s", text_or(span, "name", "?"), verdict);
+		put_topics(screen, &findings, TOPIC_TEST, TOPIC_STARVATION, 4);
+		screen->after_block = findings.list.count;
 	}
-	if (failed > FAILED_SPANS_BRIEF)
-		fprintf(out, "\n  And %zu more; the JSON and JUnit reports list them.\n",
-			failed - FAILED_SPANS_BRIEF);
+}
+
+/* Up to the topic `last`. A test framework has told of its failures, so those come last. */
+static char *render_causes(const json_t *report, const struct findings *findings, enum topic last)
+{
+	auto_span_list struct span_list spans = spans_to_tell(report, FAILED_SPANS_BRIEF);
+	double omitted = number(field(report, "spans_omitted"), "failed");
+	char *text;
+	struct screen screen = { .out = open_text(&text) };
+
+	put_topics(&screen, findings, TOPIC_TEST, TOPIC_LEAK - 1, 2);
+	put_spans(&screen, report, &spans, false);
+	put_topics(&screen, findings, TOPIC_LEAK, last, 2);
+	put_spans(&screen, report, &spans, true);
+	if (spans.untold)
+		fprintf(screen.out, "  And %zu more; the JSON and JUnit reports list them.\n",
+			spans.untold);
 	if (omitted > 0)
-		fprintf(out, "\n  And %.0f more that the report has no room to list.\n", omitted);
+		fprintf(screen.out, "  And %.0f more that the report has no room to list.\n",
+			omitted);
+	fclose(screen.out);
+	return text;
 }
 
 void view_text(FILE *out, const json_t *report)
 {
 	auto_findings struct findings findings = findings_of(report, FINDINGS_BRIEF);
+	enum topic last = last_cause(report);
+	auto_free char *causes = render_causes(report, &findings, last);
+	size_t remarks = 0;
 
 	put_headline(out, report);
+	if (*causes)
+		fprintf(out, "%s\n", causes);
 	put_totals(out, report);
+	view_soak(out, report);
 	vec_foreach(finding, &findings.list) {
-		if (finding == findings.list.items || finding[-1].topic != finding->topic ||
-		    finding[-1].details.count || json_array_size(finding[-1].stack))
+		if (finding->topic <= last)
+			continue;
+		if (!remarks++)
 			fputc('\n', out);
 		finding_put(out, finding, 2);
 	}
-	view_soak(out, report);
-	put_failed_spans(out, report);
+	/* Who used the CPU says nothing about a job that slept. */
+	if (text_is(field(report, "hang"), "kind", "hang"))
+		return;
 	put_processes(out, report);
 }
