@@ -36,8 +36,10 @@ static void begin(struct walk *walk)
 	struct bursar_span_options options = BURSAR_INIT(options);
 
 	options.settle_ns = 1;
+	opens_begun++; /* the span's socket */
 	if (bursar_span_begin("random", &options, &walk->spans[walk->depth]))
 		errx(WORKLOAD_BROKEN, "%s", bursar_error());
+	opens_done++;
 	walk->began[walk->depth++] = walk->step;
 }
 
