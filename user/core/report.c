@@ -122,7 +122,7 @@ void job_span_killed(struct job *job, enum budget budget)
 void job_span_unjudged(struct job *job)
 {
 	job->span_unjudged = true;
-	job_unmeasured(job, false, "some spans could not be judged");
+	job_unmeasured(job, false, SPANS_UNJUDGED);
 }
 
 void job_set_soak(struct job *job, struct scenarios *scenarios)

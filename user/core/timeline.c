@@ -7,14 +7,33 @@
 #define SAMPLES_MAX 400
 #define FIRST_PERIOD (25 * MILLISECOND)
 
-static struct sample sample_of(const struct books *books)
+/* A peak that came and went between two samples is shown in the later one. */
+static uint64_t level(uint64_t live, uint64_t peak, uint64_t *known_peak)
 {
+	bool is_new = peak > *known_peak;
+
+	*known_peak = peak;
+	return is_new ? peak : live;
+}
+
+static struct sample sample_of(const struct books *books, struct sample *peaks)
+{
+	const struct tally *fds = &books->levels[LEVEL_FDS],
+			   *threads = &books->levels[LEVEL_THREADS];
+
 	return (struct sample){ books->wall_ns,
 				books->cpu_ns,
 				books->wait_ns,
-				books->levels[LEVEL_FDS].live,
-				books->levels[LEVEL_THREADS].live,
-				books->rss_bytes };
+				level(fds->live, fds->peak, &peaks->fds),
+				level(threads->live, threads->peak, &peaks->threads),
+				level(books->rss_bytes, books->rss_peak_bytes, &peaks->rss_bytes) };
+}
+
+static void raise_levels(struct sample *sample, const struct sample *other)
+{
+	sample->fds = MAX(sample->fds, other->fds);
+	sample->threads = MAX(sample->threads, other->threads);
+	sample->rss_bytes = MAX(sample->rss_bytes, other->rss_bytes);
 }
 
 /* Of a level the higher sample stands, so that no peak is thinned away. */
@@ -26,9 +45,7 @@ static void halve(struct timeline *timeline)
 		struct sample first = samples[2 * i];
 
 		samples[i] = samples[2 * i + 1];
-		samples[i].fds = MAX(samples[i].fds, first.fds);
-		samples[i].threads = MAX(samples[i].threads, first.threads);
-		samples[i].rss_bytes = MAX(samples[i].rss_bytes, first.rss_bytes);
+		raise_levels(&samples[i], &first);
 	}
 	timeline->samples.count = SAMPLES_MAX / 2;
 	timeline->period_ns *= 2;
@@ -39,7 +56,7 @@ uint64_t timeline_step(struct timeline *timeline, const struct books *books)
 	if (books->now < timeline->due)
 		return timeline->due;
 	if (timeline->period_ns)
-		*vec_push(&timeline->samples) = sample_of(books);
+		*vec_push(&timeline->samples) = sample_of(books, &timeline->peaks);
 	else
 		timeline->period_ns = FIRST_PERIOD;
 	if (timeline->samples.count == SAMPLES_MAX)
@@ -49,10 +66,15 @@ uint64_t timeline_step(struct timeline *timeline, const struct books *books)
 
 void timeline_report(const struct timeline *timeline, struct report *report)
 {
-	vec_foreach(sample, &timeline->samples)
-		if (sample->t_ns < report->books.wall_ns)
-			*vec_push(&report->timeline) = *sample;
-	*vec_push(&report->timeline) = sample_of(&report->books);
+	struct sample peaks = { 0 };
+
+	vec_foreach(sample, &timeline->samples) {
+		if (sample->t_ns >= report->books.wall_ns)
+			continue;
+		*vec_push(&report->timeline) = *sample;
+		raise_levels(&peaks, sample);
+	}
+	*vec_push(&report->timeline) = sample_of(&report->books, &peaks);
 }
 
 void timeline_free(struct timeline *timeline)

@@ -5,6 +5,7 @@
 
 struct timeline {
 	VEC(struct sample) samples;
+	struct sample peaks; /* as of the last sample */
 	uint64_t period_ns, due;
 };
 

@@ -168,6 +168,12 @@ json_t *span_json(const struct span_record *span, struct listing listing)
 			"unmeasured", sentences_json(&diagnosis->unmeasured)));
 	if (span->command_exit >= 0)
 		json_put(json, "command_exit", json_integer(span->command_exit));
+	if (span->rss_bytes)
+		json_put(json, "rss_bytes", json_integer((json_int_t)span->rss_bytes));
+	if (span->skipped)
+		json_put(json, "skipped", json_true());
+	if (span->unfinished)
+		json_put(json, "unfinished", json_true());
 	if (span->note)
 		json_put(json, "note", json_string(span->note));
 	return json;

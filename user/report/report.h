@@ -143,10 +143,11 @@ struct leak_check {
 struct span_record {
 	const char *name, *note;
 	uint64_t id, parent, start_ns, wall_ns, state_ns[STATE_COUNT], cpu_ns, wait_ns, window_ns;
+	uint64_t rss_bytes; /* 0 if it is not known */
 	pid_t pid;
 	int command_exit; /* -1 for none */
 	enum verdict verdict;
-	bool retries;
+	bool retries, skipped, unfinished;
 	bool deferred; /* only in a reply: it has no verdict yet */
 	struct leak_check check;
 	struct leaks *leaks;	     /* NULL unless the check found some */

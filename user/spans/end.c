@@ -44,6 +44,21 @@ static struct books books_since(struct books books, const struct books *before)
 	return books;
 }
 
+/*
+ * A process's high-water mark counts only if it rose during the span: it may be an earlier
+ * test's. Otherwise only the two ends of the span are known.
+ */
+static uint64_t resident_peak(const struct span *span)
+{
+	const struct proc *before = &span->proc;
+	struct proc now = proc_by_pid(span->scope->core->engine, span->pid);
+	int64_t pages = before->rss_pages;
+
+	if (now.serial == before->serial)
+		pages = MAX(pages, now.rss_peak > before->rss_peak ? now.rss_peak : now.rss_pages);
+	return (uint64_t)MAX(pages, 0) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 /* Teardown is no part of the work: neither its time nor its budgets run on. */
 static void stop_work(struct span *span)
 {
@@ -60,6 +75,8 @@ static void stop_work(struct span *span)
 		job_stop(span->job);
 		span->books = job_books(span->job);
 	}
+	if (span->reach != REACH_CHILD)
+		span->books.rss_peak_bytes = resident_peak(span);
 	span->settle = settle_begin(span->options.settle_ns, now_ns(), settle_credit_update(span));
 	/* Nothing of its own is left that could make a span dirty which is clean at first sight. */
 	span->settle.clean_needed = 1;
@@ -99,7 +116,8 @@ void span_abandon(void *state)
 	struct span *span = state;
 
 	stop_work(span);
-	if (!finish_killing(span))
+	span->unfinished = !finish_killing(span);
+	if (span->unfinished)
 		span_note(span, true, "the program did not see this span through to its verdict");
 	span_free_scans(span);
 	span->abandoned = true;

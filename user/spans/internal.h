@@ -118,7 +118,8 @@ struct span {
 	enum phase phase;
 	int status;
 	bool skipped, wants_report;
-	bool abandoned; /* nobody is there to hear its verdict */
+	bool unfinished; /* abandoned, and not because of its own budget */
+	bool abandoned;	 /* nobody is there to hear its verdict */
 	struct settle settle;
 	struct settle_credit credit;
 	struct event *pause_over;
