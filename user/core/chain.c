@@ -150,7 +150,7 @@ static void follow_threads(struct chain_search *search, pid_t pid)
 		struct awaited_fds fds =
 			awaited_fds(pid, seen->syscall, (const uint64_t *)seen->args);
 
-		for (size_t i = 0; i < fds.count; i++)
+		for (size_t i = 0; i < fds.count && !thread->idle; i++)
 			follow_fd(search, pid, fds.items[i]);
 		if (wait->awaited == AWAITS_CHILD)
 			follow_children(search, pid, (pid_t)seen->args[0]);

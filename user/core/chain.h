@@ -7,6 +7,7 @@
 struct sleeper {
 	struct evidence_event seen;
 	pid_t parent;
+	bool idle; /* a runtime's own, whose pipes and sockets hold nobody up */
 	struct task_name process;
 };
 

@@ -88,6 +88,11 @@ static void take_dumps(void *context)
 			*vec_push(&work->dumps) = dump;
 	helper_stop(&helper);
 	work->chain.give_up = MIN(now_ns() + CHAIN_TIMEOUT, work->give_up - CHAIN_TIMEOUT);
+	vec_foreach(taken, &work->dumps)
+		vec_foreach(thread, &taken->threads)
+			vec_foreach(sleeper, &work->chain.threads)
+				sleeper->idle |= thread->role == ROLE_IDLE &&
+						 thread->tid == sleeper->seen.tid;
 	chain_search_run(&work->chain);
 }
 
