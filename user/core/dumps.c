@@ -139,7 +139,8 @@ static void prepare_chain(struct job *job, struct chain_search *chain)
 
 		proc_stat_of((pid_t)thread->seen.pid, &stat);
 		*vec_push(&chain->threads) =
-			(struct sleeper){ thread->seen, stat.parent, member_name(engine, &proc) };
+			(struct sleeper){ thread->seen, stat.parent,
+					  .process = member_name(engine, &proc) };
 		if (stat.id == (job->command ?: job->root))
 			chain->root = stat.id;
 	}
