@@ -38,7 +38,7 @@ static struct command_total *total_for(struct commands *commands, const char com
 
 void commands_add(struct commands *commands, const struct proc *proc)
 {
-	struct command_total *total = total_for(commands, proc_name(proc).comm);
+	struct command_total *total = total_for(commands, proc->comm);
 
 	if (!total)
 		return;

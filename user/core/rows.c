@@ -1,5 +1,6 @@
 #include "core/rows.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/status.h"
@@ -21,8 +22,16 @@ static int most_cpu_first(const void *a, const void *b)
 static struct row row_new(const struct rows *rows, const struct proc *proc)
 {
 	const char *args = rows->with_args ? invocation_line(rows->engine, proc->invocation) : NULL;
+	struct row row = { *proc, .args = text_copy(args) };
 
-	return (struct row){ *proc, member_name(rows->engine, proc), text_copy(args) };
+	copy_script(row.script, rows->engine, proc->invocation);
+	return row;
+}
+
+static struct row row_copy(struct row row)
+{
+	row.args = text_copy(row.args);
+	return row;
 }
 
 static void keep_first(struct rows *rows, size_t count)
@@ -86,12 +95,12 @@ static struct rows gather(struct rows *rows)
 	vec_foreach(total, &rows->commands.list)
 		*vec_push(&all.commands.list) = *total;
 	vec_foreach(row, &rows->list)
-		*vec_push(&all.list) = (struct row){ row->proc, row->name, text_copy(row->args) };
+		*vec_push(&all.list) = row_copy(*row);
 	vec_foreach(row, &live.list) {
 		if (!row->proc.unfinished)
 			continue;
 		commands_add(&all.commands, &row->proc);
-		*vec_push(&all.list) = (struct row){ row->proc, row->name, take(row->args) };
+		*vec_push(&all.list) = row_copy(*row);
 	}
 	rows_free(&live);
 	vec_sort(&all.list, most_cpu_first);
@@ -101,9 +110,11 @@ static struct rows gather(struct rows *rows)
 static struct process_row row_of(struct row *row, uint64_t start)
 {
 	const struct proc *proc = &row->proc;
+	struct task_name name = proc_name(proc);
 
+	memcpy(name.script, row->script, SCRIPT_SIZE);
 	return (struct process_row){
-		.name = row->name,
+		.name = name,
 		.args = take(row->args),
 		.ppid = proc->ppid,
 		.cpu_ns = proc->cpu_ns,

@@ -7,7 +7,7 @@
 
 struct row {
 	struct proc proc;
-	struct task_name name;
+	char script[SCRIPT_SIZE];
 	const char *args;
 };
 
