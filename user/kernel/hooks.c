@@ -210,7 +210,14 @@ void hooks_drop_all(struct engine *engine)
 		links_move(&all, &engine->hooks[set].links);
 		vec_free(&engine->hooks[set].chosen);
 	}
-	(has_fentry ? links_close_in_child : links_close)(&all);
+	/*
+	 * If a PID namespace's init exits while the child is detaching, 6.1 deadlocks: init waits
+	 * for the child, and the child's RCU grace period waits for init.
+	 */
+	if (has_fentry && engine_sees_host(engine))
+		links_close_in_child(&all);
+	else
+		links_close(&all);
 }
 
 uint64_t engine_skipped_fd_events(const struct engine *engine)
