@@ -31,11 +31,11 @@ check_version() {
 	origins_outlast_their_code
 	native_frames_keep_their_place
 	hangs_and_loops_have_lines
-	hang_agrees_with_py_spy
 	a_fault_has_its_line
+	[[ $1 != 3.15 ]] || return 0 # py-spy does not read it, and conda-forge has no libpython for it
+	hang_agrees_with_py_spy
 
 	# An executable with another name, and a stripped library.
-	[[ $1 != 3.15 ]] || return 0 # conda-forge has no libpython for it
 	mkdir lib
 	strip -o "lib/libpython$1.so.1.0" "$env/lib/libpython$1.so.1.0"
 	echo 'int Py_BytesMain(int, char **); int main(int c, char **v) { return Py_BytesMain(c, v); }' |
