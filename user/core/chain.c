@@ -81,8 +81,10 @@ static pid_t find_holder(const struct chain_search *search, pid_t waiter, const 
 		       : holder_of(link, by, waiter, search->give_up);
 }
 
-static void follow_socket(struct chain_search *search, pid_t pid, struct awaited_fd awaited)
+static void follow_socket(struct chain_search *search, struct sleeper *thread,
+			  struct awaited_fd awaited)
 {
+	pid_t pid = (pid_t)thread->seen.pid;
 	struct held_socket socket = socket_of(pid, awaited.fd);
 	auto_free char *far_end =
 		socket.facts.family == AF_UNIX ? unix_far_end(socket.inode) : NULL;
@@ -94,13 +96,19 @@ static void follow_socket(struct chain_search *search, pid_t pid, struct awaited
 		is_pair ? format_string("a socket pair")
 			: socket_wording(&socket.facts, socket.name, socket.name_length);
 
-	if (holder && holder != pid && holder != getpid())
-		add_link(search, pid, WAIT_SOCKET, format_string("%s (fd %d)", name, awaited.fd),
-			 holder);
+	if (!holder || holder == pid || holder == getpid())
+		return;
+	add_link(search, pid, WAIT_SOCKET, format_string("%s (fd %d)", name, awaited.fd), holder);
+	if (!member_of(search, holder)) {
+		thread->has_peer = true;
+		thread->peer = name_of(search, holder);
+	}
 }
 
-static void follow_fd(struct chain_search *search, pid_t pid, struct awaited_fd awaited)
+static void follow_fd(struct chain_search *search, struct sleeper *thread,
+		      struct awaited_fd awaited)
 {
+	pid_t pid = (pid_t)thread->seen.pid;
 	auto_free char *path = format_string("/proc/%d/fd/%d", pid, awaited.fd);
 	auto_free char *link = procfs_link(AT_FDCWD, path);
 	struct stat status;
@@ -108,7 +116,7 @@ static void follow_fd(struct chain_search *search, pid_t pid, struct awaited_fd 
 	if (!link || stat(path, &status) || now_ns() >= search->give_up)
 		return;
 	if (S_ISSOCK(status.st_mode)) {
-		follow_socket(search, pid, awaited);
+		follow_socket(search, thread, awaited);
 		return;
 	}
 
@@ -151,7 +159,7 @@ static void follow_threads(struct chain_search *search, pid_t pid)
 			awaited_fds(pid, seen->syscall, (const uint64_t *)seen->args);
 
 		for (size_t i = 0; i < fds.count && !thread->idle; i++)
-			follow_fd(search, pid, fds.items[i]);
+			follow_fd(search, thread, fds.items[i]);
 		if (wait->awaited == AWAITS_CHILD)
 			follow_children(search, pid, (pid_t)seen->args[0]);
 		/* An event loop hears of a child's end by a signal or a pidfd. */
@@ -168,7 +176,7 @@ static void follow(struct chain_search *search, pid_t pid)
 {
 	size_t first = search->links.count;
 
-	if (!member_of(search, pid) || links_from(search, pid, 0))
+	if (!member_of(search, pid) || links_from(search, pid, 0) || first == LINKS_MAX)
 		return;
 	follow_threads(search, pid);
 	for (size_t i = first, end = search->links.count; i < end; i++)
@@ -180,6 +188,14 @@ void chain_search_run(struct chain_search *search)
 	if (!procfs_is_ours() || !search->threads.count)
 		return;
 	follow(search, search->root ?: (pid_t)search->threads.items->seen.pid);
+
+	size_t told = search->links.count;
+
+	/* Those that nobody waits for are followed only for their peers. */
+	vec_foreach(thread, &search->threads)
+		follow(search, (pid_t)thread->seen.pid);
+	while (search->links.count > told)
+		free(search->links.items[--search->links.count].what);
 	/* A lone process that waits for nobody is no chain. */
 	if (search->links.count == 1 && !search->links.items->holder_pid)
 		vec_free(&search->links);

@@ -9,6 +9,8 @@ struct sleeper {
 	pid_t parent;
 	bool idle; /* a runtime's own, whose pipes and sockets hold nobody up */
 	struct task_name process;
+	bool has_peer; /* found by the search: an outsider at the other end of its socket */
+	struct task_name peer;
 };
 
 /* Self-contained, since it reads much of /proc and so runs off the loop. */

@@ -112,6 +112,13 @@ static void on_taken(void *context)
 		job->budgets.hang.chain = work->chain.links;
 	else
 		wait_links_free(&work->chain.links);
+	for (size_t i = 0; job && i < work->chain.threads.count; i++) {
+		struct hung_thread *thread = &job->budgets.hang.threads.items[i];
+
+		if (work->chain.threads.items[i].has_peer && !thread->has_peer)
+			thread->peer = work->chain.threads.items[i].peer;
+		thread->has_peer |= work->chain.threads.items[i].has_peer;
+	}
 	vec_free(&work->chain.threads);
 	vec_free(&work->dumps);
 	vec_free(&work->requests);

@@ -2,17 +2,16 @@
 
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "core/holdings.h"
-#include "core/peer.h"
 #include "core/syscall_waits.h"
 
-#define SOCKETS_TRIED 16
 #define POLL_WAKEUPS_MIN 3
-#define SEARCH_TIMEOUT (200 * MILLISECOND) /* the kill waits for it */
+#define LISTING_TIMEOUT (10 * MILLISECOND) /* the loop waits for it */
 
 struct open_fd {
 	uint32_t pid, number;
@@ -86,22 +85,23 @@ static void list_fds(struct gathering *gathering, const struct evidence_event *s
 	while (has_more(&at) && now_ns() < gathering->give_up);
 }
 
-static bool find_peer(const struct gathering *gathering, const struct open_fd *held,
+/* Other peers take a search, which chain.c makes off the loop. */
+static void find_peer(const struct gathering *gathering, const struct open_fd *held,
 		      struct hung_thread *thread)
 {
 	struct engine *engine = gathering->core->engine;
-	pid_t pid = socket_peer((pid_t)held->pid, &held->socket, gathering->give_up);
+	pid_t pid = held->socket.family == AF_UNIX ? (pid_t)held->socket.peer_pid : 0;
 	struct proc known = proc_by_pid(engine, pid);
 
 	if (!pid || pid == getpid() || proc_is_member(engine, &known, gathering->account))
-		return false;
+		return;
 
 	auto_close int dir = procfs_open(pid);
 	struct stat status;
 
 	if (dir >= 0 && !fstat(dir, &status) && may_see(gathering->peer_viewer, status.st_uid))
 		thread->peer = proc_name(&(struct proc){ .pid = pid });
-	return thread->has_peer = true;
+	thread->has_peer = true;
 }
 
 static void explain_one_fd(struct gathering *gathering, struct hung_thread *thread,
@@ -119,23 +119,6 @@ static void explain_one_fd(struct gathering *gathering, struct hung_thread *thre
 	thread->waits_on = format_string("%s fd %u", words, fd);
 }
 
-/* Which fds it polls is not known, so the words claim no more than that it has such a socket. */
-static void explain_many_fds(struct gathering *gathering, struct hung_thread *thread,
-			     const char *words)
-{
-	int tried = 0;
-
-	vec_foreach(held, &gathering->fds) {
-		if (held->number <= 2 || !held->socket.family || tried++ >= SOCKETS_TRIED)
-			continue;
-		if (find_peer(gathering, held, thread)) {
-			thread->waits_on = format_string("%s, with %s open", words, held->path);
-			return;
-		}
-	}
-	thread->waits_on = must(strdup(words));
-}
-
 static void explain(struct gathering *gathering, struct hung_thread *thread)
 {
 	const struct evidence_event *seen = &thread->seen;
@@ -147,12 +130,11 @@ static void explain(struct gathering *gathering, struct hung_thread *thread)
 		if (seen->syscall >= 0)
 			thread->waits_on =
 				format_string("system call %lld", (long long)seen->syscall);
-	} else if (sleep->awaited < AWAITS_DATA) {
+	} else if (sleep->awaited < AWAITS_DATA || sleep->awaited >= AWAITS_POLL) {
 		thread->waits_on = must(strdup(sleep->words));
 	} else {
 		list_fds(gathering, seen);
-		(sleep->awaited >= AWAITS_POLL ? explain_many_fds
-					       : explain_one_fd)(gathering, thread, sleep->words);
+		explain_one_fd(gathering, thread, sleep->words);
 	}
 }
 
@@ -160,7 +142,7 @@ void hang_gather(struct hang *hang, struct core *core, uint32_t account, uid_t v
 		 uid_t peer_viewer)
 {
 	struct gathering gathering = { hang,   core,	    account,
-				       viewer, peer_viewer, .give_up = now_ns() + SEARCH_TIMEOUT };
+				       viewer, peer_viewer, .give_up = now_ns() + LISTING_TIMEOUT };
 	int threads = ask_evidence(core->engine, account, add_thread, &gathering);
 
 	if (threads > (int)hang->threads.count)
