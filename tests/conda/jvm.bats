@@ -10,7 +10,8 @@ check_release() {
 	check_hang
 	expect ".hang.runtimes[0].runtime | startswith(\"Java $1\")"
 	check_hang -XX:+UseSerialGC -XX:-UseCompressedOops
-	check_hang -XX:+UseZGC "${@:2}"
+	# The heap is large enough that there is no collection, after which references are stale.
+	check_hang -XX:+UseZGC -Xmx2g -XX:-ZProactive "${@:2}"
 	check_inlined_loop -XX:-TieredCompilation
 	check_samples 5
 	check_samples 5 -XX:TieredStopAtLevel=3

@@ -44,6 +44,16 @@ look() {
 	run "$BURSAR" attach --pid "$JVM" --json "$REPORT" --wall 10ms "$@" 3>&-
 }
 
+# Nothing says when the JVM has been read, and a busy machine may need longer for it.
+look_only() {
+	local time
+	for time in 50ms 300ms 2s 2s; do
+		look --enforce report --for "$time"
+		! grep -q '"Java [0-9]' "$REPORT" || return 0
+	done
+	fail "the JVM was not read:" "$output"
+}
+
 expect_hang() {
 	local lock="waits to lock a java.util.concurrent.locks.ReentrantLock\$NonfairSync held by"
 	expect '.hang.runtimes[0].runtime | test("^Java [0-9.]+$")' \
@@ -64,7 +74,7 @@ expect_hang() {
 # check_hang JAVA_OPTION...
 check_hang() {
 	start_stuck hang -Xbatch "$@"
-	ask_jstack
+	eventually jstack_shows Thread.join
 	look
 	expect_over wall
 	expect_hang
@@ -89,15 +99,21 @@ all_stopped() {
 # check_samples COUNT JAVA_OPTION...: wherever the thread is stopped, its stack reaches main(), and
 # the source has a call of each method on the line that is given for its caller.
 check_samples() {
-	local sample
+	local sample=0 unread=0
 	start_stuck busy "${@:2}"
 	TRUTH=$(jq -Rsc 'split("\n")' "$SOURCE")
-	for ((sample = 0; sample < $1; sample++)); do
+	while ((sample < $1)); do
 		sleep 0.05
 		kill -STOP "$JVM"
 		eventually all_stopped
-		look --enforce report --for 50ms
+		look_only
 		kill -CONT "$JVM"
+		# Now and then it is between two frames, and the report must say so.
+		if grep -qE 'frames (could not be read|are missing)' "$REPORT"; then
+			((++unread < 3))
+			continue
+		fi
+		sample=$((sample + 1))
 		expect "${THREADS}[] | select(.name == \"main\") | .stack | .[-1].function == \"Stuck.main\" and
 			([.[:-1], .[1:]] | transpose | map(select(all(.file == \"Stuck.java\"))) |
 			all((.[0].function | split(\".\")[-1]) as \$callee |

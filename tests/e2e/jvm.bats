@@ -21,6 +21,7 @@ load jvm
 
 @test "the one thread that runs among hundreds has its frames, and comes first" {
 	start_stuck crowd -Xss256k
+	eventually jstack_shows DestroyJavaVM
 	look
 	expect_over wall "${THREADS}[0] | .name == \"last\" and calls(\"Stuck.work\")" \
 		"[${THREADS}[] | select(calls(\"Stuck.inner\"))] | length == 300"
@@ -28,18 +29,19 @@ load jvm
 
 @test "a JVM whose budget is only recorded is read without being stopped" {
 	start_stuck hang -Xbatch
-	ask_jstack
+	eventually jstack_shows Thread.join
 	# The launcher's thread sleeps until the end, unless a signal wakes it.
 	local switches
 	switches=$(grep ctxt_switches "/proc/$JVM/status")
-	look --enforce report --for 100ms
+	look_only
 	expect_hang
 	[[ $(grep ctxt_switches "/proc/$JVM/status") == "$switches" ]]
 }
 
 @test "a running thread that is not stopped gets no frames, and the report says why" {
 	start_stuck loop -Xint
-	look --enforce report --for 100ms
+	eventually jstack_shows Stuck.spin
+	look_only
 	expect "${THREADS}[0] | .name == \"main\" and .stack == [] and (.doing | contains(\"not stopped\"))"
 	alive "$JVM"
 }

@@ -200,8 +200,11 @@ public class Stuck {
                 loop();
             }
             case "crowd" -> {
-                for (int i = 0; i < 300; i++)
-                    start("sleeper", () -> outer(true));
+                Thread[] sleepers = new Thread[300];
+                for (int i = 0; i < sleepers.length; i++)
+                    sleepers[i] = start("sleeper", () -> outer(true));
+                for (Thread sleeper : sleepers)
+                    await(sleeper, "sleep");
                 await(start("last", Stuck::loop), "(spin|mix)");
                 ready();
             }
