@@ -375,6 +375,8 @@ void job_stop(struct job *job)
 	if (job->stopped)
 		return;
 	engine_drain_all(job->core->engine, job->holdings.leaks ? job->quiet_since ?: now_ns() : 0);
+	if (job->dumping.give_up)
+		job_unmeasured(job, false, "it ended before its runtimes' stacks had been read");
 	report_gather(job);
 	dumps_end(job);
 	budgets_lift(job);
