@@ -23,8 +23,6 @@ static bool put_version(struct target *target)
 
 static const char *doing_of(const struct v8_stack *stack)
 {
-	if (stack->in_regexp)
-		return "matching a regular expression";
 	if (stack->thread->syscall < 0)
 		return "running";
 	if (!stack->in_script && node_loop_is_waiting(stack->thread))
@@ -35,18 +33,15 @@ static const char *doing_of(const struct v8_stack *stack)
 static void put_script_thread(struct v8 *v8, const struct v8_stack *stack, bool is_main)
 {
 	const struct target_thread *thread = stack->thread;
-	auto_free char *loop =
-		format_string(is_main ? "The event loop is kept alive by"
-				      : "The event loop of worker thread %u is kept alive by",
-			      thread->tid);
+	bool waits = node_loop_is_waiting(thread);
+	auto_free char *loop = format_string(
+		is_main ? "The event loop" : "The event loop of worker thread %u", thread->tid);
 
 	put_thread(v8->target, thread->tid, 1, ROLE_PROGRAM, is_main ? "main" : "worker",
 		   doing_of(stack));
 	v8_stack_put(v8, stack);
-	if (!stack->in_script)
-		node_loop_put(v8, stack, loop);
-	else if (node_loop_is_waiting(thread))
-		node_loop_put(v8, stack, "A synchronous call waits for");
+	if ((waits || !stack->in_script) && !node_loop_put(v8, stack, loop) && waits)
+		put_note(v8->target, "%s could not be read.", loop);
 }
 
 static void read_thread(struct v8 *v8, const struct target_thread *thread, bool is_main)

@@ -42,7 +42,8 @@ enum offset {
 
 enum handle_type {
 	UV_ASYNC = 1,
-	UV_FS_EVENT = 3,
+	UV_CHECK,
+	UV_FS_EVENT,
 	UV_FS_POLL,
 	UV_IDLE = 6,
 	UV_NAMED_PIPE,
@@ -62,18 +63,19 @@ enum handle_flags {
 
 struct cause {
 	char *text;
-	int fd;		/* of the first, if it is worth describing; or -1 */
-	uint32_t count; /* of those with this text */
-	uint32_t child; /* the pid that it is about, or 0 */
-	bool exited;
-	char streams[64]; /* that child's that are open */
+	int fd;		    /* of the first, if it is worth describing; or -1 */
+	uint32_t count;	    /* of those with this text */
+	uint32_t child;	    /* the pid that it is about, or 0 */
+	bool alive, exited; /* neither, if it runs but only its pipes are referenced */
+	char streams[64];   /* that child's that are open */
 };
 
 struct reading {
 	struct v8 *v8;
 	uint64_t loop, isolate;
-	bool wrapped; /* its handles have JavaScript objects */
-	bool own;     /* it is the loop of that isolate */
+	bool checks; /* it has a check handle, as every loop that runs JavaScript has */
+	bool spawns; /* it has a process or a pipe */
+	bool own;    /* it is the loop of that isolate */
 	VEC(struct cause) causes;
 	uint64_t left_out;
 };
@@ -107,7 +109,7 @@ static struct cause *child_cause(struct reading *reading, uint32_t pid)
 
 	struct cause *cause = vec_push(&reading->causes);
 
-	*cause = (struct cause){ .fd = -1, .count = 1, .child = pid, .exited = true };
+	*cause = (struct cause){ .fd = -1, .count = 1, .child = pid };
 	return cause;
 }
 
@@ -149,6 +151,7 @@ static bool add_child_pipe(struct reading *reading, uint64_t wrap, int fd)
 		struct cause *cause = child_cause(reading, v8_smi(pid));
 		size_t used = strlen(cause->streams);
 
+		cause->exited = v8_type(v8, v8_property(v8, child, "_handle")) == v8->type.oddball;
 		snprintf(cause->streams + used, sizeof(cause->streams) - used, "%s%s (fd %d)",
 			 used ? " and " : "", names[i], fd);
 		return true;
@@ -161,8 +164,7 @@ static void add_stream(struct reading *reading, struct bytes handle, uint32_t ty
 	int fd = (int)bytes_u32(handle, STREAM_FD);
 	bool listens = type != UV_TTY && bytes_u64(handle, STREAM_ON_CONNECTION);
 
-	if (type == UV_NAMED_PIPE && reading->wrapped &&
-	    add_child_pipe(reading, bytes_u64(handle, HANDLE_DATA), fd))
+	if (type == UV_NAMED_PIPE && add_child_pipe(reading, bytes_u64(handle, HANDLE_DATA), fd))
 		return;
 	add_cause(reading, fd,
 		  format_string("%s", listens	       ? "a server"
@@ -315,10 +317,13 @@ static void add_handle(struct reading *reading, uint64_t address, struct bytes h
 	if (type == UV_TIMER && is_environment_timer(reading, address) &&
 	    add_timers(reading, address))
 		return;
-	if (type == UV_PROCESS)
-		child_cause(reading, bytes_u32(handle, PROCESS_PID))->exited = false;
-	else if (reading->causes.count >= CAUSES_MAX)
+	/* Beyond a few, connections are only counted. */
+	if (reading->causes.count >= CAUSES_MAX ||
+	    (type == UV_TCP && !bytes_u64(handle, STREAM_ON_CONNECTION) &&
+	     reading->causes.count >= NOTES_MAX))
 		reading->left_out++;
+	else if (type == UV_PROCESS)
+		child_cause(reading, bytes_u32(handle, PROCESS_PID))->alive = true;
 	else if (type == UV_TCP || type == UV_NAMED_PIPE || type == UV_TTY)
 		add_stream(reading, handle, type);
 	else if (type == UV_UDP)
@@ -345,8 +350,12 @@ static bool read_handles(struct reading *reading, struct bytes loop)
 		v8_read(reading->v8, address, copy, sizeof(copy));
 		if (bytes_u64(handle, HANDLE_LOOP) != reading->loop)
 			break;
-		reading->own |= bytes_u32(handle, HANDLE_TYPE) == UV_TIMER &&
-				is_environment_timer(reading, address);
+
+		uint32_t type = bytes_u32(handle, HANDLE_TYPE);
+
+		reading->own |= type == UV_TIMER && is_environment_timer(reading, address);
+		reading->checks |= type == UV_CHECK;
+		reading->spawns |= type == UV_PROCESS || type == UV_NAMED_PIPE;
 		if (!(~bytes_u32(handle, HANDLE_FLAGS) & (UV_ACTIVE | UV_REFERENCED))) {
 			alive++;
 			add_handle(reading, address, handle);
@@ -365,11 +374,11 @@ static void put_cause(struct target *target, const char *subject, const struct c
 	else if (cause->text)
 		put_note(target, cause->count > 1 ? "%s %s, %u times." : "%s %s.", subject,
 			 cause->text, cause->count);
-	else if (cause->exited)
-		put_note(target,
-			 "%s the %s of child process %u, which has exited: another process holds "
-			 "the other end.",
-			 subject, cause->streams, cause->child);
+	else if (!cause->alive)
+		put_note(target, "%s the %s of child process %u%s.", subject, cause->streams,
+			 cause->child,
+			 cause->exited ? ", which has exited: another process holds the other end"
+				       : "");
 	else
 		put_note(target, "%s child process %u%s%s.", subject, cause->child,
 			 *cause->streams ? " and its " : "", cause->streams);
@@ -394,20 +403,37 @@ static void put_causes(struct reading *reading, const char *subject)
 			 (unsigned long long)reading->left_out);
 }
 
-static bool try_loop(struct v8 *v8, const struct v8_stack *stack, uint64_t address,
-		     const char *subject)
+/* While the child of a spawnSync() lives, its pipes add nothing. */
+static bool put_child(const struct reading *reading, const char *subject)
 {
-	struct reading reading = { v8, address, stack->isolate, .wrapped = !stack->in_script };
+	vec_foreach(cause, &reading->causes)
+		if (cause->child) {
+			put_cause(reading->v8->target, subject, cause);
+			return true;
+		}
+	return false;
+}
+
+static bool try_loop(struct v8 *v8, const struct v8_stack *stack, uint64_t address,
+		     const char *name)
+{
+	struct reading reading = { v8, address, stack->isolate, .own = false };
 	bool waits = node_loop_is_waiting(stack->thread);
 	uint8_t copy[LOOP_BYTES];
 	struct bytes loop = { copy, sizeof(copy) };
 
 	v8_read(v8, address, copy, sizeof(copy));
-	if (!v8_is_native(bytes_u64(loop, LOOP_HANDLES)) ||
-	    (waits && bytes_u32(loop, LOOP_EPOLL_FD) != (uint32_t)stack->thread->args[0]))
+	if (!v8_is_native(bytes_u64(loop, LOOP_HANDLES)))
 		return false;
 
-	bool found = read_handles(&reading, loop) && (waits || reading.own);
+	bool whole = read_handles(&reading, loop);
+	/* The call's arguments are lost if a signal handler is about to run, as for a stopped
+	 * child. */
+	bool polled = waits && bytes_u32(loop, LOOP_EPOLL_FD) == stack->thread->args[0];
+	bool synchronous = waits && reading.spawns && !reading.checks;
+	bool found = whole && (synchronous || (!stack->in_script && (reading.own || polled)));
+	auto_free char *subject = format_string(
+		synchronous ? "A synchronous call waits for" : "%s is kept alive by", name);
 	uint32_t requests = bytes_u32(loop, LOOP_REQUESTS);
 
 	if (requests)
@@ -415,7 +441,7 @@ static bool try_loop(struct v8 *v8, const struct v8_stack *stack, uint64_t addre
 			  format_string("%u unfinished request%s (a file, DNS, crypto, a connect "
 					"or a write)",
 					requests, requests > 1 ? "s" : ""));
-	if (found)
+	if (found && !(synchronous && put_child(&reading, subject)))
 		put_causes(&reading, subject);
 	vec_foreach(cause, &reading.causes)
 		free(cause->text);
@@ -423,10 +449,10 @@ static bool try_loop(struct v8 *v8, const struct v8_stack *stack, uint64_t addre
 	return found;
 }
 
-bool node_loop_put(struct v8 *v8, const struct v8_stack *stack, const char *subject)
+bool node_loop_put(struct v8 *v8, const struct v8_stack *stack, const char *name)
 {
 	vec_foreach(word, &stack->words)
-		if (v8_is_native(*word) && try_loop(v8, stack, *word, subject))
+		if (v8_is_native(*word) && try_loop(v8, stack, *word, name))
 			return true;
 	return false;
 }

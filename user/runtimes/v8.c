@@ -91,7 +91,6 @@ static const struct constant {
 	OPTIONAL(at.stream_start, "class_InstructionStream__instruction_start__"),
 	OPTIONAL(at.literals, "DeoptimizationDataLiteralArrayIndex"),
 	OPTIONAL(at.inlinings, "DeoptimizationDataInliningPositionsIndex"),
-	OPTIONAL(frame.regexp, "frametype_IrregexpFrame"),
 	NEEDED(frame.entry, "frametype_EntryFrame"),
 	NEEDED(frame.construct_entry, "frametype_ConstructEntryFrame"),
 	NEEDED(frame.exit, "frametype_ExitFrame"),
@@ -105,10 +104,18 @@ static int32_t *member_of(struct v8 *v8, const struct constant *constant)
 	return (int32_t *)((char *)v8 + constant->member);
 }
 
-/* One pass, as Node.js exports some 70,000 symbols. Returns the size of a tagged value. */
-static uint64_t read_constants(struct v8 *v8, const struct target_module *module)
+static void read_bytecode_sizes(struct v8 *v8, uint64_t table, size_t size)
 {
-	struct elf_symbols symbols = elf_symbols(module->elf, SHT_DYNSYM);
+	size_t row = size / ARRAY_SIZE(v8->bytecode_sizes);
+
+	for (size_t i = 0; i < ARRAY_SIZE(v8->bytecode_sizes) && row <= UINT8_MAX + 1; i++)
+		v8_read(v8, table + i * row, v8->bytecode_sizes[i], row);
+}
+
+/* One pass, as Node.js exports some 70,000 symbols. Returns the size of a tagged value. */
+static uint64_t read_constants(struct v8 *v8, const struct target_module *module, uint32_t table)
+{
+	struct elf_symbols symbols = elf_symbols(module->elf, table);
 	uint64_t tagged_size = 0;
 	const char *name;
 	GElf_Sym symbol;
@@ -120,6 +127,8 @@ static uint64_t read_constants(struct v8 *v8, const struct target_module *module
 			continue;
 		if (!strcmp(name, "_ZN2v88internal7Version6major_E"))
 			v8->major = (int)target_number(v8->target, at, sizeof(int));
+		if (!strcmp(name, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"))
+			read_bytecode_sizes(v8, at, symbol.st_size);
 		if (strncmp(name, "v8dbg_", strlen("v8dbg_")) != 0)
 			continue;
 		name += strlen("v8dbg_");
@@ -136,9 +145,14 @@ static uint64_t read_constants(struct v8 *v8, const struct target_module *module
 void v8_open(struct v8 *v8, struct target *target)
 {
 	*v8 = (struct v8){ target, .reads_left = READS_MAX, .source_left = SOURCE_MAX };
-	for (int i = DUMP_MODULES - 1; i >= 0 && !v8->major; i--)
-		if (target->modules[i].elf)
-			v8->known = read_constants(v8, &target->modules[i]) == V8_WORD;
+	for (int i = DUMP_MODULES - 1; i >= 0 && !v8->major; i--) {
+		if (!target->modules[i].elf)
+			continue;
+		v8->known = read_constants(v8, &target->modules[i], SHT_DYNSYM) == V8_WORD;
+		/* Newer versions keep the sizes to themselves. */
+		if (v8->known && !v8->bytecode_sizes[0][0])
+			read_constants(v8, &target->modules[i], SHT_SYMTAB);
+	}
 	v8->known &= v8->major >= OLDEST_MAJOR && v8->major <= NEWEST_MAJOR;
 	for (size_t i = 0; i < ARRAY_SIZE(constants); i++)
 		v8->known &= (uint32_t)*member_of(v8, &constants[i]) <= UINT16_MAX &&

@@ -26,8 +26,8 @@ struct v8 {
 	} at;
 	struct {
 		int32_t entry, construct_entry, exit, builtin_exit, callback_exit, accessor_exit;
-		int32_t regexp;
 	} frame;
+	uint8_t bytecode_sizes[3][UINT8_MAX + 1]; /* by the width of the operands */
 	VEC(struct v8_lines) scripts;
 	uint64_t reads_left, source_left; /* bound the work that a hostile heap can cause */
 };

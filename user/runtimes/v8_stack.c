@@ -119,16 +119,24 @@ static uint64_t take_varint(struct bytes bytes, size_t *at)
 	return number;
 }
 
+/* Empty unless all of it could be read. */
+static struct bytes read_bytes(struct v8 *v8, uint64_t array, uint64_t header,
+			       uint8_t copy[TABLE_BYTES_MAX])
+{
+	size_t size = (uint32_t)v8_smi(v8_field(v8, array, V8_WORD));
+	bool whole = size <= TABLE_BYTES_MAX && v8_type(v8, array) != v8->type.oddball &&
+		     v8_read(v8, array - 1 + header, copy, size) == size;
+
+	return (struct bytes){ copy, whole ? size : 0 };
+}
+
 /* A source position table's last entry at or before `offset`, or 0. */
 static uint64_t position_at(struct v8 *v8, uint64_t table, uint64_t offset)
 {
 	static uint8_t copy[TABLE_BYTES_MAX];
-	struct bytes bytes = { copy, (uint32_t)v8_smi(v8_field(v8, table, V8_WORD)) };
+	struct bytes bytes = read_bytes(v8, table, 2 * V8_WORD, copy);
 	uint64_t position = 0, code = -1;
 
-	if (bytes.size > sizeof(copy) || v8_type(v8, table) == v8->type.oddball ||
-	    v8_read(v8, table - 1 + 2 * V8_WORD, copy, bytes.size) != bytes.size)
-		return 0;
 	/* Entries are differences. The low bits of the first are flags, and of the second a sign.
 	 */
 	for (size_t at = 0; at < bytes.size;) {
@@ -207,6 +215,30 @@ static struct code code_at(struct v8 *v8, uint64_t pc)
 	return (struct code){ 0 };
 }
 
+/* Baseline code's table has the length of its prologue, and then of the code for each bytecode. */
+static int32_t baseline_position(struct v8 *v8, struct code code)
+{
+	static uint8_t copies[2][TABLE_BYTES_MAX];
+	struct bytes table = read_bytes(v8, code.table, 2 * V8_WORD, copies[0]);
+	struct bytes bytecode = read_bytes(v8, code.data, v8->at.bytecode, copies[1]);
+	size_t at = 0, offset = 0;
+
+	for (uint64_t end = take_varint(table, &at); end <= code.offset && at < table.size;) {
+		end += take_varint(table, &at);
+		if (end > code.offset)
+			return bytecode_position(v8, code.data, offset);
+
+		/* The first two bytecodes are prefixes, which widen the operands of the next. */
+		size_t first = bytes_u8(bytecode, offset), width = first < 2 ? first + 1 : 0;
+		size_t size = v8->bytecode_sizes[width][bytes_u8(bytecode, offset + !!width)];
+
+		if (!size)
+			break;
+		offset += size + !!width;
+	}
+	return -1;
+}
+
 static uint64_t element(struct v8 *v8, uint64_t array, uint64_t index)
 {
 	return v8_field(v8, array, (2 + index) * V8_WORD) & ~2UL; /* it may be a weak reference */
@@ -264,7 +296,9 @@ static void add_function(struct v8 *v8, struct v8_stack *stack, uint64_t fp, uin
 	struct code code =
 		builtin ? (struct code){ 0 } : code_at(v8, pc - (pc != stack->thread->ip));
 
-	if (!add_optimised(v8, stack, shared, code, callee == CALLEE_SCRIPT))
+	if (code.data && code.data == slot(stack, fp, SLOT_BYTECODE))
+		add_frame(stack, shared, callee ? baseline_position(v8, code) : -1);
+	else if (!add_optimised(v8, stack, shared, code, callee == CALLEE_SCRIPT))
 		add_frame(stack, shared, -1);
 }
 
@@ -276,7 +310,6 @@ static uint64_t walk(struct v8 *v8, struct v8_stack *stack, uint64_t fp, uint64_
 		if (is_marked(stack, fp, v8->frame.entry) ||
 		    is_marked(stack, fp, v8->frame.construct_entry))
 			return fp;
-		stack->in_regexp |= !stack->frame_count && is_marked(stack, fp, v8->frame.regexp);
 		if (stack->frame_count < V8_FRAMES_MAX && slot(stack, fp, SLOT_MARKER) & 1 &&
 		    v8_is_function(v8, slot(stack, fp, SLOT_FUNCTION))) {
 			add_function(v8, stack, fp, pc, callee);

@@ -15,7 +15,6 @@ struct v8_stack {
 	} frames[V8_FRAMES_MAX];
 	size_t frame_count;
 	bool in_script; /* even if no frame could be read */
-	bool in_regexp;
 };
 
 void v8_stack_read(struct v8 *v8, const struct target_thread *thread, struct v8_stack *stack);
