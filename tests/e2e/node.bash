@@ -2,12 +2,14 @@
 NODE_SOURCE=$ROOT/tests/workloads/node
 MAIN='(.hang.runtimes[0].threads[0])'
 
-# Its frames after the first `extra` are those of its own Error().stack, where they have a line.
+# agrees: the frames after the first `extra` are those of its own Error().stack, though they may
+# lack a line. among: the same, but that inlined functions may be missing.
 # shellcheck disable=SC2016 # jq's variables
-AGREES='def agrees(extra): .[extra:] as $ours | truth[0] as $own |
-	($ours | length) == ($own | length) and all([$ours, $own] | transpose[];
-		.[0].file == .[1].file and (.[0].line // .[1].line) == .[1].line and
-		(.[1].function == null or .[0].function == .[1].function));'
+AGREES='def among(extra): reduce truth[0][] as $own (.[extra:];
+		if .[0].file == $own.file and (.[0].line // $own.line) == $own.line and
+			($own.function == null or .[0].function == $own.function)
+		then .[1:] else . end) == [];
+	def agrees(extra): among(extra) and length - extra == (truth[0] | length);'
 
 # account_after_truth OPTION LIMIT COMMAND...: the limit doubles until the program has got far
 # enough to write down its truth, however slow the machine.
@@ -66,7 +68,8 @@ check_generated_programs() {
 		echo "seed $seed"
 		"$1" "$NODE_SOURCE/generate.js" "$seed" >generated.js
 		account_after_truth --cpu 500 "$1" generated.js
-		expect "$AGREES $MAIN.stack | agrees(1)" "$MAIN.stack | any(.line != null)"
+		expect "$AGREES $MAIN.stack | among(1)" "$MAIN | calls(\"main\")" \
+			"$MAIN.stack | .[0].function == \"spin\" and .[1].line == truth[0][0].line"
 	done
 }
 

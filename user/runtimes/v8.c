@@ -87,10 +87,12 @@ static const struct constant {
 	NEEDED(at.descriptors, "class_DescriptorArray__header_size__"),
 	NEEDED(at.locals, "scopeinfo_idx_first_vars"),
 	NEEDED(at.dictionary, "namedictionaryshape_prefix_size"),
+	OPTIONAL(at.code_flags, "class_Code__flags__"),
 	OPTIONAL(at.code_start, "class_Code__instruction_start__uintptr_t"),
 	OPTIONAL(at.stream_start, "class_InstructionStream__instruction_start__"),
 	OPTIONAL(at.literals, "DeoptimizationDataLiteralArrayIndex"),
 	OPTIONAL(at.inlinings, "DeoptimizationDataInliningPositionsIndex"),
+	NEEDED(baseline_kind, "CodeKindBaseline"),
 	NEEDED(frame.entry, "frametype_EntryFrame"),
 	NEEDED(frame.construct_entry, "frametype_ConstructEntryFrame"),
 	NEEDED(frame.exit, "frametype_ExitFrame"),
@@ -158,6 +160,7 @@ void v8_open(struct v8 *v8, struct target *target)
 		v8->known &= (uint32_t)*member_of(v8, &constants[i]) <= UINT16_MAX &&
 			     (*member_of(v8, &constants[i]) || !constants[i].needed);
 	/* Older versions do not export these. Kinds of constructor follow the plain function. */
+	v8->at.code_flags = v8->at.code_flags ?: 48;
 	v8->at.literals = v8->at.literals ?: 2;
 	v8->at.inlinings = v8->at.inlinings ?: 7;
 	v8->type.last_function = v8->type.last_function ?: v8->type.function + 15;

@@ -22,12 +22,13 @@ struct v8 {
 	} type;
 	struct {
 		int32_t shared, context, name, script, bytecode, descriptors, locals, dictionary;
-		int32_t code_start, stream_start, literals, inlinings;
+		int32_t code_flags, code_start, stream_start, literals, inlinings;
 	} at;
 	struct {
 		int32_t entry, construct_entry, exit, builtin_exit, callback_exit, accessor_exit;
 	} frame;
 	uint8_t bytecode_sizes[3][UINT8_MAX + 1]; /* by the width of the operands */
+	int32_t baseline_kind;			  /* of code */
 	VEC(struct v8_lines) scripts;
 	uint64_t reads_left, source_left; /* bound the work that a hostile heap can cause */
 };

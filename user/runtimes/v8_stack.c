@@ -183,10 +183,17 @@ static int32_t bytecode_position(struct v8 *v8, uint64_t bytecode, uint64_t offs
 	return script_offset(position_at(v8, table, offset));
 }
 
+/* Kinds of code: baseline, then Maglev, then TurboFan. */
+enum {
+	TURBOFAN_AFTER_BASELINE = 2,
+	CODE_KIND_MASK = 15
+};
+
 struct code {
 	uint64_t data;	 /* for deoptimisation; of baseline code, its bytecode */
 	uint64_t table;	 /* of source positions; of baseline code, of bytecode offsets */
 	uint64_t offset; /* of the pc */
+	int64_t kind;
 };
 
 /* The nearest header before `pc`. The caller checks that the code is its frame's. */
@@ -208,7 +215,8 @@ static struct code code_at(struct v8 *v8, uint64_t pc)
 
 			return (struct code){
 				v8_field(v8, code, data), v8_field(v8, code, data + V8_WORD),
-				pc - at - (split ? v8->at.stream_start : v8->at.code_start)
+				pc - at - (split ? v8->at.stream_start : v8->at.code_start),
+				(int64_t)v8_field(v8, code, v8->at.code_flags) & CODE_KIND_MASK
 			};
 		}
 	}
@@ -244,7 +252,10 @@ static uint64_t element(struct v8 *v8, uint64_t array, uint64_t index)
 	return v8_field(v8, array, (2 + index) * V8_WORD) & ~2UL; /* it may be a weak reference */
 }
 
-/* The functions that were inlined at the pc, and the frame's own. Only a call has a sure line. */
+/*
+ * The functions that were inlined at the pc, and the frame's own. Only a call has a sure line, and
+ * only in TurboFan's code: Maglev leaves some calls out of its table.
+ */
 static bool add_optimised(struct v8 *v8, struct v8_stack *stack, uint64_t shared, struct code code,
 			  bool at_call)
 {
@@ -252,7 +263,8 @@ static bool add_optimised(struct v8 *v8, struct v8_stack *stack, uint64_t shared
 	uint64_t inlinings = element(v8, code.data, v8->at.inlinings);
 	uint64_t literals = element(v8, code.data, v8->at.literals);
 
-	if (owner != shared && v8_field(v8, owner, V8_WORD) != shared)
+	if (code.kind != v8->baseline_kind + TURBOFAN_AFTER_BASELINE ||
+	    (owner != shared && v8_field(v8, owner, V8_WORD) != shared))
 		return false;
 
 	uint64_t position = position_at(v8, code.table, code.offset);
