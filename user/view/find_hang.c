@@ -76,22 +76,40 @@ static enum rank rank_of(const json_t *subject, const json_t *thread)
 }
 
 /* A runtime's thread, with what the kernel knows of it. */
-static json_t *merge_thread(const json_t *hang, const json_t *runtime, json_t *thread)
+static json_t *merge_thread(const json_t *subject, const json_t *runtime, json_t *thread)
 {
-	const json_t *natives = field(hang, "threads");
-	json_t *native = row_with(natives, "tid", number(thread, "tid"));
-	json_t *process = row_with(natives, "pid", number(runtime, "pid"));
+	const json_t *natives = field(field(subject, "hang"), "threads");
+	double pid = number(runtime, "pid"), tid = number(thread, "tid");
+	json_t *by = field(field(subject, "budget"), "by");
+	/* A limit on CPU lists no threads but the one that passed it. */
+	json_t *native = row_with(natives, "tid", tid)
+				 ?: tid > 0 && number(by, "tid") == tid ? by
+									: NULL;
+	json_t *process = row_with(field(subject, "processes"), "pid", pid) ?: row_with(natives, "pid", pid) ?: number(by, "pid") == pid ? by : NULL;
 	json_t *row = native ? json_copy(native) : json_object(), *stack = field(native, "stack");
 
 	json_object_update(row, thread);
 	json_object_set(row, "pid", field(runtime, "pid"));
-	json_object_set(row, "process", process ?: json_null());
+	if (native && native == by)
+		json_object_set_new(row, "state", json_string("running"));
 	if (stack && (!json_array_size(field(thread, "stack")) || is_in_extension(stack)))
 		json_object_set(row, "stack", stack);
-	/* What tells one group from another; a pool's threads differ only in their names. */
+	/* The process's name, since a pool's threads differ only in their own. */
 	json_object_set(row, "comm", field(process, "comm") ?: json_null());
 	json_object_set(row, "script", field(process, "script") ?: json_null());
 	return row;
+}
+
+/* Goroutines have none, and stand for all the threads that run them. */
+static bool has_tids(const json_t *threads)
+{
+	const json_t *thread;
+	size_t i;
+
+	json_array_foreach(threads, i, thread)
+		if (number(thread, "tid") > 0)
+			return true;
+	return false;
 }
 
 /* Fills one list of threads for each rank. */
@@ -103,23 +121,21 @@ static void rank_threads(const json_t *subject, json_t *ranks[RANK_COUNT])
 
 	json_array_foreach(field(hang, "runtimes"), i, runtime)
 		json_array_foreach(field(runtime, "threads"), j, thread) {
-			json_t *row = merge_thread(hang, runtime, thread);
+			json_t *row = merge_thread(subject, runtime, thread);
 
 			json_array_append_new(ranks[rank_of(subject, row)], row);
 		}
 	json_array_foreach(field(hang, "threads"), i, thread) {
 		const json_t *known = runtime_threads(hang, number(thread, "pid"));
 		enum rank rank = rank_of(subject, thread);
-		/* Goroutines have no tid, and stand for all the threads that run them. */
-		bool has_tids = number(json_array_get(known, 0), "tid") > 0;
 
 		if (row_with(known, "tid", number(thread, "tid")))
 			continue;
 		if (!known || text_is(thread, "state", "stopped") ||
-		    (has_tids && rank == RANK_ACTIVE))
-			json_array_append(ranks[rank], thread);
-		else if (has_tids)
-			json_array_append(ranks[RANK_IDLE], thread);
+		    (has_tids(known) && rank == RANK_ACTIVE))
+			json_array_append_new(ranks[rank], json_copy(thread));
+		else if (has_tids(known))
+			json_array_append_new(ranks[RANK_IDLE], json_copy(thread));
 	}
 }
 
@@ -143,7 +159,7 @@ static char *phrase_doing(const json_t *thread)
 
 	if (doing && !names_fd && !text_is(thread, "state", "stopped"))
 		return format_string("%s", doing);
-	return format_string("%s%s%s", text_or(thread, "state", "in an unknown state"),
+	return format_string("%s%s%s", text_or(thread, "state", *awaited ? "sleeping" : ""),
 			     lead_in(awaited), awaited);
 }
 
@@ -152,8 +168,7 @@ static char *phrase_who(const json_t *thread)
 	if (!text_or(thread, "name", NULL))
 		return phrase_thread(thread);
 
-	const json_t *process = field(thread, "process");
-	auto_free char *owner = phrase_process(json_is_object(process) ? process : thread);
+	auto_free char *owner = phrase_process(thread);
 
 	return format_string("\"%s\" of %s", text_or(thread, "name", ""), owner);
 }
@@ -162,12 +177,14 @@ static void tell_threads(struct findings *findings, const struct group *group, b
 {
 	json_t *first = group->rows.items[0];
 	const json_t *peer = field(first, "peer");
-	auto_free char *who = phrase_who(first), *doing = phrase_doing(first);
+	auto_free char *who = phrase_who(first);
+	const char *doing = text_or(first, "said", "");
 	auto_free char *others =
 		format_string(" and %s like it", say_many(group->weight - 1, "thread").text);
-	struct finding *finding = findings_add(
-		findings, TOPIC_HANG,
-		format_string("Thread %s%s: %s", who, group->weight > 1 ? others : "", doing));
+	struct finding *finding =
+		findings_add(findings, TOPIC_HANG,
+			     format_string("Thread %s%s%s%s", who, group->weight > 1 ? others : "",
+					   *doing ? ": " : "", doing));
 
 	finding->row = json_incref(first);
 	finding->stack = field(first, "stack");
@@ -257,11 +274,18 @@ static void find_notes(struct findings *findings, const json_t *hang, json_t *ra
 
 static void find_threads(struct findings *findings, json_t *ranks[RANK_COUNT], double more)
 {
-	static const char *const alike[] = { "comm", "script", "state", "waits_on", "doing", NULL };
-	size_t told = 0, most = (findings->most + 1) / 2;
+	static const char *const alike[] = { "comm", "script", "said", NULL };
+	json_t *row;
+	size_t i, told = 0, most = (findings->most + 1) / 2;
 	double idle = 0;
 
 	for (int rank = 0; rank < RANK_COUNT; rank++) {
+		json_array_foreach(ranks[rank], i, row) {
+			auto_free char *doing = phrase_doing(row);
+
+			json_object_set_new(row, "said", json_string(doing));
+		}
+
 		auto_groups struct groups groups = group_rows_in_order(ranks[rank], alike, "count");
 		/* If every thread looks idle, one of them is still the cause. */
 		bool folded = rank == RANK_IDLE && told;
@@ -279,6 +303,20 @@ static void find_threads(struct findings *findings, json_t *ranks[RANK_COUNT], d
 					   more > 0 ? say_many(more, "more thread").text : "",
 					   more > 0 && idle > 0 ? " and " : "",
 					   idle > 0 ? say_many(idle, "idle thread").text : ""));
+}
+
+/* The list of threads is cut, but a runtime may have told of those that it lacks. */
+static double unlisted_threads(const json_t *hang)
+{
+	const json_t *runtime, *thread;
+	double count = number(hang, "omitted");
+	size_t i, j;
+
+	json_array_foreach(field(hang, "runtimes"), i, runtime)
+		json_array_foreach(field(runtime, "threads"), j, thread)
+			count -= count > 0 && has_tids(field(runtime, "threads")) &&
+				 !row_with(field(hang, "threads"), "tid", number(thread, "tid"));
+	return count;
 }
 
 void find_hang(struct findings *findings, const json_t *subject)
@@ -302,7 +340,7 @@ void find_hang(struct findings *findings, const json_t *subject)
 	find_polling(findings, hang);
 	find_chain(findings, hang);
 	find_notes(findings, hang, ranks);
-	find_threads(findings, ranks, number(hang, "omitted"));
+	find_threads(findings, ranks, unlisted_threads(hang));
 	for (int rank = 0; rank < RANK_COUNT; rank++)
 		json_decref(ranks[rank]);
 }

@@ -149,18 +149,17 @@ static void find_processes(struct findings *findings, const json_t *rows, const 
 	for (size_t i = 0; i < count && i < NAMED_MAX; i++) {
 		const json_t *row = json_array_get(rows, i);
 		auto_free char *who = phrase_process(row);
+		const json_t *holds = field(row, "holds");
+		char *text;
+		FILE *out = open_text(&text);
 
-		finding_add_detail(
-			finding, format_string("%s: %s%s", who,
-					       text_is(row, "state", "zombie") ? "a zombie, " : "",
-					       text_or(row, key, "?")));
-		for (size_t held = 0;
-		     held < json_array_size(field(row, "holds")) && held < NAMED_MAX; held++)
-			finding_add_detail(
-				finding,
-				format_string("  it holds %s", json_string_value(json_array_get(
-								       field(row, "holds"), held))
-								       ?: "?"));
+		fprintf(out, "%s: %s%s", who, text_is(row, "state", "zombie") ? "a zombie, " : "",
+			text_or(row, key, "?"));
+		for (size_t held = 0; held < json_array_size(holds) && held < NAMED_MAX; held++)
+			fprintf(out, "%s %s", held ? "," : "; it holds",
+				json_string_value(json_array_get(holds, held)) ?: "?");
+		fclose(out);
+		finding_add_detail(finding, text);
 	}
 	if (count > NAMED_MAX)
 		finding_add_detail(finding, format_string("and %zu more", count - NAMED_MAX));

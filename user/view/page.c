@@ -62,7 +62,8 @@ static void put_topic(FILE *out, const struct findings *findings, enum topic top
 	size_t told = 0;
 
 	vec_foreach(finding, &findings->list) {
-		if (finding->topic != topic)
+		/* The header has told all of a breach that has only a title. */
+		if (finding->topic != topic || (topic == TOPIC_BUDGET && !finding->details.count))
 			continue;
 		if (!told)
 			fprintf(out, "<section><h2>%s</h2>\n", heading);
@@ -206,11 +207,11 @@ void view_html(FILE *out, const json_t *report)
 	put_totals(out, report);
 	page_timeline(out, report);
 	put_soak(out, report);
+	page_spans(out, report);
 	fputs("<div class=pair>", out);
 	page_causes(out, report);
 	page_histogram(out, report);
 	fputs("</div>\n", out);
-	page_spans(out, report);
 	page_process_tree(out, report);
 	put_topic(out, &findings, TOPIC_NOTE, "Notes");
 	put_footer(out, report);
