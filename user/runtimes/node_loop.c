@@ -12,7 +12,7 @@
 #define HANDLES_MAX 20000
 #define CAUSES_MAX 64
 #define NOTES_MAX 8
-#define TIMERS_MAX 256
+#define TIMERS_MAX 100
 #define CONTEXT_SLOTS_MAX 256
 #define OWNER_WORDS 512
 
@@ -73,9 +73,10 @@ struct cause {
 struct reading {
 	struct v8 *v8;
 	uint64_t loop, isolate;
-	bool checks; /* it has a check handle, as every loop that runs JavaScript has */
-	bool spawns; /* it has a process or a pipe */
-	bool own;    /* it is the loop of that isolate */
+	uint64_t timers; /* the handle that they share, if it is alive */
+	bool checks;	 /* it has a check handle, as every loop that runs JavaScript has */
+	bool spawns;	 /* it has a process or a pipe */
+	bool own;	 /* it is the loop of that isolate */
 	VEC(struct cause) causes;
 	uint64_t left_out;
 };
@@ -314,9 +315,10 @@ static void add_handle(struct reading *reading, uint64_t address, struct bytes h
 {
 	uint32_t type = bytes_u32(handle, HANDLE_TYPE);
 
-	if (type == UV_TIMER && is_environment_timer(reading, address) &&
-	    add_timers(reading, address))
+	if (type == UV_TIMER && is_environment_timer(reading, address)) {
+		reading->timers = address;
 		return;
+	}
 	/* Beyond a few, connections are only counted. */
 	if (reading->causes.count >= CAUSES_MAX ||
 	    (type == UV_TCP && !bytes_u64(handle, STREAM_ON_CONNECTION) &&
@@ -436,6 +438,9 @@ static bool try_loop(struct v8 *v8, const struct v8_stack *stack, uint64_t addre
 		synchronous ? "A synchronous call waits for" : "%s is kept alive by", name);
 	uint32_t requests = bytes_u32(loop, LOOP_REQUESTS);
 
+	/* Last, so that many timers do not use up the reads that the handles need. */
+	if (found && reading.timers && !add_timers(&reading, reading.timers))
+		add_cause(&reading, -1, format_string("a timer"));
 	if (requests)
 		add_cause(&reading, -1,
 			  format_string("%u unfinished request%s (a file, DNS, crypto, a connect "
