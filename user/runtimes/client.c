@@ -153,7 +153,7 @@ bool runtime_dump_take(struct helper *helper, struct dump_request *request,
 	auto_close int dir = procfs_open((pid_t)request->pid);
 	auto_close int memory = openat(dir, "mem", O_RDONLY | O_CLOEXEC);
 	auto_mappings struct mappings mappings = { 0 };
-	int fds[DUMP_MODULES];
+	int fds[DUMP_MODULES] = { -1, -1, -1, -1 };
 
 	*dump = (struct runtime_dump){ .pid = (pid_t)request->pid };
 	if (memory < 0 || mappings_read(&mappings, dir, false))

@@ -470,7 +470,7 @@ static const struct v8_lines *lines_of(struct v8 *v8, uint64_t script)
 		return lines;
 	v8->source_left -= length;
 
-	auto_free char16_t *text = must(calloc(length + 1, sizeof(*text)));
+	auto_free char16_t *text = must(calloc(length + 1UL, sizeof(*text)));
 
 	if (!string_read(v8, source, 0, text, length, 0))
 		return lines;

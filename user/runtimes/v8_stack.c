@@ -341,7 +341,7 @@ static bool is_unchanged(struct v8 *v8, const struct v8_stack *stack)
 
 	copy_stack(v8, &again);
 
-	bool same = again.words.count == stack->words.count &&
+	bool same = again.words.count && again.words.count == stack->words.count &&
 		    !memcmp(again.words.items, stack->words.items, again.words.count * V8_WORD);
 
 	vec_free(&again.words);
