@@ -109,8 +109,8 @@ static void leaks_from_one_line_are_one_entry(void **state)
 	(void)state;
 	assert_has(grouped, "1,000 fds (pipe) leaked by app (pid 7)");
 	assert_int_equal(occurrences(grouped, "a.c:1"), 1);
-	assert_int_equal(occurrences(bounded, "2 fds (pipe)"), 10);
-	assert_has(bounded, "And 980 fds from 490 more places");
+	assert_int_equal(occurrences(bounded, "2 fds (pipe)"), 20);
+	assert_has(bounded, "And 960 fds from 480 more places");
 }
 
 static void a_recorded_breach_fails_no_test_case(void **state)

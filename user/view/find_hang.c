@@ -7,7 +7,7 @@
 #include "view/phrases.h"
 
 #define NAMED_MAX 5
-#define NOTES_MAX 8
+#define THREAD_GROUPS_BRIEF 5
 /* Of a thread that is not the likely cause, and has no line of source to show. */
 #define BYSTANDER_FRAMES 3
 
@@ -246,7 +246,7 @@ static void tell_notes(struct findings *findings, const json_t *runtime, size_t 
 	size_t i;
 
 	json_array_foreach(field(runtime, "notes"), i, note)
-		if (json_is_string(note) && ++*told <= NOTES_MAX + findings->most / 2)
+		if (json_is_string(note) && ++*told <= findings->most)
 			findings_add(findings, TOPIC_HANG,
 				     format_string("In %s (pid %.0f): %s",
 						   text_or(runtime, "runtime", "a runtime"),
@@ -276,7 +276,8 @@ static void find_threads(struct findings *findings, json_t *ranks[RANK_COUNT], d
 {
 	static const char *const alike[] = { "comm", "script", "said", NULL };
 	json_t *row;
-	size_t i, told = 0, most = (findings->most + 1) / 2;
+	size_t i, told = 0,
+		  most = findings->most > FINDINGS_BRIEF ? findings->most : THREAD_GROUPS_BRIEF;
 	double idle = 0;
 
 	for (int rank = 0; rank < RANK_COUNT; rank++) {

@@ -32,7 +32,7 @@ struct findings {
 };
 
 /* How many groups a view tells: one that is read from the top, and one that is searched. */
-#define FINDINGS_BRIEF 10
+#define FINDINGS_BRIEF 20
 #define FINDINGS_FULL 200
 /* A brief view tells of this many spans, and this many groups in each. */
 #define FAILED_SPANS_BRIEF 10

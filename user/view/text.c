@@ -9,8 +9,9 @@
 #include "view/span_list.h"
 #include "view/views.h"
 
-/* Past this many lines, a finding gets its title, one detail and one frame. */
+/* Past this many lines, a finding gets its title, one detail and one line of frames. */
 #define SCREEN_LINES 25
+#define FRAMES_IN_LINE 3
 
 static void put_stack(FILE *out, const json_t *stack, size_t frames, int indent)
 {
@@ -107,19 +108,26 @@ struct screen {
 
 static void put_briefly(FILE *out, const struct finding *finding, int indent)
 {
-	const json_t *frame = users_frame(finding->stack);
+	auto_lines struct stack_lines lines = stack_lines_of(finding->stack, finding->frames);
+	auto_free char *place = NULL;
+	size_t told = 0;
 
+	vec_foreach(line, &lines.list) {
+		if (!line->is_source || told++ >= FRAMES_IN_LINE)
+			continue;
+
+		auto_free char *before = place;
+
+		place = format_string("%s%s%s", before ?: "", before ? ", " : "", line->text);
+	}
 	put_line(out, "%*s%s", indent, "", finding->title);
 	if (finding->details.count)
 		put_line(out, "%*s- %s%s", indent + 2, "", finding->details.items[0],
 			 finding->details.count > 1 ? ", ..." : "");
-	if (frame) {
-		auto_free char *text = phrase_frame(frame);
-
-		put_line(out, "%*sat %s", indent + 4, "", text);
-	} else if (finding->topic != TOPIC_HANG) {
+	if (place)
+		put_line(out, "%*s%s", indent + 4, "", place);
+	else if (finding->topic != TOPIC_HANG)
 		put_stack(out, finding->stack, 2, indent + 4);
-	}
 }
 
 static void put_topics(struct screen *screen, const struct findings *findings, enum topic first,
