@@ -18,11 +18,13 @@
 struct program {
 	const struct bpf_program *which;
 	unsigned size;
+	const struct share *share; /* while it is being loaded */
 	struct bpf_program *loaded;
 };
 
 /* What one thread loads. */
 struct share {
+	struct programs *programs;
 	struct bpf_object *object;
 	unsigned size;
 	pthread_t thread;
@@ -128,11 +130,12 @@ void programs_want(struct programs *programs, const struct bpf_program *which, u
 		if (program->which == which)
 			return;
 	if (!programs_get(programs, which))
-		*vec_push(&programs->wanted) = (struct program){ which, size, NULL };
+		*vec_push(&programs->wanted) = (struct program){ .which = which, .size = size };
 }
 
-static int open_share(const struct programs *programs, struct share *share)
+static int open_share(struct share *share)
 {
+	struct programs *programs = share->programs;
 	struct bpf_map *original, *map = NULL;
 
 	share->object = open_copy(programs);
@@ -143,6 +146,13 @@ static int open_share(const struct programs *programs, struct share *share)
 		map = bpf_object__next_map(share->object, map);
 		if (bpf_map__reuse_fd(map, bpf_map__fd(original)))
 			return -errno;
+	}
+	vec_foreach(program, &programs->wanted) {
+		if (program->share != share)
+			continue;
+		program->loaded = bpf_object__find_program_by_name(
+			share->object, bpf_program__name(program->which));
+		bpf_program__set_autoload(program->loaded, true);
 	}
 	return 0;
 }
@@ -164,9 +174,7 @@ static void deal(struct programs *programs, struct share *shares, size_t count)
 			if (shares[i].size < least->size)
 				least = &shares[i];
 		least->size += program->size;
-		program->loaded = bpf_object__find_program_by_name(
-			least->object, bpf_program__name(program->which));
-		bpf_program__set_autoload(program->loaded, true);
+		program->share = least;
 	}
 }
 
@@ -174,7 +182,7 @@ static void *load_share(void *context)
 {
 	struct share *share = context;
 
-	share->error = bpf_object__load(share->object);
+	share->error = open_share(share) ?: bpf_object__load(share->object);
 	return NULL;
 }
 
@@ -201,18 +209,17 @@ int programs_load(struct programs *programs)
 	struct share shares[THREADS_MAX] = { 0 };
 	size_t count = MIN(programs->wanted.count, THREADS_MAX);
 	cpu_set_t allowed;
-	int error = 0;
 
 	if (!count)
 		return 0;
 	if (!sched_getaffinity(0, sizeof(allowed), &allowed))
 		count = MIN(count, (size_t)CPU_COUNT(&allowed));
-	for (size_t i = 0; i < count && !error; i++)
-		error = open_share(programs, &shares[i]);
-	if (!error) {
-		deal(programs, shares, count);
-		error = load_shares(shares, count);
-	}
+	for (size_t i = 0; i < count; i++)
+		shares[i].programs = programs;
+	deal(programs, shares, count);
+
+	int error = load_shares(shares, count);
+
 	for (size_t i = 0; i < count; i++) {
 		if (error)
 			bpf_object__close(shares[i].object);
