@@ -123,7 +123,7 @@ static int open_object(struct engine *engine, enum fd_source wanted)
 	if (error)
 		error = give_up_fentry(engine, wanted, error);
 	engine->traits = probe_traits(kernel);
-	error = error ?: programs_open(&engine->programs, kernel, &engine->bpf);
+	error = error ?: programs_open(engine->programs, kernel, &engine->bpf);
 	btf__free(kernel);
 	return error;
 }
@@ -179,6 +179,7 @@ int engine_open(struct engine **result, const struct engine_setup *setup)
 	engine->catalog = catalog_new(engine);
 	engine->invocations = invocations_new(engine);
 	probe_route_messages();
+	engine->programs = programs_new();
 	error = open_object(engine, setup->fd_source) ?: load(engine, setup->fd_source);
 	if (error)
 		engine_close(engine);

@@ -38,6 +38,9 @@ struct programs {
 	char *subset_path;
 	VEC(struct program) wanted, loaded;
 	VEC(struct bpf_object *) copies;
+	struct bpf_object *prepared[THREADS_MAX]; /* copies for the first load, or NULL */
+	pthread_t preparer;
+	bool is_preparing;
 };
 
 static int refused(int error)
@@ -68,23 +71,76 @@ static void load_no_program(struct bpf_object *object)
 		bpf_program__set_autoload(program, false);
 }
 
+static size_t thread_count(void)
+{
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return THREADS_MAX;
+	return MIN(CPU_COUNT(&allowed), THREADS_MAX);
+}
+
+/*
+ * libbpf reads the kernel's BTF for each copy, which takes 8 ms. Naming a program's target makes it
+ * do so now and not in the load. After an error here the load tries again, and reports it.
+ */
+static void *prepare_copies(void *context)
+{
+	struct programs *programs = context;
+
+	for (size_t i = 0; i < THREADS_MAX; i++) {
+		struct bpf_object *copy = programs->prepared[i] = open_copy(programs);
+
+		if (copy)
+			bpf_program__set_attach_target(
+				bpf_object__find_program_by_name(copy, "on_wakeup"), 0,
+				"sched_wakeup");
+	}
+	return NULL;
+}
+
+static void wait_for_copies(struct programs *programs)
+{
+	if (programs->is_preparing)
+		pthread_join(programs->preparer, NULL);
+	programs->is_preparing = false;
+}
+
+static void discard_copies(struct programs *programs)
+{
+	wait_for_copies(programs);
+	for (size_t i = 0; i < THREADS_MAX; i++)
+		bpf_object__close(take(programs->prepared[i]));
+}
+
+struct programs *programs_new(void)
+{
+	struct programs *programs = must(calloc(1, sizeof(*programs)));
+
+	programs->subset_fd = memfd_create("btf", MFD_CLOEXEC);
+	programs->subset_path = format_string("/proc/self/fd/%d", programs->subset_fd);
+	programs->is_preparing =
+		thread_count() > 1 &&
+		!pthread_create(&programs->preparer, NULL, prepare_copies, programs);
+	return programs;
+}
+
 /* Without the subset, as when /proc is not mounted, loading is only slower. */
 static void write_subset(struct programs *programs, const struct btf *kernel)
 {
 	struct bpf_object *object = open_copy(programs);
-	auto_free char *path = format_string("/proc/self/fd/%d", programs->subset_fd);
 
-	if (object && !access(path, R_OK) &&
-	    !btf_subset_write(kernel, bpf_object__btf(object), programs->subset_fd))
-		programs->subset_path = take(path);
+	if (!object || access(programs->subset_path, R_OK) ||
+	    btf_subset_write(kernel, bpf_object__btf(object), programs->subset_fd)) {
+		/* They were opened with its path. */
+		discard_copies(programs);
+		free(take(programs->subset_path));
+	}
 	bpf_object__close(object);
 }
 
-int programs_open(struct programs **result, const struct btf *kernel, struct bursar_bpf **bpf)
+int programs_open(struct programs *programs, const struct btf *kernel, struct bursar_bpf **bpf)
 {
-	struct programs *programs = *result = must(calloc(1, sizeof(*programs)));
-
-	programs->subset_fd = memfd_create("btf", MFD_CLOEXEC);
 	write_subset(programs, kernel);
 
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = programs->subset_path);
@@ -105,6 +161,7 @@ void programs_free(struct programs *programs)
 {
 	if (!programs)
 		return;
+	discard_copies(programs);
 	vec_foreach(copy, &programs->copies)
 		bpf_object__close(*copy);
 	bursar_bpf__destroy(programs->bpf);
@@ -138,7 +195,7 @@ static int open_share(struct share *share)
 	struct programs *programs = share->programs;
 	struct bpf_map *original, *map = NULL;
 
-	share->object = open_copy(programs);
+	share->object = share->object ?: open_copy(programs);
 	if (!share->object)
 		return -errno;
 	load_no_program(share->object);
@@ -207,15 +264,15 @@ static int load_shares(struct share *shares, size_t count)
 int programs_load(struct programs *programs)
 {
 	struct share shares[THREADS_MAX] = { 0 };
-	size_t count = MIN(programs->wanted.count, THREADS_MAX);
-	cpu_set_t allowed;
+	size_t count = MIN(programs->wanted.count, thread_count());
 
 	if (!count)
 		return 0;
-	if (!sched_getaffinity(0, sizeof(allowed), &allowed))
-		count = MIN(count, (size_t)CPU_COUNT(&allowed));
-	for (size_t i = 0; i < count; i++)
+	wait_for_copies(programs);
+	for (size_t i = 0; i < count; i++) {
 		shares[i].programs = programs;
+		shares[i].object = take(programs->prepared[i]);
+	}
 	deal(programs, shares, count);
 
 	int error = load_shares(shares, count);

@@ -16,8 +16,10 @@
 
 struct programs;
 
+/* Starts a thread that prepares the first load, so call it before reading the kernel's BTF. */
+struct programs *programs_new(void);
 /* Opens the first copy, whose maps and constants can then be set up. */
-int programs_open(struct programs **programs, const struct btf *kernel, struct bursar_bpf **bpf);
+int programs_open(struct programs *programs, const struct btf *kernel, struct bursar_bpf **bpf);
 int programs_make_maps(struct programs *programs);
 void programs_free(struct programs *programs);
 
