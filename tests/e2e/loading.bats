@@ -75,3 +75,25 @@ programs_of() {
 	finish "$STARTED"
 	expect_status 0
 }
+
+# has_program PID NAME: whether the process has loaded the program whose name begins so.
+has_program() {
+	local id
+	while read -r id; do
+		[[ $("$BPFTOOL" prog show id "$id") == *"name $2"* ]] && return
+	done < <(sed -n 's/^prog_id:\s*//p' /proc/"$1"/fdinfo/* 2>/dev/null)
+	return 1
+}
+
+@test "under a long time limit the program that takes evidence is loaded while the command runs" {
+	need root "$BPFTOOL"
+	start_account --wall 10m -- "$ACT" mark ready await go
+	marked ready
+	eventually has_program "$STARTED" gather_evidence
+	touch go
+	finish "$STARTED"
+	expect_status 0
+	start_account --wall 2100ms -- "$ACT" await never
+	finish "$STARTED"
+	expect '.hang | tostring | contains("step_await")'
+}

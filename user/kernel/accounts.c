@@ -220,7 +220,7 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 	/* What a span is about to need is loaded before its clock starts. */
 	if (setup->parent && flags & ACCOUNT_ORIGINS)
 		hooks_want_program(engine, engine->bpf->progs.run_request);
-	if (setup->takes_evidence)
+	if (setup->takes_evidence && (setup->parent || !engine->setup.takes_evidence))
 		hooks_want_program(engine, engine->bpf->progs.gather_evidence);
 	if (setup->adopts)
 		hooks_want_program(engine, engine->bpf->progs.adopt_tasks);

@@ -12,12 +12,21 @@
 #define FD_NOTES_PER_THREAD 8
 #define SPARE_SCRATCHES 8
 
+/* Whether a budget that user space enforces is set, and is at most `ns`. */
+static bool has_time_limit(const struct options *options, uint64_t ns)
+{
+	static const enum budget budgets[] = { BUDGET_BLOCKED, BUDGET_STALL, BUDGET_WALL,
+					       BUDGET_DEADLINE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(budgets); i++)
+		if (options->limit[budgets[i]] && options->limit[budgets[i]] <= ns)
+			return true;
+	return false;
+}
+
 bool engine_takes_evidence(const struct options *options)
 {
-	const uint64_t *limit = options->limit;
-
-	return limit[BUDGET_BLOCKED] || limit[BUDGET_STALL] || limit[BUDGET_WALL] ||
-	       limit[BUDGET_DEADLINE];
+	return has_time_limit(options, UINT64_MAX);
 }
 
 struct engine_setup engine_setup_for(const struct options *options)
@@ -27,6 +36,7 @@ struct engine_setup engine_setup_for(const struct options *options)
 		.capacity = options->capacity,
 		.cpu_only = options->cpu_only,
 		.takes_evidence = engine_takes_evidence(options),
+		.evidence_can_wait = !has_time_limit(options, 2 * SECOND),
 		.leaks = options->leaks,
 		.mappings_at_exit = options->leaks & LEAK_MAPS,
 		.cgroups = options->cgroup || options->also_cgroups.list.count,

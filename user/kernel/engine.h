@@ -18,9 +18,10 @@ struct engine_setup {
 	bool leaks;	   /* make room for many leaks at once */
 
 	/* A program is loaded at its first use, unless one of these asks for it at the start. */
-	bool resident;	     /* all: it serves job after job, and none may wait for a load */
-	bool takes_evidence; /* see engine_takes_evidence() */
-	bool one_command;    /* only the short way to adopt: it will likely adopt nothing else */
+	bool resident;		/* all: it serves job after job, and none may wait for a load */
+	bool takes_evidence;	/* see engine_takes_evidence() */
+	bool evidence_can_wait; /* no such limit is short, so load that in the background */
+	bool one_command;	/* only the short way to adopt: it will likely adopt nothing else */
 	bool mappings_at_exit;
 	bool cgroups;
 };

@@ -152,9 +152,14 @@ int hooks_load(struct engine *engine)
 			   setup->one_command ? programs->adopt_command : programs->adopt_tasks);
 	if (setup->cgroups)
 		hooks_want_program(engine, programs->run_request);
-	if (setup->takes_evidence)
+	if (setup->takes_evidence && !setup->evidence_can_wait)
 		hooks_want_program(engine, programs->gather_evidence);
-	return programs_load(engine->programs);
+
+	int error = programs_load(engine->programs);
+
+	if (!error && setup->takes_evidence && setup->evidence_can_wait)
+		programs_load_later(engine->programs, programs->gather_evidence);
+	return error;
 }
 
 static int attach_all(struct engine *engine, struct hooks *hooks)

@@ -3,10 +3,13 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "kernel/btf_subset.h"
@@ -14,6 +17,7 @@
 
 /* For each, libbpf reads the kernel's BTF into 12 MiB. More would set a small run's peak memory. */
 #define THREADS_MAX 2
+#define LATER_NS (100 * MILLISECOND)
 
 struct program {
 	const struct bpf_program *which;
@@ -24,12 +28,20 @@ struct program {
 
 /* What one thread loads. */
 struct share {
-	struct programs *programs;
+	const struct programs *programs;
+	struct program *list; /* those of them that have this share */
+	size_t count;
 	struct bpf_object *object;
 	unsigned size;
 	pthread_t thread;
 	bool has_thread;
 	int error;
+};
+
+struct later {
+	struct program program;
+	struct share share;
+	sem_t cancel;
 };
 
 struct programs {
@@ -41,6 +53,7 @@ struct programs {
 	struct bpf_object *prepared[THREADS_MAX]; /* copies for the first load, or NULL */
 	pthread_t preparer;
 	bool is_preparing;
+	struct later later;
 };
 
 static int refused(int error)
@@ -119,9 +132,8 @@ struct programs *programs_new(void)
 
 	programs->subset_fd = memfd_create("btf", MFD_CLOEXEC);
 	programs->subset_path = format_string("/proc/self/fd/%d", programs->subset_fd);
-	programs->is_preparing =
-		thread_count() > 1 &&
-		!pthread_create(&programs->preparer, NULL, prepare_copies, programs);
+	programs->is_preparing = thread_count() > 1 && !pthread_create(&programs->preparer, NULL,
+								       prepare_copies, programs);
 	return programs;
 }
 
@@ -157,11 +169,31 @@ int programs_make_maps(struct programs *programs)
 	return bursar_bpf__load(programs->bpf) ? refused(errno) : 0;
 }
 
+/* A program that failed to load is left to its first use, which reports the error. */
+static void end_later(struct programs *programs)
+{
+	struct later *later = &programs->later;
+
+	if (!later->share.has_thread)
+		return;
+	sem_post(&later->cancel);
+	pthread_join(later->share.thread, NULL);
+	sem_destroy(&later->cancel);
+	if (later->share.object && !later->share.error) {
+		*vec_push(&programs->copies) = later->share.object;
+		*vec_push(&programs->loaded) = later->program;
+	} else {
+		bpf_object__close(later->share.object);
+	}
+	*later = (struct later){ 0 };
+}
+
 void programs_free(struct programs *programs)
 {
 	if (!programs)
 		return;
 	discard_copies(programs);
+	end_later(programs);
 	vec_foreach(copy, &programs->copies)
 		bpf_object__close(*copy);
 	bursar_bpf__destroy(programs->bpf);
@@ -183,6 +215,8 @@ struct bpf_program *programs_get(const struct programs *programs, const struct b
 
 void programs_want(struct programs *programs, const struct bpf_program *which, unsigned size)
 {
+	if (which == programs->later.program.which)
+		end_later(programs);
 	vec_foreach(program, &programs->wanted)
 		if (program->which == which)
 			return;
@@ -192,7 +226,7 @@ void programs_want(struct programs *programs, const struct bpf_program *which, u
 
 static int open_share(struct share *share)
 {
-	struct programs *programs = share->programs;
+	const struct programs *programs = share->programs;
 	struct bpf_map *original, *map = NULL;
 
 	share->object = share->object ?: open_copy(programs);
@@ -204,7 +238,8 @@ static int open_share(struct share *share)
 		if (bpf_map__reuse_fd(map, bpf_map__fd(original)))
 			return -errno;
 	}
-	vec_foreach(program, &programs->wanted) {
+	for (struct program *program = share->list; program < share->list + share->count;
+	     program++) {
 		if (program->share != share)
 			continue;
 		program->loaded = bpf_object__find_program_by_name(
@@ -271,6 +306,8 @@ int programs_load(struct programs *programs)
 	wait_for_copies(programs);
 	for (size_t i = 0; i < count; i++) {
 		shares[i].programs = programs;
+		shares[i].list = programs->wanted.items;
+		shares[i].count = programs->wanted.count;
 		shares[i].object = take(programs->prepared[i]);
 	}
 	deal(programs, shares, count);
@@ -295,4 +332,33 @@ int programs_load(struct programs *programs)
 	/* Each thread has freed two copies of the kernel's BTF. */
 	malloc_trim(0);
 	return error ? refused(-error) : 0;
+}
+
+static void *load_after_pause(void *context)
+{
+	struct later *later = context;
+	uint64_t at = clock_ns(CLOCK_MONOTONIC) + LATER_NS;
+	struct timespec until = { (time_t)(at / SECOND), (long)(at % SECOND) };
+
+	if (sem_clockwait(&later->cancel, CLOCK_MONOTONIC, &until)) {
+		load_share(&later->share);
+		malloc_trim(0);
+	}
+	return NULL;
+}
+
+void programs_load_later(struct programs *programs, const struct bpf_program *which)
+{
+	struct later *later = &programs->later;
+	sigset_t all, before;
+
+	later->program = (struct program){ .which = which, .share = &later->share };
+	later->share = (struct share){ .programs = programs, .list = &later->program, .count = 1 };
+	sem_init(&later->cancel, 0, 0);
+	/* Signals are for the loop's thread, and one would also abort the verifier. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	later->share.has_thread =
+		!pthread_create(&later->share.thread, NULL, load_after_pause, later);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

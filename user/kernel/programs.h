@@ -26,6 +26,11 @@ void programs_free(struct programs *programs);
 /* Marks one for the next programs_load(), unless it is loaded. `size` balances the threads. */
 void programs_want(struct programs *programs, const struct bpf_program *which, unsigned size);
 int programs_load(struct programs *programs);
+/*
+ * Loads one in the background after a pause, so that a short run ends without it. To want it ends
+ * the pause, or waits for that load. For at most one program.
+ */
+void programs_load_later(struct programs *programs, const struct bpf_program *which);
 
 /* NULL unless it is loaded. */
 struct bpf_program *programs_get(const struct programs *programs, const struct bpf_program *which);
