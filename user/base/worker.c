@@ -232,6 +232,7 @@ int workers_open(struct event_base *base)
 
 void workers_close(void)
 {
+	work_finish(WORK_SEARCH);
 	work_finish(WORK_ENFORCE);
 	work_finish(WORK_INSPECT);
 	work_finish(WORK_REPORT);

@@ -16,6 +16,7 @@ enum work_queue {
 	/* These keep the loop's priority. They are for short work that can block. */
 	WORK_LOCATE, /* opens a file before the workload deletes it */
 	WORK_ENFORCE,
+	WORK_SEARCH, /* looks for the servers that a job waits on, which no kill must wait for */
 };
 
 typedef void work_fn(void *context);

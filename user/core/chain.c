@@ -113,7 +113,8 @@ static void follow_fd(struct chain_search *search, struct sleeper *thread,
 	auto_free char *link = procfs_link(AT_FDCWD, path);
 	struct stat status;
 
-	if (!link || stat(path, &status) || now_ns() >= search->give_up)
+	if (!link || stat(path, &status) || now_ns() >= search->give_up ||
+	    links_from(search, pid, 0) == LINKS_OF_ONE_MAX)
 		return;
 	if (S_ISSOCK(status.st_mode)) {
 		follow_socket(search, thread, awaited);

@@ -175,7 +175,7 @@ static void search_servers(struct job *job, const struct books *books)
 	for (const struct job *above = job; above; above = above->setup.parent)
 		vec_foreach(pid, &above->idle.released.list)
 			pids_add(&idle->search->search.released, *pid);
-	work_start(WORK_ENFORCE, job->setup.owner, run_search, finish_search, idle->search);
+	work_start(WORK_SEARCH, job->setup.owner, run_search, finish_search, idle->search);
 }
 
 /* The hook costs every syscall on the machine, so it stays only while nothing else is evident. */

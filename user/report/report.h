@@ -10,7 +10,7 @@
 #include "judge/leaks.h"
 #include "judge/verdict.h"
 #include "kernel/accounts.h"
-#include "runtimes/dump.h"
+#include "symbols/runtime_dump.h"
 #include "report/scenario.h"
 
 struct sentences {

@@ -1,7 +1,7 @@
 /* bursar's side of protocol.h. It waits for the helper, so it is for a worker. */
 #pragma once
 
-#include "runtimes/dump.h"
+#include "symbols/runtime_dump.h"
 #include "runtimes/protocol.h"
 #include "symbols/helper.h"
 

@@ -7,7 +7,7 @@
 #include <gelf.h>
 #include <stdio.h>
 
-#include "runtimes/dump.h"
+#include "symbols/runtime_dump.h"
 #include "runtimes/protocol.h"
 
 struct target_module {

@@ -1,4 +1,4 @@
-#include "runtimes/dump.h"
+#include "symbols/runtime_dump.h"
 
 void runtime_dump_free(struct runtime_dump *dump)
 {
