@@ -89,9 +89,15 @@ char *procfs_link(int dir, const char *name)
 
 DIR *procfs_list(int dir, const char *name)
 {
-	int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	auto_close int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 
-	return fd < 0 ? NULL : must(fdopendir(fd));
+	/* It also fails if the process has exited since the open. */
+	if (folder)
+		take_fd(&fd);
+	else if (errno == ENOMEM)
+		out_of_memory();
+	return folder;
 }
 
 const char *procfs_next_number(DIR *folder)
