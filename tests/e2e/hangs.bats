@@ -50,7 +50,7 @@ load jobs
 @test "the report of a poll says with what" {
 	account --stall 1s -- sh -c 'until grep -qs up state; do sleep 0.1; done'
 	expect_over stall '[.hang.polling.commands[] | select(.count > 2) | .comm] | sort == ["grep", "sleep"]'
-	expect_text "$stderr" "It polls" "started grep"
+	expect_text "$stderr" "It polls: since its last progress it started" " grep "
 	account --stall 300ms -- "$ACT" sleep 10 sleep 10 sleep 10 read-pipe
 	expect_over stall '.hang.polling == null' '.hang.threads[0].polls == false'
 }
