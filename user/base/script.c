@@ -1,5 +1,6 @@
 #include "base/script.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <stdbool.h>
 #include <string.h>
@@ -53,7 +54,14 @@ static const struct syntax syntaxes[] = {
 
 static bool matches(const char *pattern, const char *text)
 {
-	return pattern && !fnmatch(pattern, text, FNM_EXTMATCH);
+	errno = 0;
+
+	bool found = pattern && !fnmatch(pattern, text, FNM_EXTMATCH);
+
+	/* It allocates, and would take a failure for a mismatch. */
+	if (errno == ENOMEM)
+		out_of_memory();
+	return found;
 }
 
 static char *find_script(const struct syntax *syntax, char *const *argv)

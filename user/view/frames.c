@@ -11,6 +11,7 @@
 /* Of a stack that has none of the user's code. */
 #define FOREIGN_FRAMES_KEPT 5
 
+#define JDK_PACKAGES "java. javax. jdk. sun. com.sun."
 #define CREATED_BY "created by "
 
 enum owner {
@@ -28,16 +29,28 @@ static const struct {
 } owners[] = {
 	{ OWNER_FRAMEWORK, "*/_pytest/*", NULL },
 	{ OWNER_FRAMEWORK, "*/pluggy/*", NULL },
-	{ OWNER_FRAMEWORK, "*/unittest/@(case|suite|runner|main).py", NULL },
+	{ OWNER_FRAMEWORK, "*/unittest/case.py", NULL },
+	{ OWNER_FRAMEWORK, "*/unittest/suite.py", NULL },
+	{ OWNER_FRAMEWORK, "*/unittest/runner.py", NULL },
+	{ OWNER_FRAMEWORK, "*/unittest/main.py", NULL },
 	{ OWNER_FRAMEWORK, "*.java",
 	  "org.junit. junit. org.testng. org.apache.maven. org.gradle." },
 	{ OWNER_FRAMEWORK, "*.go", "testing." },
 	{ OWNER_FRAMEWORK, "node:internal/test_runner/*", NULL },
-	{ OWNER_FRAMEWORK, "*/@(gtest.cc|library/test/src/*)", NULL },
-	{ OWNER_PACKAGE, "*/@(site-packages|dist-packages|node_modules|pkg/mod|.cargo/registry)/*",
-	  NULL },
-	{ OWNER_STANDARD_LIBRARY, "@(*/lib?(64)/python3*|<frozen *|node:*|/rustc/*)", NULL },
-	{ OWNER_STANDARD_LIBRARY, "?(*.java)", "java. javax. jdk. sun. com.sun." },
+	{ OWNER_FRAMEWORK, "*/gtest.cc", NULL },
+	{ OWNER_FRAMEWORK, "*/library/test/src/*", NULL },
+	{ OWNER_PACKAGE, "*/site-packages/*", NULL },
+	{ OWNER_PACKAGE, "*/dist-packages/*", NULL },
+	{ OWNER_PACKAGE, "*/node_modules/*", NULL },
+	{ OWNER_PACKAGE, "*/pkg/mod/*", NULL },
+	{ OWNER_PACKAGE, "*/.cargo/registry/*", NULL },
+	{ OWNER_STANDARD_LIBRARY, "*/lib/python3*", NULL },
+	{ OWNER_STANDARD_LIBRARY, "*/lib64/python3*", NULL },
+	{ OWNER_STANDARD_LIBRARY, "<frozen *", NULL },
+	{ OWNER_STANDARD_LIBRARY, "node:*", NULL },
+	{ OWNER_STANDARD_LIBRARY, "/rustc/*", NULL },
+	{ OWNER_STANDARD_LIBRARY, "*.java", JDK_PACKAGES },
+	{ OWNER_STANDARD_LIBRARY, "", JDK_PACKAGES },
 	{ OWNER_STANDARD_LIBRARY, "*.go",
 	  "runtime. internal/ sync. syscall. os. os/ io. bufio. bytes. time. context. reflect. "
 	  "net. net/ crypto/ database/sql." },
@@ -68,7 +81,7 @@ static enum owner owner_of(const json_t *frame)
 		function += strlen(CREATED_BY);
 	for (size_t i = 0; i < ARRAY_SIZE(owners); i++)
 		if ((!owners[i].functions || has_prefix_in(function, owners[i].functions)) &&
-		    !fnmatch(owners[i].file, file, FNM_EXTMATCH))
+		    !fnmatch(owners[i].file, file, 0))
 			return owners[i].owner;
 	return OWNER_USER;
 }
