@@ -142,8 +142,10 @@ start_step() {
 	expect '.interrupted == 2' '.command_exit == 2'
 	[[ $(<outputs) == verdict=failed && -s out/report.html && ! -e reached ]]
 
-	start_step "trap '' INT TERM; ./act mark ready hang; touch reached"
+	start_step "trap '' TERM; trap 'echo >interrupted' INT; ./act ignore 2 mark ready hang &
+		until wait; do :; done"
 	kill -INT "$STARTED"
+	marked interrupted
 	kill -TERM "$STARTED"
 	finish "$STARTED"
 	expect_status 137
