@@ -11,6 +11,7 @@
 #define TIMEOUT SECOND
 #define CHAIN_TIMEOUT (200 * MILLISECOND)
 #define STOP_TIMEOUT (300 * MILLISECOND)
+#define WAKE_TIMEOUT (50 * MILLISECOND)
 #define PAUSE MILLISECOND
 #define PROCESSES_MAX 32
 
@@ -173,6 +174,16 @@ void dumps_begin(struct job *job)
 		account_thaw(engine, job->account);
 }
 
+/* A sleeper may have its wake-up on the way, or be one that cannot be stopped. */
+static bool is_stopping(const struct job *job, uint64_t waited_ns)
+{
+	for_each_thread_in(thread, job->core->engine, job->account)
+		if (thread_is_alive(thread) && thread->state != STATE_STOPPED &&
+		    waited_ns < (thread->state >= STATE_WAITING ? STOP_TIMEOUT : WAKE_TIMEOUT))
+			return true;
+	return false;
+}
+
 uint64_t dumps_step(struct job *job)
 {
 	struct dumping *dumping = &job->dumping;
@@ -190,8 +201,7 @@ uint64_t dumps_step(struct job *job)
 		return dumping->give_up;
 	if (!job->setup.options->report_only) {
 		members_signal(engine, job->account, SIGSTOP);
-		if (account_books(engine, job->account).state >= STATE_WAITING &&
-		    now < dumping->give_up - TIMEOUT + STOP_TIMEOUT)
+		if (is_stopping(job, now + TIMEOUT - dumping->give_up))
 			return now + PAUSE;
 	}
 	dumping->work = must(malloc(sizeof(*dumping->work)));
