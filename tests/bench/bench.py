@@ -12,8 +12,8 @@ from pathlib import Path
 import events  # noqa: F401
 import jobs  # noqa: F401
 import growth  # noqa: F401
+import max_rss  # noqa: F401
 import neighbours  # noqa: F401
-import overshoot  # noqa: F401
 import peaks  # noqa: F401
 import python_frames  # noqa: F401
 from harness import CPUS, ROOT, ROWS, Invalid, missed, row, run

@@ -7,7 +7,7 @@ TRACING=/sys/kernel/tracing
 
 # on_its_own_cpu OPTION... -- STEP...: nothing else then interrupts the command.
 on_its_own_cpu() {
-	local options=()
+	local options=(--scale 1) # a guest is slow to look for sanitizers, and the limit waits for that
 	need root taskset
 	taskset -c 1 true || cannot "needs two CPUs"
 	while [[ $1 != -- ]]; do

@@ -226,13 +226,15 @@ static uint64_t judge_cpu(struct job *job, const struct books *books)
 	uint64_t limit = job->budgets.limit[BUDGET_CPU];
 
 	/*
-	 * The switch to us may have booked the last of the budget. The kernel will take the stack
-	 * when the member runs again, so it gets one tick for that. A span of threads may be ending
-	 * now.
+	 * The switch to us may have booked the last of the budget, or the scale has only now become
+	 * known. The kernel will take the stack when the member runs again, so it gets one tick for
+	 * that. A span of threads may be ending now.
 	 */
-	if (used > limit && used < limit + BACKSTOP_PAUSE && job->has_members &&
-	    books->state >= STATE_WAITING)
+	if (used > limit && (!job->budgets.left_to_kernel || used < limit + BACKSTOP_PAUSE) &&
+	    job->has_members && books->state >= STATE_WAITING) {
+		job->budgets.left_to_kernel = true;
 		return books->now + BACKSTOP_PAUSE;
+	}
 	if (used > limit) {
 		budgets_exceed(job, BUDGET_CPU, used);
 		return NEVER;

@@ -20,7 +20,7 @@ def mib_at_kill(arguments):
 
 
 @row
-def overshoot():
+def rss():
     """a 300 MiB parent and 100 forks under --max-rss 500M: the most held at the kill"""
     for what, arguments, target in WAYS:
         show(what, max(mib_at_kill(arguments) for _ in range(ROUNDS)), "MiB", at_most=target)
