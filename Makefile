@@ -1,7 +1,7 @@
 # `make` builds build/bursar. `make V=1` shows the commands, `make WERROR=1` stops on warnings.
 BUILD ?= build
 VERSION := 0.1.0
-CLANG ?= clang
+CLANG ?= clang-22
 # Ubuntu's bpftool is a wrapper that fails unless the running kernel's own tools are installed.
 BPFTOOL ?= $(firstword $(shell ls -rv /usr/lib/linux-tools/*/bpftool 2>/dev/null; \
 	PATH="$$PATH:/usr/sbin" command -v bpftool) bpftool)
@@ -10,10 +10,10 @@ CFLAGS ?= -O2 -g
 PACKAGES := libbpf libdw libelf jansson inih libevent_core libevent_extra libcap libseccomp ncursesw
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 USER_CPPFLAGS = -D_GNU_SOURCE -DBURSAR_VERSION='"$(VERSION)"' -Iuser -I. -isystem $(BUILD)/gen
-USER_CFLAGS = -std=gnu11 $(WARNINGS) $(USER_CPPFLAGS) $(CPPFLAGS) $(CFLAGS)
+USER_CFLAGS = -std=gnu23 $(WARNINGS) $(USER_CPPFLAGS) $(CPPFLAGS) $(CFLAGS)
 USER_LIBS = $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 BPF_ARCH = $(shell $(CC) -dumpmachine 2>/dev/null | sed 's/-.*//; s/x86_64/x86/; s/aarch64/arm64/')
-BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 $(WARNINGS) -Wno-unused-parameter -Ivmlinux \
+BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu23 $(WARNINGS) -Wno-unused-parameter -Ivmlinux \
 	-D__TARGET_ARCH_$(BPF_ARCH)
 
 Q := $(if $(V),,@)
@@ -26,7 +26,7 @@ SOURCES := $(filter-out user/lib/% user/adapters/%,$(wildcard user/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 .DELETE_ON_ERROR:
-.PHONY: all clean
+.PHONY: all clean compiler-version
 all: $(BUILD)/bursar
 
 $(BUILD)/bursar: $(OBJECTS)
@@ -38,7 +38,12 @@ $(BUILD)/user/%.o: user/%.c
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(USER_CFLAGS) -MD -MP -c -o $@ $<
 
+$(OBJECTS): | compiler-version
 $(filter $(BUILD)/user/kernel/%,$(OBJECTS)): | $(SKELETON)
+
+compiler-version:
+	$(Q)version=$$($(CC) -dumpversion) && test "$${version%%.*}" -ge 16 || \
+		{ echo "bursar needs GCC 16 or later, and CC=$(CC) is version $$version." >&2; exit 1; }
 
 $(BUILD)/bpf/%.o: bpf/%.c
 	$(call say,BPF,$<)

@@ -19,7 +19,7 @@ struct following {
 /* By the cgroup's address. */
 MAP(followed, HASH, __u64, struct following, 1024, BPF_F_NO_PREALLOC);
 
-__noinline int cgroup_follow(__u32 directory_fd, __u32 account)
+__weak int cgroup_follow(__u32 directory_fd, __u32 account)
 {
 	__u64 files = (__u64)READ(AS(task_struct, bpf_get_current_task()), files);
 	struct kernfs_node *node = READ(AS(file, file_at(files, directory_fd)), f_inode, i_private);
@@ -46,7 +46,7 @@ static long climb_cgroups(__u64 depth, struct climb *climb)
 	return climb->found || !climb->at;
 }
 
-__noinline __u32 cgroup_account(__u64 cgroup)
+__weak __u32 cgroup_account(__u64 cgroup)
 {
 	struct climb climb = { cgroup, opaque_zero() };
 
@@ -117,10 +117,10 @@ static __always_inline void move_level(__u32 from, __u32 to, enum level_kind kin
 	level_change(to, kind, count, 0);
 }
 
-__noinline int thread_move(struct thread *thread, __u32 from, __u32 to)
+__weak int thread_move(struct thread *thread, __u32 from, __u32 to)
 {
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
-	struct fd_table *table = thread ? table_at(thread->table) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
+	struct fd_table *table = thread ? table_at(thread->table) : nullptr;
 
 	if (!proc || !table || thread->account != from || thread->flags & THREAD_LEFT)
 		return false;
@@ -196,7 +196,7 @@ static __always_inline bool join_running_task(struct task_struct *task, __u32 ac
 		return false;
 
 	struct thread *thread = known_at(task);
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (!proc)
 		return false;
@@ -248,7 +248,7 @@ int adopt_tasks(struct bpf_iter__task *context)
 
 	bool came = adopt(task, request->account, request->flags);
 	struct thread *thread = member(task);
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	request->done += came;
 	if (proc)
@@ -268,10 +268,10 @@ int adopt_command(struct bpf_iter__task *context)
 
 	if (!task)
 		return 0;
-	thread_join(address_of(task), shared.request.account, NULL, JOIN_ADOPTED | JOIN_COMMAND);
+	thread_join(address_of(task), shared.request.account, nullptr, JOIN_ADOPTED | JOIN_COMMAND);
 
 	struct thread *thread = member(task);
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (!proc)
 		return 0;

@@ -33,11 +33,11 @@ struct frame_registers {
 		barrier();            \
 		*(pointer) = (value); \
 	})
-#define load_acquire(pointer)                                                       \
-	({                                                                          \
-		__auto_type loaded = *(volatile __typeof__(*(pointer)) *)(pointer); \
-		barrier();                                                          \
-		loaded;                                                             \
+#define load_acquire(pointer)                                            \
+	({                                                               \
+		auto loaded = *(volatile typeof(*(pointer)) *)(pointer); \
+		barrier();                                               \
+		loaded;                                                  \
 	})
 
 /* Part of the ptrace ABI, so it needs no relocation. */

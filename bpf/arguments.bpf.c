@@ -33,11 +33,11 @@ static long clip_piece(__u64 round, struct clipping *clipping)
 	return LOOP_ON;
 }
 
-__noinline int send_arguments(struct proc *proc)
+__weak int send_arguments(struct proc *proc)
 {
 	/* The other half of the ring is kept for records on which a verdict depends. */
 	bool has_room = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) < settings.ring_bytes / 2;
-	struct scratch *scratch = proc && has_room ? scratch_take() : NULL;
+	struct scratch *scratch = proc && has_room ? scratch_take() : nullptr;
 
 	if (!scratch)
 		return 0;

@@ -14,7 +14,7 @@ struct free_slots {
 	__uint(max_entries, 1);
 } free_threads SEC(".maps"), free_procs SEC(".maps"), free_tables SEC(".maps");
 
-__noinline __u32 level_step(__u32 slot, enum level_kind kind, __s64 tally, __u32 discount)
+__weak __u32 level_step(__u32 slot, enum level_kind kind, __s64 tally, __u32 discount)
 {
 	struct account *account = account_at(slot);
 	__u64 index = kind;
@@ -35,7 +35,7 @@ __noinline __u32 level_step(__u32 slot, enum level_kind kind, __s64 tally, __u32
 	return account->parent | (level->limit && live > level->limit ? PAST_LIMIT : 0);
 }
 
-__noinline int level_change(__u32 account, enum level_kind kind, __s64 tally, __u32 discount)
+__weak int level_change(__u32 account, enum level_kind kind, __s64 tally, __u32 discount)
 {
 	__u32 past = 0;
 
@@ -47,7 +47,7 @@ __noinline int level_change(__u32 account, enum level_kind kind, __s64 tally, __
 	return (int)(past / PAST_LIMIT);
 }
 
-__noinline __u32 copied_step(__u32 slot, __s64 count)
+__weak __u32 copied_step(__u32 slot, __s64 count)
 {
 	struct account *account = account_at(slot);
 
@@ -57,13 +57,13 @@ __noinline __u32 copied_step(__u32 slot, __s64 count)
 	return account->parent;
 }
 
-__noinline int fds_copied(__u32 account, __s64 count)
+__weak int fds_copied(__u32 account, __s64 count)
 {
 	walk_up(account, copied_step, count);
 	return 0;
 }
 
-__noinline __u32 rss_step(__u32 slot, __s64 pages, __s64 peak_at_least, __s64 touched)
+__weak __u32 rss_step(__u32 slot, __s64 pages, __s64 peak_at_least, __s64 touched)
 {
 	struct account *account = account_at(slot);
 
@@ -80,13 +80,13 @@ __noinline __u32 rss_step(__u32 slot, __s64 pages, __s64 peak_at_least, __s64 to
 	return account->parent;
 }
 
-__noinline int rss_change(__u32 account, __s64 pages, __s64 peak_at_least, __s64 touched)
+__weak int rss_change(__u32 account, __s64 pages, __s64 peak_at_least, __s64 touched)
 {
 	walk_up(account, rss_step, pages, peak_at_least, touched);
 	return 0;
 }
 
-__noinline __u32 progress_step(__u32 slot, enum sign sign, __u64 work_ns, __u64 now)
+__weak __u32 progress_step(__u32 slot, enum sign sign, __u64 work_ns, __u64 now)
 {
 	struct account *account = account_at(slot);
 
@@ -101,14 +101,14 @@ __noinline __u32 progress_step(__u32 slot, enum sign sign, __u64 work_ns, __u64 
 	return account->parent;
 }
 
-__noinline int post_progress(__u32 account, enum sign sign, __u64 work_ns, __u64 now)
+__weak int post_progress(__u32 account, enum sign sign, __u64 work_ns, __u64 now)
 {
 	walk_up(account, progress_step, sign, work_ns, now);
 	return 0;
 }
 
 /* The loader adds up the losses of nested accounts, which keeps this out of every caller's cost. */
-__noinline int lose(__u32 slot, enum loss loss)
+__weak int lose(__u32 slot, enum loss loss)
 {
 	struct account *account = account_at(slot);
 	__u64 index = loss;
@@ -119,7 +119,7 @@ __noinline int lose(__u32 slot, enum loss loss)
 	return 0;
 }
 
-__noinline int account_within(__u32 slot, __u32 ancestor)
+__weak int account_within(__u32 slot, __u32 ancestor)
 {
 	struct account *account = account_at(slot);
 
@@ -157,7 +157,7 @@ static __always_inline bool quota_add(__u64 pool, __u32 quota, int count)
 				 shared.room[pool];
 }
 
-__noinline int quota_charge(enum pool pool, __u32 quota)
+__weak int quota_charge(enum pool pool, __u32 quota)
 {
 	if (quota_add(pool, quota, 1))
 		return true;
@@ -165,13 +165,13 @@ __noinline int quota_charge(enum pool pool, __u32 quota)
 	return false;
 }
 
-__noinline int quota_refund(enum pool pool, __u32 quota)
+__weak int quota_refund(enum pool pool, __u32 quota)
 {
 	quota_add(pool, quota, -1);
 	return 0;
 }
 
-__noinline __u32 slot_take(enum pool pool, __u32 quota)
+__weak __u32 slot_take(enum pool pool, __u32 quota)
 {
 	__u32 slot;
 
@@ -188,7 +188,7 @@ __noinline __u32 slot_take(enum pool pool, __u32 quota)
 	return slot;
 }
 
-__noinline int slot_give_back(enum pool pool, __u32 slot, __u32 quota)
+__weak int slot_give_back(enum pool pool, __u32 slot, __u32 quota)
 {
 	if (pool == POOL_THREADS)
 		bpf_map_push_elem(&free_threads, &slot, 0);
@@ -199,7 +199,7 @@ __noinline int slot_give_back(enum pool pool, __u32 slot, __u32 quota)
 	return quota_refund(pool, quota);
 }
 
-__noinline __u32 visible_pid(__u64 pid)
+__weak __u32 visible_pid(__u64 pid)
 {
 	struct upid *number = numbers_of(pid, shared.pid_level);
 
@@ -209,7 +209,7 @@ __noinline __u32 visible_pid(__u64 pid)
 	return READ(number, nr);
 }
 
-__noinline int send_proc(struct proc *proc, enum event_type type, __u32 requested, __u32 urgent)
+__weak int send_proc(struct proc *proc, enum event_type type, __u32 requested, __u32 urgent)
 {
 	if (!proc)
 		return 0;

@@ -87,7 +87,7 @@ static __always_inline struct thread *known_at(const void *task)
 {
 	__u32 *slot = slot_of(task);
 
-	return slot ? thread_at(*slot) : NULL;
+	return slot ? thread_at(*slot) : nullptr;
 }
 
 /* The books of a task that is a member and can still run. */
@@ -95,7 +95,7 @@ static __always_inline struct thread *member(const void *task)
 {
 	struct thread *thread = known_at(task);
 
-	return thread && !(thread->flags & THREAD_OUT_OF_PLAY) ? thread : NULL;
+	return thread && !(thread->flags & THREAD_OUT_OF_PLAY) ? thread : nullptr;
 }
 
 #define HINTS 4096
@@ -113,10 +113,10 @@ static __always_inline struct thread *member_quickly(struct task_struct *task)
 		__u32 *slot = slot_of(task);
 
 		if (!slot)
-			return NULL;
+			return nullptr;
 		thread = thread_at(*hint = *slot);
 	}
-	return thread && !(thread->flags & THREAD_OUT_OF_PLAY) ? thread : NULL;
+	return thread && !(thread->flags & THREAD_OUT_OF_PLAY) ? thread : nullptr;
 }
 
 static __always_inline __u32 account_flags(__u32 slot)

@@ -20,7 +20,7 @@ static __always_inline __u32 wait_bucket(__u64 ns)
 	return count_bits(ns & 0x7fffffff) % WAIT_BUCKETS;
 }
 
-__noinline __u32 post_step(__u32 slot, const struct posting *posting)
+__weak __u32 post_step(__u32 slot, const struct posting *posting)
 {
 	struct account *account = account_at(slot);
 
@@ -48,7 +48,7 @@ __noinline __u32 post_step(__u32 slot, const struct posting *posting)
 	return account->parent;
 }
 
-__noinline int post_times(__u32 account, const struct posting *posting)
+__weak int post_times(__u32 account, const struct posting *posting)
 {
 	walk_up(account, post_step, posting);
 	return 0;
@@ -64,7 +64,7 @@ static __always_inline void post_quickly(__u32 account, const struct posting *po
 }
 
 /* Books `posting` where the thread has been, then moves it to the account that it now has. */
-__noinline int rebook(struct thread *thread, struct posting *posting)
+__weak int rebook(struct thread *thread, struct posting *posting)
 {
 	if (!thread || !posting)
 		return 0;
@@ -105,7 +105,7 @@ static __always_inline void charge(struct thread *thread, __u64 runtime, struct 
  * For a thread that is found on a CPU without our having seen it get there: some hosts run no hooks
  * while certain tasks are current. The scheduler's sum tells since when it has run.
  */
-__noinline int catch_up(struct thread *thread, __u64 runtime, __u64 now)
+__weak int catch_up(struct thread *thread, __u64 runtime, __u64 now)
 {
 	if (!thread)
 		return 0;
@@ -168,7 +168,7 @@ static __always_inline void switch_in(struct thread *thread, struct cpu *cpu,
 static __always_inline __u32 leave_cpu(struct task_struct *task, bool preempted, struct cpu *cpu,
 				       struct posting *posting)
 {
-	struct thread *thread = task->tgid ? member_quickly(task) : NULL;
+	struct thread *thread = task->tgid ? member_quickly(task) : nullptr;
 
 	slice_end(cpu, task, thread ? thread->booked : 0);
 	if (!thread)
@@ -197,7 +197,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 	cpu->now = posting.now;
 
 	__u32 account = leave_cpu(prev, preempted, cpu, &posting);
-	struct thread *thread = next->tgid ? member_quickly(next) : NULL;
+	struct thread *thread = next->tgid ? member_quickly(next) : nullptr;
 
 	/* A switch between two members of one account needs only one posting. */
 	if (!thread || thread->booked != account) {
@@ -281,7 +281,7 @@ static int fine_timer_fired(void *map, const __u32 *index, struct fine_timer *fi
 	return 0;
 }
 
-__noinline int fine_timer_start(__u64 now)
+__weak int fine_timer_start(__u64 now)
 {
 	__u32 index = bpf_get_smp_processor_id();
 	struct fine_timer *fine = bpf_map_lookup_elem(&fine_timers, &index);
@@ -325,7 +325,7 @@ static __always_inline int tick(__u64 min_interval)
 	if (!cpu || posting.now - cpu->now < min_interval)
 		return 0;
 
-	struct thread *thread = task->tgid ? member(task) : NULL;
+	struct thread *thread = task->tgid ? member(task) : nullptr;
 	__u64 sum = task->se.sum_exec_runtime;
 
 	cpu->now = posting.now;

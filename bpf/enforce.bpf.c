@@ -51,7 +51,7 @@ static __always_inline enum budget over_budget(const struct account *account, en
 }
 
 /* Returns whether this is the account's first breach. If so, call record_breach() next. */
-__noinline int begin_breach(struct account *account, enum budget budget, __u32 discount, __u64 now)
+__weak int begin_breach(struct account *account, enum budget budget, __u32 discount, __u64 now)
 {
 	__u64 used = 0;
 
@@ -73,9 +73,9 @@ __noinline int begin_breach(struct account *account, enum budget budget, __u32 d
 }
 
 /* Sets kill_at only after the stack is saved, so that no other CPU kills the task first. */
-__noinline int record_breach(struct account *account, struct thread *thread, __u64 stack, __u64 now)
+__weak int record_breach(struct account *account, struct thread *thread, __u64 stack, __u64 now)
 {
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (!account || !proc)
 		return 0;
@@ -94,11 +94,11 @@ __noinline int record_breach(struct account *account, struct thread *thread, __u
 	return 0;
 }
 
-__noinline __u32 judge_step(__u32 slot, struct thread *thread, enum budget budget, __u32 discount,
-			    __u64 now)
+__weak __u32 judge_step(__u32 slot, struct thread *thread, enum budget budget, __u32 discount,
+			__u64 now)
 {
 	struct account *account = account_at(slot);
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (!account || !proc)
 		return 0;
@@ -110,14 +110,14 @@ __noinline __u32 judge_step(__u32 slot, struct thread *thread, enum budget budge
 	return account->parent;
 }
 
-__noinline int judge(struct thread *thread, enum budget budget, __u32 discount, __u64 now)
+__weak int judge(struct thread *thread, enum budget budget, __u32 discount, __u64 now)
 {
 	if (thread)
 		walk_up(thread->account, judge_step, thread, budget, discount, now);
 	return 0;
 }
 
-__noinline __u32 judge_memory_step(__u32 slot, struct thread *thread, __u64 now)
+__weak __u32 judge_memory_step(__u32 slot, struct thread *thread, __u64 now)
 {
 	struct account *account = account_at(slot);
 
@@ -128,7 +128,7 @@ __noinline __u32 judge_memory_step(__u32 slot, struct thread *thread, __u64 now)
 	return account->parent;
 }
 
-__noinline __u32 judge_exec_step(__u32 slot, struct thread *thread, __u64 now)
+__weak __u32 judge_exec_step(__u32 slot, struct thread *thread, __u64 now)
 {
 	struct account *account = account_at(slot);
 
@@ -139,7 +139,7 @@ __noinline __u32 judge_exec_step(__u32 slot, struct thread *thread, __u64 now)
 	return account->parent;
 }
 
-__noinline __u32 signal_step(__u32 slot, struct proc *proc, __u64 now)
+__weak __u32 signal_step(__u32 slot, struct proc *proc, __u64 now)
 {
 	struct account *account = account_at(slot);
 
@@ -151,9 +151,9 @@ __noinline __u32 signal_step(__u32 slot, struct proc *proc, __u64 now)
 	return account->parent;
 }
 
-__noinline int signal_if_over(struct thread *thread, __u64 now)
+__weak int signal_if_over(struct thread *thread, __u64 now)
 {
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (proc)
 		walk_up(thread->account, signal_step, proc, now);

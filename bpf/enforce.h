@@ -54,7 +54,7 @@ static __always_inline bool is_near_cpu_limit(const struct account *account)
  */
 static __always_inline void want_fine_timer(const struct account *account, __u64 now)
 {
-	struct cpu *cpu = account->kill_at || is_near_cpu_limit(account) ? this_cpu() : NULL;
+	struct cpu *cpu = account->kill_at || is_near_cpu_limit(account) ? this_cpu() : nullptr;
 
 	if (cpu)
 		cpu->fine_until = now + NEAR_LIMIT_NS;

@@ -68,9 +68,9 @@ static __always_inline int too_many_fds(struct thread *thread, struct fd_table *
 }
 
 /* The current thread has been given this fd. Returns whether an account is past its limit. */
-__noinline int fd_opened(struct thread *thread, struct fd_table *table, __u32 fd, __u32 by_dup2)
+__weak int fd_opened(struct thread *thread, struct fd_table *table, __u32 fd, __u32 by_dup2)
 {
-	struct origin origin = { 0 };
+	struct origin origin = {};
 
 	if (!thread || !table)
 		return 0;
@@ -83,9 +83,9 @@ __noinline int fd_opened(struct thread *thread, struct fd_table *table, __u32 fd
  * For a syscall that is not in our table. A new fd is attributed to it only if no other thread
  * can have opened that fd.
  */
-__noinline int fd_discover(struct thread *thread, struct fd_table *table, __u32 may_attribute)
+__weak int fd_discover(struct thread *thread, struct fd_table *table, __u32 may_attribute)
 {
-	struct scan scan = { 0 };
+	struct scan scan = {};
 
 	if (!thread || !table || !table_rescan(table, SCAN_DRY))
 		return 0;
@@ -204,8 +204,9 @@ int BPF_PROG(fds_at_syscall, struct pt_regs *regs, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	enum syscall_class class = class_of(task, regs);
-	struct thread *thread = is_of_no_concern(class, regs, result) ? NULL : member_quickly(task);
-	struct fd_table *table = thread ? table_of(thread, task) : NULL;
+	struct thread *thread =
+		is_of_no_concern(class, regs, result) ? nullptr : member_quickly(task);
+	struct fd_table *table = thread ? table_of(thread, task) : nullptr;
 	bool past_limit = false;
 
 	if (!table)
@@ -239,14 +240,14 @@ int BPF_PROG(fd_installed, unsigned int fd)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = member(task);
-	struct fd_table *table = thread ? table_of(thread, task) : NULL;
+	struct fd_table *table = thread ? table_of(thread, task) : nullptr;
 
 	if (!table)
 		return 0;
 
 	/* io_uring finishes its work in workers, and on the way out of any syscall. */
 	enum syscall_class class = class_of(task, user_registers(task));
-	struct origin unknown = { 0 };
+	struct origin unknown = {};
 	bool own_work = !(thread->flags & THREAD_KERNEL_MADE) &&
 			!(task->io_uring && (class == CALL_HARMLESS || class == CALL_RESCAN));
 
@@ -260,8 +261,8 @@ int BPF_PROG(fd_duplicated, struct files_struct *files, struct file *file, unsig
 	     unsigned int flags, int result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = result >= 0 ? member(task) : NULL;
-	struct fd_table *table = thread ? table_of(thread, task) : NULL;
+	struct thread *thread = result >= 0 ? member(task) : nullptr;
+	struct fd_table *table = thread ? table_of(thread, task) : nullptr;
 
 	if (table && fd_opened(thread, table, fd, true))
 		too_many_fds(thread, table);
@@ -273,7 +274,7 @@ static __always_inline int file_closing(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = member(task);
-	struct fd_table *table = thread ? table_of(thread, task) : NULL;
+	struct fd_table *table = thread ? table_of(thread, task) : nullptr;
 
 	if (!table)
 		return 0;
@@ -316,7 +317,7 @@ SEC("fexit/ksys_mmap_pgoff")
 int BPF_PROG(memory_mapped, __u64 hint, __u64 length, __u64 protection, __u64 flags, __u64 fd,
 	     __u64 offset, long address)
 {
-	struct thread *thread = address >= 0 ? member(bpf_get_current_task_btf()) : NULL;
+	struct thread *thread = address >= 0 ? member(bpf_get_current_task_btf()) : nullptr;
 
 	if (thread)
 		mapping_made(thread, address, protection, flags);

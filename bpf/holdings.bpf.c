@@ -29,9 +29,9 @@ static __always_inline struct mapping_note *mapping_note_at(__u64 key)
 	return bpf_map_lookup_elem(&mapping_notes, &index);
 }
 
-__noinline int mapping_made(struct thread *thread, __u64 address, __u32 protection, __u32 flags)
+__weak int mapping_made(struct thread *thread, __u64 address, __u32 protection, __u32 flags)
 {
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (!proc)
 		return 0;
@@ -52,13 +52,13 @@ __noinline int mapping_made(struct thread *thread, __u64 address, __u32 protecti
 static __always_inline struct scratch *begin_records(struct thread *thread, enum event_type type,
 						     __u32 requested)
 {
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
-	struct scratch *scratch = proc ? scratch_take() : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
+	struct scratch *scratch = proc ? scratch_take() : nullptr;
 
 	if (!scratch) {
 		if (proc)
 			lose(proc->account, LOST_LEAKS);
-		return NULL;
+		return nullptr;
 	}
 
 	struct held_event *event = &scratch->held;
@@ -130,7 +130,7 @@ static __always_inline void read_unix_address(struct held_event *event, struct s
 	event->names.length = length;
 }
 
-__noinline int describe_socket(struct held_event *event, __u64 file)
+__weak int describe_socket(struct held_event *event, __u64 file)
 {
 	struct socket *socket = READ(AS(file, file), private_data);
 	struct sock *sock = READ(socket, sk);
@@ -159,7 +159,7 @@ __noinline int describe_socket(struct held_event *event, __u64 file)
 	return 0;
 }
 
-__noinline int send_file(struct scratch *scratch, __u64 file)
+__weak int send_file(struct scratch *scratch, __u64 file)
 {
 	struct inode *inode = READ(AS(file, file), f_inode);
 
@@ -232,8 +232,8 @@ static long list_fd(__u64 round, struct listing *listing)
 	return LOOP_DONE;
 }
 
-__noinline int send_fds(struct thread *thread, struct fd_table *table, __u32 from_epoch,
-			__u32 requested)
+__weak int send_fds(struct thread *thread, struct fd_table *table, __u32 from_epoch,
+		    __u32 requested)
 {
 	if (!table)
 		return 0;
@@ -284,7 +284,7 @@ static long survey_region(__u64 round, struct survey *survey)
 	if (note && note->key == key)
 		event->origin = note->origin;
 	else if (event->head.requested || survey->proc->flags & PROC_EXECED)
-		event->origin = (struct origin){ 0 };
+		event->origin = (struct origin){};
 	else
 		return LOOP_ON;
 	event->mapping.start = region->first;
@@ -297,11 +297,11 @@ static long survey_region(__u64 round, struct survey *survey)
 	return LOOP_DONE;
 }
 
-__noinline int send_mappings(struct thread *thread, __u32 requested)
+__weak int send_mappings(struct thread *thread, __u32 requested)
 {
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 	__u64 mm = proc ? (__u64)READ(AS(task_struct, thread->task), mm) : 0;
-	struct scratch *scratch = mm ? begin_records(thread, EVENT_MAPPING, requested) : NULL;
+	struct scratch *scratch = mm ? begin_records(thread, EVENT_MAPPING, requested) : nullptr;
 	__u64 from = requested ? atomic_swap(&shared.resume.address, 0) : opaque_zero();
 	/* region_find() takes address 0 for the end of the space, and nothing is mapped there. */
 	struct survey survey = { scratch, proc, mm, from + 1, opaque_zero() };
@@ -321,15 +321,15 @@ int BPF_PROG(mappings_at_exit, struct pt_regs *regs, long number)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread =
-		number == SYS_EXIT_GROUP && !in_32_bit_syscall(task) ? member(task) : NULL;
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+		number == SYS_EXIT_GROUP && !in_32_bit_syscall(task) ? member(task) : nullptr;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (proc)
 		send_leaked_mappings(thread, proc);
 	return 0;
 }
 
-__noinline int send_thread(struct thread *thread)
+__weak int send_thread(struct thread *thread)
 {
 	struct scratch *scratch = begin_records(thread, EVENT_THREAD, false);
 
@@ -365,7 +365,7 @@ static long find_zombie(__u64 slot, struct reaping *reaping)
 	return LOOP_ON;
 }
 
-__noinline int send_zombies(__u32 account, __u32 parent)
+__weak int send_zombies(__u32 account, __u32 parent)
 {
 	struct reaping reaping = { account, parent, bpf_ktime_get_ns() };
 

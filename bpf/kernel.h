@@ -56,13 +56,17 @@ enum {
 
 #define LOOP_MAX (1 << 23)
 
-/* Global functions take kernel addresses as numbers, which are then read with probes. */
+/*
+ * The verifier checks a global function once, apart from its callers. Each is __weak, so that clang
+ * neither inlines it nor drops a caller's check of its result. They take kernel addresses as
+ * numbers, which are then read with probes.
+ */
 #define AS(type, address) ((struct type *)(address))
 
 /* BPF_CORE_READ() would also try to relocate those of our own structs that `from` mentions. */
 #define READ(from, ...)                                \
 	({                                             \
-		__auto_type read_from = (from);        \
+		auto read_from = (from);               \
 		BPF_CORE_READ(read_from, __VA_ARGS__); \
 	})
 
@@ -185,7 +189,7 @@ static __always_inline struct resident resident_pages(struct mm_struct *mm)
 /* Zeros in a kernel that keeps no such counts. */
 static __always_inline struct io_counts io_counts_of(struct task_struct *task)
 {
-	struct io_counts io = { 0 };
+	struct io_counts io = {};
 
 	if (bpf_core_field_exists(task->ioac.wchar)) {
 		io.written = task->ioac.wchar;
@@ -199,7 +203,7 @@ static __always_inline struct io_counts io_counts_of(struct task_struct *task)
 /* Where a CPU's run queue sums the time for which a quota held it back; 0 without quotas. */
 static __always_inline __u32 throttled_time_offset(void)
 {
-	struct cfs_rq *queue = NULL;
+	struct cfs_rq *queue = nullptr;
 
 	if (bpf_core_field_exists(queue->throttled_clock_self_time))
 		return bpf_core_field_offset(queue->throttled_clock_self_time);

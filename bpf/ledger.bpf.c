@@ -56,7 +56,7 @@ static __always_inline void delete_entry(void *map, __u64 key, enum pool pool,
 }
 
 /* Allocates the fd's chunk and, where notes are kept, its note, unless they exist. */
-__noinline int make_room(struct fd_table *table, __u32 fd)
+__weak int make_room(struct fd_table *table, __u32 fd)
 {
 	if (!table)
 		return false;
@@ -87,7 +87,7 @@ static __always_inline struct fd_chunk *chunk_with_room(struct fd_table *table, 
 	if (chunk && fd / 64 < table->words &&
 	    (!keeps_notes(table) || chunk->noted[WORD_OF(fd)] & BIT_OF(fd)))
 		return chunk;
-	return make_room(table, fd) ? chunk_of(table, fd) : NULL;
+	return make_room(table, fd) ? chunk_of(table, fd) : nullptr;
 }
 
 /* These two return the marks that the fd had. */
@@ -121,10 +121,9 @@ static __always_inline __u32 epoch_if_put_back(const struct fd_note *note, __u64
 	return identity == note->inner.identity ? note->inner.epoch : now;
 }
 
-__noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin *origin,
-			  __u32 by_dup2)
+__weak int fd_arrived(struct fd_table *table, __u32 fd, const struct origin *origin, __u32 by_dup2)
 {
-	struct fd_chunk *chunk = table && origin ? chunk_with_room(table, fd) : NULL;
+	struct fd_chunk *chunk = table && origin ? chunk_with_room(table, fd) : nullptr;
 
 	if (!chunk)
 		return false;
@@ -138,7 +137,7 @@ __noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin 
 	/* If marks were set, a scan has already counted this fd, or dup2() replaced an open one. */
 	__u64 had = mark(chunk, fd, TOLD(fd));
 	__s64 tally = had == FOUND(fd) && !by_dup2 ? 0 : TALLY_MADE + !had;
-	struct fd_note *note = keeps_notes(table) ? note_of(table->slot, fd) : NULL;
+	struct fd_note *note = keeps_notes(table) ? note_of(table->slot, fd) : nullptr;
 
 	if (note) {
 		__u64 identity = identity_of(file);
@@ -151,9 +150,9 @@ __noinline int fd_arrived(struct fd_table *table, __u32 fd, const struct origin 
 	return post(table, tally);
 }
 
-__noinline int fd_left(struct fd_table *table, __u32 fd)
+__weak int fd_left(struct fd_table *table, __u32 fd)
 {
-	struct fd_chunk *chunk = table ? chunk_of(table, fd) : NULL;
+	struct fd_chunk *chunk = table ? chunk_of(table, fd) : nullptr;
 
 	/* Another thread may have reused the number, and its open may be booked already. */
 	if (!chunk || (is_shared(table) && file_at(table->files, fd)) ||
@@ -182,15 +181,15 @@ static __always_inline bool find(struct fd_table *table, struct fd_chunk *chunk,
 }
 
 /* Returns whether the fd is new to the ledger. */
-__noinline int scan_fd(struct fd_table *table, const struct scan *scan, __u32 fd, __u64 file)
+__weak int scan_fd(struct fd_table *table, const struct scan *scan, __u32 fd, __u64 file)
 {
-	struct fd_chunk *chunk = table && scan ? chunk_with_room(table, fd) : NULL;
+	struct fd_chunk *chunk = table && scan ? chunk_with_room(table, fd) : nullptr;
 
 	if (!chunk)
 		return false;
 
 	__u32 flags = scan->flags;
-	struct fd_note *note = keeps_notes(table) ? note_of(table->slot, fd) : NULL;
+	struct fd_note *note = keeps_notes(table) ? note_of(table->slot, fd) : nullptr;
 	__u64 scan_sequence = note ? load_acquire(&note->scan_sequence) : 0;
 	bool is_new = find(table, chunk, fd, flags & SCAN_COPIES);
 
@@ -243,7 +242,7 @@ static long scan_step(__u64 round, struct scanning *scanning)
 		if (word >= scanning->words)
 			return LOOP_DONE;
 
-		struct fd_chunk *chunk = word < table->words ? chunk_of(table, 64 * word) : NULL;
+		struct fd_chunk *chunk = word < table->words ? chunk_of(table, 64 * word) : nullptr;
 		__u64 real = read_word(scanning->open_fds + 8 * word);
 		__u64 ours = open_bits(chunk, word);
 
@@ -264,7 +263,7 @@ static long scan_step(__u64 round, struct scanning *scanning)
 	return LOOP_ON;
 }
 
-__noinline int table_scan(struct fd_table *table, const struct scan *scan)
+__weak int table_scan(struct fd_table *table, const struct scan *scan)
 {
 	if (!table || !scan)
 		return false;
@@ -317,7 +316,7 @@ static long audit_step(__u64 round, struct audit *audit)
 	return LOOP_ON;
 }
 
-__noinline __u32 fds_closed_unseen(__u32 account)
+__weak __u32 fds_closed_unseen(__u32 account)
 {
 	struct audit audit = { account, opaque_zero(), opaque_zero(), opaque_zero() };
 
@@ -363,7 +362,7 @@ static long forget_step(__u64 round, struct forgetting *forgetting)
 	return LOOP_ON;
 }
 
-__noinline int table_close(struct fd_table *table)
+__weak int table_close(struct fd_table *table)
 {
 	if (!table)
 		return 0;
@@ -378,11 +377,11 @@ __noinline int table_close(struct fd_table *table)
 	return slot_give_back(POOL_TABLES, table->slot, table->quota);
 }
 
-__noinline int table_leave(struct thread *thread)
+__weak int table_leave(struct thread *thread)
 {
 	__u32 slot = thread ? atomic_swap(&thread->table, 0) : 0;
 	struct fd_table *table = table_at(slot);
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (!slot || !table || !proc)
 		return false;
@@ -390,9 +389,9 @@ __noinline int table_leave(struct thread *thread)
 	return atomic_add(&table->users, -1) == 1;
 }
 
-__noinline int table_open(struct thread *thread, __u64 files, __u32 flags)
+__weak int table_open(struct thread *thread, __u64 files, __u32 flags)
 {
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (!proc)
 		return false;

@@ -151,9 +151,9 @@ static __always_inline struct fd_table *table_of(struct thread *thread, struct t
 	struct fd_table *table = table_at(thread->table);
 
 	if (!table || !thread->table)
-		return NULL;
+		return nullptr;
 	if (table->files == (__u64)task->files)
 		return table;
 	table_open(thread, address_of(task->files), SCAN_COPIES);
-	return thread->table ? table_at(thread->table) : NULL;
+	return thread->table ? table_at(thread->table) : nullptr;
 }

@@ -20,7 +20,7 @@ struct pending {
 
 static int add_cpu(__u32 cpu, struct pending *pending)
 {
-	void *marker = bpf_map_lookup_percpu_elem(&cpu_marker, &(__u32){ 0 }, cpu);
+	void *marker = bpf_map_lookup_percpu_elem(&cpu_marker, &(__u32){}, cpu);
 
 	if (!marker)
 		return LOOP_DONE;
@@ -38,7 +38,7 @@ static int add_cpu(__u32 cpu, struct pending *pending)
 
 static int add_thread(__u32 index, struct pending *pending)
 {
-	struct task_struct___before_6_2 *task = NULL;
+	struct task_struct___before_6_2 *task = nullptr;
 	__s32 pages[COUNTERS];
 
 	pending->at = read_word(pending->at);
@@ -67,9 +67,9 @@ static __always_inline void add_pending(struct task_struct *task, struct pending
 	bpf_loop(LOOP_MAX, add_cpu, pending, 0);
 }
 
-__noinline int memory_read(struct thread *thread, struct memory_use *use)
+__weak int memory_read(struct thread *thread, struct memory_use *use)
 {
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (!proc || !use)
 		return false;
@@ -103,9 +103,9 @@ __noinline int memory_read(struct thread *thread, struct memory_use *use)
 	return mm && mm == (__u64)READ(task, mm) && has_own_memory(thread, proc);
 }
 
-__noinline int note_inherited_memory(struct thread *thread, struct proc *proc)
+__weak int note_inherited_memory(struct thread *thread, struct proc *proc)
 {
-	struct memory_use use = { 0 };
+	struct memory_use use = {};
 
 	if (proc && account_flags(proc->account) & ACCOUNT_MEMORY && memory_read(thread, &use))
 		proc->inherited_bytes = use.anonymous + use.swapped;
@@ -120,10 +120,10 @@ static __always_inline __s64 error_pages(const struct proc *proc)
 	return counts_rss_by_cpu() ? 3 * cpus * max(32, 2 * cpus) : proc->threads * 64L * 16;
 }
 
-__noinline int begin_memory_breach(struct account *account, struct thread *thread)
+__weak int begin_memory_breach(struct account *account, struct thread *thread)
 {
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
-	struct memory_use use = { 0 };
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
+	struct memory_use use = {};
 
 	if (!account || !proc)
 		return false;

@@ -21,7 +21,7 @@ static long try_scratch(__u64 round, __u64 *claimed)
 }
 
 /* Starts at this CPU's own two. */
-__noinline int scratch_acquire(void)
+__weak int scratch_acquire(void)
 {
 	__u64 claimed = opaque_zero() - 1;
 
@@ -71,7 +71,7 @@ static long name_dentry(__u64 index, struct naming *naming)
 	return append_name(naming->names, READ(dentry, d_name.name));
 }
 
-__noinline int path_walk(struct path_walk *walk, struct names *names)
+__weak int path_walk(struct path_walk *walk, struct names *names)
 {
 	struct naming naming = { walk, names };
 
@@ -90,7 +90,7 @@ static __always_inline void remember(__u64 id)
 	bpf_map_update_elem(&announced, &id, &yes, BPF_ANY);
 }
 
-__noinline __u64 file_id(__u64 file, __u32 pid)
+__weak __u64 file_id(__u64 file, __u32 pid)
 {
 	struct inode *inode = READ(AS(file, file), f_inode);
 	__u64 number = READ(inode, i_ino), size = READ(inode, i_size);
@@ -139,7 +139,7 @@ static long name_cgroup(__u64 index, struct naming *naming)
 	return append_name(naming->names, READ(cgroup, kn, name));
 }
 
-__noinline __u64 cgroup_id(__u64 cgroup)
+__weak __u64 cgroup_id(__u64 cgroup)
 {
 	/* Each hierarchy of cgroup v1 numbers its own. */
 	__u64 id = mix(cgroup, READ(AS(cgroup, cgroup), kn, id));

@@ -19,8 +19,8 @@ static __always_inline void path_of_file(struct scratch *scratch, struct names *
 __u64 file_id(__u64 file, __u32 pid);
 __u64 cgroup_id(__u64 cgroup);
 
-#define send_with_names(event, urgent)                                                             \
-	send(event, offsetof(__typeof__(*(event)), names.bytes) + bounded_length(&(event)->names), \
+#define send_with_names(event, urgent)                                                         \
+	send(event, offsetof(typeof(*(event)), names.bytes) + bounded_length(&(event)->names), \
 	     urgent)
 
 static __always_inline __u64 bounded_length(const struct names *names)

@@ -67,7 +67,7 @@ static __always_inline bool is_progress(struct thread *thread, struct task_struc
 			return family != AF_NETLINK &&
 			       READ(sock, __sk_common.skc_dport) != __builtin_bswap16(DNS_PORT);
 		/* A socket pair has no address, and serves as a pipe. */
-		if (READ(AS(unix_sock, sock), addr) || READ(AS(unix_sock, sock), peer) == NULL ||
+		if (READ(AS(unix_sock, sock), addr) || READ(AS(unix_sock, sock), peer) == nullptr ||
 		    READ(AS(unix_sock, READ(AS(unix_sock, sock), peer)), addr))
 			return true;
 	} else if (type != S_IFIFO) {
@@ -87,7 +87,7 @@ int BPF_PROG(on_transfer, struct pt_regs *regs, long result)
 
 	enum transfer transfer = in_32_bit_syscall(task) ? settings.transfers[1][number]
 							 : settings.transfers[0][number];
-	struct thread *thread = transfer ? member(task) : NULL;
+	struct thread *thread = transfer ? member(task) : nullptr;
 
 	if (!thread)
 		return 0;

@@ -6,7 +6,7 @@
 #include "stacks.h"
 
 typedef __u64 python_source; /* unused */
-#define PYTHON_STEP __noinline
+#define PYTHON_STEP __weak
 
 static __always_inline bool python_read(python_source source, void *to, __u32 size, __u64 address)
 {
@@ -44,7 +44,7 @@ static long hash_words(__u64 round, struct scratch **context)
 	return LOOP_ON;
 }
 
-__noinline int python_keep_frame(struct scratch *scratch)
+__weak int python_keep_frame(struct scratch *scratch)
 {
 	if (!scratch)
 		return 0;
@@ -85,7 +85,7 @@ __noinline int python_keep_frame(struct scratch *scratch)
 	return 0;
 }
 
-__noinline __u64 python_store(__u32 scratch_index, __u64 native)
+__weak __u64 python_store(__u32 scratch_index, __u64 native)
 {
 	struct scratch *scratch = scratch_at(scratch_index);
 
@@ -108,7 +108,7 @@ __noinline __u64 python_store(__u32 scratch_index, __u64 native)
 	return id;
 }
 
-__noinline __u64 python_stack_capture(__u32 proc, __u64 native, __u32 most)
+__weak __u64 python_stack_capture(__u32 proc, __u64 native, __u32 most)
 {
 	return python_capture(0, thread_pointer(bpf_get_current_task_btf()), proc, native, most);
 }

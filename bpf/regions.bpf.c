@@ -18,7 +18,7 @@ enum node_type {
 };
 
 /* Leaves in region->vma what lies one level below it. */
-__noinline int region_descend(struct region *region)
+__weak int region_descend(struct region *region)
 {
 	if (!region)
 		return 0;
@@ -50,7 +50,7 @@ __noinline int region_descend(struct region *region)
 	return (int)type;
 }
 
-__noinline int region_find(struct region *region, __u64 mm, __u64 address)
+__weak int region_find(struct region *region, __u64 mm, __u64 address)
 {
 	if (!region)
 		return false;

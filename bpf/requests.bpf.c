@@ -26,7 +26,7 @@ static __always_inline struct fd_table *live_table(struct thread *thread)
 
 	if (!table || !thread->table ||
 	    table->files != (__u64)READ(AS(task_struct, thread->task), files))
-		return NULL;
+		return nullptr;
 	return table;
 }
 
@@ -125,9 +125,9 @@ SEC("iter.s/task")
 int gather_evidence(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
-	__u32 *slot = task ? slot_of(task) : NULL;
-	struct thread *thread = slot ? thread_at(*slot) : NULL;
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	__u32 *slot = task ? slot_of(task) : nullptr;
+	struct thread *thread = slot ? thread_at(*slot) : nullptr;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 	bool stacks = !(shared.request.flags & EVIDENCE_NO_STACKS);
 
 	if (!proc || thread->flags & THREAD_LEFT ||

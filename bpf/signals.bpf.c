@@ -27,7 +27,7 @@ static __always_inline bool is_sent_by_current(__u64 info)
 	return code == SI_USER || code == SI_QUEUE || code == SI_TKILL;
 }
 
-__noinline int note_sender(struct proc *proc, __u32 signal, __u64 info)
+__weak int note_sender(struct proc *proc, __u32 signal, __u64 info)
 {
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct thread *thread = known_at(current);
@@ -61,14 +61,14 @@ SEC("tp_btf/signal_generate")
 int BPF_PROG(signal_sent, int signal, void *info, struct task_struct *task, int group, int dropped)
 {
 	__u32 bit = signal < 32 ? BIT(signal) : 0;
-	struct thread *target = dropped || bit & NEVER_FATAL ? NULL : known_at(task);
-	struct proc *proc = target ? proc_at(target->proc) : NULL;
+	struct thread *target = dropped || bit & NEVER_FATAL ? nullptr : known_at(task);
+	struct proc *proc = target ? proc_at(target->proc) : nullptr;
 
 	if (!proc || !note_sender(proc, signal, address_of(info)))
 		return 0;
 
 	/* A fault is sent by the thread that has it, and so is the signal of abort(). */
-	struct thread *current = bit & FAULTS ? member(bpf_get_current_task_btf()) : NULL;
+	struct thread *current = bit & FAULTS ? member(bpf_get_current_task_btf()) : nullptr;
 
 	stack_assign(&proc->last_signal.stack,
 		     current && current->proc == target->proc ? stack_capture(current) : 0);

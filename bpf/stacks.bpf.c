@@ -27,7 +27,7 @@ MAP(stack_cache, ARRAY, __u32, struct cache_set, CACHE_SETS, 0);
 /* A stack of Python frames holds a reference to its native one, whose id both of these return. */
 static __always_inline __u64 reference_in(void *map, __u64 stack, __s64 change)
 {
-	struct stored_stack *stored = stack ? bpf_map_lookup_elem(map, &stack) : NULL;
+	struct stored_stack *stored = stack ? bpf_map_lookup_elem(map, &stack) : nullptr;
 
 	if (!stored || atomic_add(&stored->references, change) + change > 0)
 		return 0;
@@ -48,7 +48,7 @@ static __always_inline __u64 send_from(void *map, __u64 stack, __u64 time)
 	return stored->event.native;
 }
 
-__noinline int stack_reference(__u64 stack, __s64 change)
+__weak int stack_reference(__u64 stack, __s64 change)
 {
 	if (stack & STACK_OF_PYTHON)
 		stack = reference_in(&python_stacks, stack, change);
@@ -56,7 +56,7 @@ __noinline int stack_reference(__u64 stack, __s64 change)
 	return 0;
 }
 
-__noinline int stack_send(__u64 stack, __u64 time)
+__weak int stack_send(__u64 stack, __u64 time)
 {
 	if (stack & STACK_OF_PYTHON)
 		stack = send_from(&python_stacks, stack, time);
@@ -79,7 +79,7 @@ static __always_inline __u64 goroutine_stack_end(__u64 goroutine, __u64 sp)
 	return sp - bounds[0] < size && size >= 2048 && !(size & (size - 1)) ? bounds[1] : ~0ULL;
 }
 
-__noinline int stack_measure(struct scratch *scratch, __u64 mm, __u64 registers)
+__weak int stack_measure(struct scratch *scratch, __u64 mm, __u64 registers)
 {
 	if (!scratch)
 		return false;
@@ -111,7 +111,7 @@ __noinline int stack_measure(struct scratch *scratch, __u64 mm, __u64 registers)
 }
 
 /* Notes the mapping that region_find() has found. Its file gets an id later, off this deep path. */
-__noinline int module_add(struct scratch *scratch)
+__weak int module_add(struct scratch *scratch)
 {
 	if (!scratch)
 		return 0;
@@ -145,7 +145,7 @@ __noinline int module_add(struct scratch *scratch)
 	return 0;
 }
 
-__noinline int is_code(struct scratch *scratch, __u64 address)
+__weak int is_code(struct scratch *scratch, __u64 address)
 {
 	if (!scratch)
 		return false;
@@ -256,7 +256,7 @@ static __always_inline __u64 digest(struct scratch *scratch, __u32 pid)
 	return id;
 }
 
-__noinline __u64 stack_digest(__u32 scratch_index, __u32 pid)
+__weak __u64 stack_digest(__u32 scratch_index, __u32 pid)
 {
 	struct scratch *scratch = scratch_at(scratch_index);
 
@@ -293,7 +293,7 @@ static long compare_words(__u64 round, struct comparison *comparison)
 	return LOOP_ON;
 }
 
-__noinline int stack_matches(struct scratch *scratch, __u64 stack)
+__weak int stack_matches(struct scratch *scratch, __u64 stack)
 {
 	struct stored_stack *stored = bpf_map_lookup_elem(&stacks, &stack);
 
@@ -340,7 +340,7 @@ static __always_inline __u64 stack_read(struct scratch *scratch, __u32 pid)
 	return digest(scratch, pid);
 }
 
-__noinline __u64 native_stack_capture(struct thread *thread)
+__weak __u64 native_stack_capture(struct thread *thread)
 {
 	if (!thread || thread->flags & THREAD_KERNEL_MADE)
 		return 0;
@@ -358,7 +358,7 @@ __noinline __u64 native_stack_capture(struct thread *thread)
 			if_on_stack(frame.bx, sp, STACK_BYTES));
 	__u32 index = key % CACHE_SETS;
 	struct cache_set *set = bpf_map_lookup_elem(&stack_cache, &index);
-	struct scratch *scratch = set ? scratch_take_quickly() : NULL;
+	struct scratch *scratch = set ? scratch_take_quickly() : nullptr;
 
 	if (!scratch)
 		return 0;

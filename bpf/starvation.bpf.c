@@ -11,8 +11,8 @@
 #define NO_QUOTA (~0ULL)
 
 /* Returns whether the culprit's entry at that index is, or has been made, the one for `key`. */
-__noinline int culprit_charge(struct account *account, const struct slice *slice, __u64 index,
-			      __u32 key, __u64 ns)
+__weak int culprit_charge(struct account *account, const struct slice *slice, __u64 index,
+			  __u32 key, __u64 ns)
 {
 	if (!account || !slice || index >= CULPRITS)
 		return false;
@@ -37,7 +37,7 @@ __noinline int culprit_charge(struct account *account, const struct slice *slice
 	return true;
 }
 
-__noinline __u32 blame_step(__u32 slot, const struct slice *slice, __u64 ns)
+__weak __u32 blame_step(__u32 slot, const struct slice *slice, __u64 ns)
 {
 	struct account *account = account_at(slot);
 
@@ -100,7 +100,7 @@ static long find_quota(__u64 depth, struct quota_search *search)
 	return !search->group;
 }
 
-__noinline __u32 throttle_step(__u32 slot, __u64 ns, __u64 cgroup)
+__weak __u32 throttle_step(__u32 slot, __u64 ns, __u64 cgroup)
 {
 	struct account *account = account_at(slot);
 
@@ -113,7 +113,7 @@ __noinline __u32 throttle_step(__u32 slot, __u64 ns, __u64 cgroup)
 }
 
 /* Returns the part of the wait for which a quota held the thread's run queue back. */
-__noinline __u64 blame_quota(struct thread *thread, __u64 wait_ns)
+__weak __u64 blame_quota(struct thread *thread, __u64 wait_ns)
 {
 	if (!thread || !throttled_time_offset())
 		return 0;
@@ -138,9 +138,9 @@ __noinline __u64 blame_quota(struct thread *thread, __u64 wait_ns)
 	return ns;
 }
 
-__noinline int blame_wait(struct thread *thread, __u64 wait_ns, __u64 now)
+__weak int blame_wait(struct thread *thread, __u64 wait_ns, __u64 now)
 {
-	struct cpu *cpu = thread ? cpu_at(thread->cpu) : NULL;
+	struct cpu *cpu = thread ? cpu_at(thread->cpu) : nullptr;
 
 	if (!cpu)
 		return 0;

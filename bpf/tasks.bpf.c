@@ -26,7 +26,7 @@ static __always_inline void read_ids(struct thread *thread)
 }
 
 /* Returns its slot. `parent` is the slot of the process that made it, or 0. */
-__noinline __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
+__weak __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
 {
 	struct task_struct *task = AS(task_struct, address);
 	__u32 quota = account_quota(account), slot = slot_take(POOL_PROCS, quota);
@@ -43,7 +43,7 @@ __noinline __u32 proc_open(__u64 address, __u32 account, __u32 parent_slot)
 	proc->pid = visible_tgid(task);
 	proc->ppid = visible_tgid(READ(task, real_parent));
 	proc->serial = next_serial();
-	proc->uid = READ(task, real_cred, euid.val);
+	proc->uid = READ((struct cred *)READ(task, real_cred), euid.val);
 	proc->execs = READ(task, self_exec_id);
 	proc->exe = parent->exe;
 	proc->maker_exe = parent->exe;
@@ -91,7 +91,7 @@ static __always_inline int count_in(struct thread *thread, struct proc *proc, bo
 	return past | level_change(proc->account, LEVEL_PROCS, tally, 0);
 }
 
-__noinline int thread_join(__u64 address, __u32 account, struct thread *relative, __u32 flags)
+__weak int thread_join(__u64 address, __u32 account, struct thread *relative, __u32 flags)
 {
 	struct task_struct *task = AS(task_struct, address);
 	bool is_process = READ(task, group_leader) == task;
@@ -140,7 +140,7 @@ __noinline int thread_join(__u64 address, __u32 account, struct thread *relative
 	return count_in(thread, proc, is_process, !(flags & JOIN_ADOPTED));
 }
 
-__noinline int thread_open_table(struct thread *thread, __u32 relatives_table)
+__weak int thread_open_table(struct thread *thread, __u32 relatives_table)
 {
 	if (!thread || !(account_flags(thread->account) & ACCOUNT_FDS))
 		return false;
@@ -161,9 +161,9 @@ __noinline int thread_open_table(struct thread *thread, __u32 relatives_table)
 	return table_open(thread, files, SCAN_COPIES | SCAN_INHERIT);
 }
 
-__noinline int thread_leave(struct thread *thread, __u32 status)
+__weak int thread_leave(struct thread *thread, __u32 status)
 {
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (!proc || __sync_fetch_and_or(&thread->flags, THREAD_LEFT) & THREAD_LEFT)
 		return 0;
@@ -204,9 +204,9 @@ static __always_inline void thread_release(struct thread *thread, struct proc *p
 	slot_give_back(POOL_PROCS, proc_slot, proc->quota);
 }
 
-__noinline int thread_finish(struct thread *thread, __u32 release)
+__weak int thread_finish(struct thread *thread, __u32 release)
 {
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (!proc)
 		return 0;
@@ -267,7 +267,7 @@ int BPF_PROG(task_created, struct task_struct *task, __u64 clone_flags)
 		return 0;
 
 	struct thread *thread = member(task);
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (creator)
 		table_of(creator, current);
@@ -301,7 +301,7 @@ int BPF_PROG(task_execed, struct task_struct *task)
 	allow_backups(ctx, &task_execed_backups);
 
 	struct thread *thread = member(task);
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	if (!proc || proc->execs == (__u32)task->self_exec_id)
 		return 0;
@@ -361,7 +361,7 @@ int BPF_PROG(task_exiting, struct task_struct *task)
 	allow_backups(ctx, &task_exiting_backups);
 
 	struct thread *thread = member(task);
-	struct proc *proc = thread ? proc_at(thread->proc) : NULL;
+	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
 
 	untracked_forget(task);
 	if (!proc || thread->flags & THREAD_LEFT)

@@ -15,7 +15,7 @@ enum join_flag {
 
 /*
  * Makes a task a member, with no ledger yet. `relative` is its creator, or for an adopted thread
- * its leader; it may be NULL for a process. Returns whether an account is now past a limit.
+ * its leader; it may be nullptr for a process. Returns whether an account is now past a limit.
  */
 int thread_join(__u64 task, __u32 account, struct thread *relative, __u32 flags);
 

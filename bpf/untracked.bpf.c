@@ -8,7 +8,7 @@
 #include "tasks.h"
 #include "untracked.h"
 
-__noinline __u32 overflow_step(__u32 slot, struct untracked_task *entry, __u64 now)
+__weak __u32 overflow_step(__u32 slot, struct untracked_task *entry, __u64 now)
 {
 	struct account *account = account_at(slot);
 
@@ -21,7 +21,7 @@ __noinline __u32 overflow_step(__u32 slot, struct untracked_task *entry, __u64 n
 	return account->parent;
 }
 
-__noinline int untracked_add(__u64 task, __u32 account)
+__weak int untracked_add(__u64 task, __u32 account)
 {
 	struct untracked_task entry = { .pid = visible_tgid(AS(task_struct, task)) };
 	__u64 now = bpf_ktime_get_ns();
@@ -34,10 +34,10 @@ __noinline int untracked_add(__u64 task, __u32 account)
 	return lose(account, LOST_TASKS);
 }
 
-__noinline int untracked_inherit(__u64 task, __u64 creator)
+__weak int untracked_inherit(__u64 task, __u64 creator)
 {
 	struct untracked_task *entry = bpf_map_lookup_elem(&untracked, &creator);
-	struct account *account = entry ? account_at(entry->account) : NULL;
+	struct account *account = entry ? account_at(entry->account) : nullptr;
 
 	if (!account || account->serial != entry->serial)
 		return 0;

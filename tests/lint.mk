@@ -17,7 +17,7 @@ lint:
 lint-all: lint-format lint-shell lint-go lint-python $(addprefix tidy/,$(filter %.c,$(FILES)))
 
 lint-format:
-	$(Q)$(if $(LINT_C),clang-format --dry-run --Werror $(LINT_C))
+	$(Q)$(if $(LINT_C),clang-format-22 --dry-run --Werror $(LINT_C))
 
 lint-shell:
 	$(Q)$(if $(LINT_SHELL),shellcheck --external-sources --source-path=SCRIPTDIR $(LINT_SHELL))
@@ -32,7 +32,7 @@ lint-python:
 	$(Q)$(if $(LINT_TYPED),mypy --strict --cache-dir $(BUILD)/mypy $(LINT_TYPED))
 
 # Without carets clang does not count aloud the warnings that it hid in system headers.
-TIDY = clang-tidy --quiet $< -- -fno-caret-diagnostics
+TIDY = clang-tidy-22 --quiet $< -- -fno-caret-diagnostics
 
 tidy/bpf/%.c: bpf/%.c
 	$(call say,TIDY,$<)
@@ -40,4 +40,4 @@ tidy/bpf/%.c: bpf/%.c
 
 tidy/%.c: %.c | $(SKELETON)
 	$(call say,TIDY,$<)
-	$(Q)$(TIDY) -std=gnu11 $(WARNINGS) $(USER_CPPFLAGS) -Iuser/lib $(TIDY_CPPFLAGS)
+	$(Q)$(TIDY) -std=gnu23 $(WARNINGS) $(USER_CPPFLAGS) -Iuser/lib $(TIDY_CPPFLAGS)

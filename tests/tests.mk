@@ -28,7 +28,7 @@ test:
 
 # Workloads: programs with a known truth, built as users build theirs.
 WORKLOADS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/workloads/*.c))
-WORKLOAD_CFLAGS = -std=gnu11 -O2 -g -pthread -D_GNU_SOURCE $(WARNINGS)
+WORKLOAD_CFLAGS = -std=gnu23 -O2 -g -pthread -D_GNU_SOURCE $(WARNINGS)
 
 define build_workload
 $(call say,CC,$@)

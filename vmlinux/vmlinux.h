@@ -16,12 +16,6 @@ typedef long long __s64;
 typedef __u16 __be16;
 typedef __u32 __be32;
 typedef __u32 __wsum;
-typedef _Bool bool;
-
-enum {
-	false,
-	true
-};
 
 enum {
 	BPF_MAP_TYPE_HASH = 1,

@@ -31,7 +31,7 @@ int main(void)
 	if (account < 0 || members_adopt(engine, account, ADOPT_PROCESS, child, 0) != 1)
 		errx(1, "%s", failure());
 	for_each_thread_in(thread, engine, account) {
-		int counts[2] = { 0 };
+		int counts[2] = {};
 		bool first = ask_holdings(engine, thread, 0, count_fd, &counts[0]);
 		bool second = ask_holdings(engine, thread, 0, count_fd, &counts[1]);
 

@@ -28,8 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (write(fd, data, size) != (ssize_t)size)
 		abort();
 	options_init(&options, FOR_RUN);
-	if (options_parse(&options, FOR_RUN, 3, (char *[]){ "run", "--config", path, NULL }, "",
-			  NULL) > 0)
+	if (options_parse(&options, FOR_RUN, 3, (char *[]){ "run", "--config", path, nullptr }, "",
+			  nullptr) > 0)
 		pass_on(&options);
 	else
 		assert(strstr(failure(), path) || strstr(failure(), "--"));

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct resource resource = {
 		.number = 3, .type = name, .comm = name, .exe = name, .path = name, .stack = &stack
 	};
-	struct rules rules = { 0 };
+	struct rules rules = {};
 
 	if (rules_add(&rules, rule))
 		assert(!rules.list.count);

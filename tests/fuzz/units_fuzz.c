@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!parse_size(text, &value))
 		assert(value <= QUANTITY_MAX && *format_size(value).text);
 	if (!parse_count(text, UINT64_MAX, &value))
-		assert(value == strtoull(text, NULL, 10) && !parse_size(text, &again) &&
+		assert(value == strtoull(text, nullptr, 10) && !parse_size(text, &again) &&
 		       again == value);
 	if (!parse_factor(text, &factor))
 		assert(factor >= 0 && factor <= 1e6);

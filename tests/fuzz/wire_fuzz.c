@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	auto_free char *line = memcpy(must(malloc(size + 1)), data, size);
 	struct wire_message message;
-	struct gauges gauges = { 0 };
+	struct gauges gauges = {};
 	struct options options;
 
 	if (wire_parse(line, size, &message))

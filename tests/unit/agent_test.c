@@ -114,5 +114,5 @@ int main(void)
 		cmocka_unit_test(a_bad_policy_is_refused_with_its_cause),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

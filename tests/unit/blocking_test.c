@@ -54,7 +54,7 @@ static void await_task(const struct task *task)
 TEST(work_waits_only_for_the_same_users_in_the_same_queue)
 {
 	sem_t gate;
-	struct task stuck = { .gate = &gate }, cancelled = { 0 }, behind = { 0 }, others[2] = { 0 };
+	struct task stuck = { .gate = &gate }, cancelled = {}, behind = {}, others[2] = {};
 
 	sem_init(&gate, 0, 0);
 	work_start(WORK_REPORT, ALICE, run_task, on_task_done, &stuck);
@@ -77,7 +77,7 @@ TEST(work_waits_only_for_the_same_users_in_the_same_queue)
 static int verb_ping(void *context, struct client *client, const struct wire_message *request)
 {
 	(void)context, (void)request;
-	client_reply(client, NULL);
+	client_reply(client, nullptr);
 	return 0;
 }
 
@@ -108,11 +108,11 @@ static int lingering_socket(void)
 static const char *ask(size_t count, int flags)
 {
 	static char answer[200];
-	auto_reply struct reply reply = { 0 };
+	auto_reply struct reply reply = {};
 	auto_close int fd = call_connect(server_address(server), &reply);
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))] = { 0 };
+	alignas(struct cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))] = {};
 	struct iovec text = { "ping\n", flags ? 1 : 5 };
-	struct msghdr message = { NULL, 0, &text, 1, control, CMSG_LEN(count * sizeof(int)), 0 };
+	struct msghdr message = { nullptr, 0, &text, 1, control, CMSG_LEN(count * sizeof(int)), 0 };
 	int *fds = (int *)CMSG_DATA((struct cmsghdr *)control);
 	ssize_t length;
 
@@ -176,9 +176,9 @@ static int set_up(void **state)
 	(void)state;
 	alarm(ALARM_SECONDS);
 	base = event_base_new();
-	server = must(server_new(base, NULL));
-	server_add_verbs(server, verbs, NULL);
-	server_set_gate(server, admit, NULL);
+	server = must(server_new(base, nullptr));
+	server_add_verbs(server, verbs, nullptr);
+	server_set_gate(server, admit, nullptr);
 	listener = socket(AF_INET, SOCK_STREAM, 0);
 	setsockopt(listener, SOL_SOCKET, SO_RCVBUF, &(int){ 1 }, sizeof(int));
 	return workers_open(base) ||

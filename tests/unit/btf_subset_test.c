@@ -12,12 +12,12 @@ static struct btf *made_up_kernel(void)
 	int pointer = btf__add_ptr(btf, unused);
 	int counter = btf__add_typedef(btf, "counter_t", btf__add_volatile(btf, number));
 	int counters = btf__add_array(btf, number, counter, 3);
-	int inner = btf__add_union(btf, NULL, 12);
+	int inner = btf__add_union(btf, nullptr, 12);
 
 	btf__add_field(btf, "counters", counters, 0, 0);
 	btf__add_struct(btf, "task", 32);
 	btf__add_field(btf, "next", pointer, 0, 0);
-	btf__add_field(btf, NULL, inner, 64, 0);
+	btf__add_field(btf, nullptr, inner, 64, 0);
 	btf__add_field(btf, "flag", number, 163, 1);
 	/* Kernels do have several types of one name. */
 	btf__add_struct(btf, "task", 8);
@@ -72,5 +72,5 @@ int main(void)
 		cmocka_unit_test(it_has_our_namesakes_and_what_they_hold_by_value),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -79,5 +79,5 @@ int main(void)
 		cmocka_unit_test(the_shortcut_never_changes_the_answer),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -77,7 +77,7 @@ TEST(leaks_in_goes_by_the_program_and_for_a_process_also_by_its_parent)
 	} cases[] = {
 		{ { RESOURCE_FD, .exe = "/t/a" }, true },
 		{ { RESOURCE_FD, .exe = "/cc", .parent_exe = "/t/a" }, false },
-		{ { RESOURCE_FD, .exe = NULL }, true },
+		{ { RESOURCE_FD, .exe = nullptr }, true },
 		{ { RESOURCE_FD, .hidden = true, .exe = "/cc" }, false },
 		{ { RESOURCE_PROC, .exe = "/sleep", .parent_exe = "/t/a" }, true },
 		{ { RESOURCE_PROC, .parent_exe = "/make" }, false },
@@ -170,15 +170,15 @@ TEST(what_is_excused_takes_no_memory_once_its_stack_is_named)
 TEST(long_rules_of_one_user_among_several_are_left_for_later)
 {
 	struct leaks *leaks = leaks_new(LEAK_FDS);
-	struct rules rules = { 0 };
+	struct rules rules = {};
 
 	for (int i = 0; i < RULES_MAX; i++)
 		assert_int_equal(rules_add(&rules, "fd=3"), 0);
 	leaks_ignore(leaks, &rules);
 	rules_free(&rules);
 	leaks->defers_long_rules = true;
-	add_fd(leaks, 3, NULL);
-	add_fd(leaks, 4, NULL);
+	add_fd(leaks, 3, nullptr);
+	add_fd(leaks, 4, nullptr);
 	assert_int_equal(leaks->excused + leaks_count(leaks), 0);
 	leaks_finish(leaks);
 	assert_int_equal(leaks->excused, 1);
@@ -188,10 +188,10 @@ TEST(long_rules_of_one_user_among_several_are_left_for_later)
 
 TEST(totals_are_true_when_a_list_is_cut_and_other_kinds_are_still_listed)
 {
-	struct leaks *leaks = leaks_with(NULL, NULL);
+	struct leaks *leaks = leaks_with(nullptr, nullptr);
 
 	for (int fd = 0; fd < LEAKS_LISTED_MAX + 5; fd++)
-		add_fd(leaks, fd, NULL);
+		add_fd(leaks, fd, nullptr);
 	leaks_add(leaks, &(struct resource){ .kind = RESOURCE_PROC });
 	assert_int_equal(leaks->lists[RESOURCE_FD].count, LEAKS_LISTED_MAX);
 	assert_int_equal(leaks->lists[RESOURCE_PROC].count, 1);
@@ -212,7 +212,7 @@ TEST(a_gauge_leaks_only_beyond_its_tolerance)
 
 TEST(a_mapping_is_new_by_its_mmap_its_file_or_its_base)
 {
-	struct mapping_baseline baseline = { 0 };
+	struct mapping_baseline baseline = {};
 	const struct mapping_id old = { 0x1000, 8, 42 };
 
 	mapping_baseline_add(&baseline, (struct mapping_id){ 0x9000, 1, 1 });
@@ -230,7 +230,7 @@ TEST(a_mapping_is_new_by_its_mmap_its_file_or_its_base)
 
 TEST(a_pool_has_one_clean_copy_of_each_string)
 {
-	struct string_pool pool = { 0 };
+	struct string_pool pool = {};
 	static const char *first[5000];
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(first); i++) {
@@ -242,7 +242,7 @@ TEST(a_pool_has_one_clean_copy_of_each_string)
 		assert_ptr_equal(copy, first[which] = first[which] ?: copy);
 	}
 	assert_ptr_equal(string_pool_add(&pool, "a\033b"), string_pool_add(&pool, "a\\x1bb"));
-	assert_null(string_pool_add(&pool, NULL));
+	assert_null(string_pool_add(&pool, nullptr));
 	string_pool_free(&pool);
 }
 
@@ -263,5 +263,5 @@ int main(void)
 		cmocka_unit_test(a_pool_has_one_clean_copy_of_each_string),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

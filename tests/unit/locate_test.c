@@ -1,5 +1,4 @@
 /* A mapped file is opened only if its path still leads to that very file. */
-#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -41,5 +40,5 @@ int main(void)
 	const struct CMUnitTest tests[] = { cmocka_unit_test(
 		device_inode_and_size_must_all_agree) };
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

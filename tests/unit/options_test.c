@@ -23,7 +23,7 @@ static int parse(enum option_scope scope, const char *line)
 		argc++;
 	options_free(&options);
 	options_init(&options, scope);
-	return options_parse(&options, scope, argc, argv, "", NULL);
+	return options_parse(&options, scope, argc, argv, "", nullptr);
 }
 
 static int parse_bytes(enum option_scope scope, const char *policy, size_t size, const char *line)
@@ -222,7 +222,7 @@ TEST(exported_options_rebuild_themselves)
 
 TEST(the_reference_has_every_option)
 {
-	auto_free char *page = must(procfs_read(AT_FDCWD, "docs/options.md", NULL));
+	auto_free char *page = must(procfs_read(AT_FDCWD, "docs/options.md", nullptr));
 
 	for (const struct option_row *row = option_rows; row->name; row++) {
 		auto_free char *name = format_string("`--%s", row->name);
@@ -247,5 +247,5 @@ int main(void)
 		cmocka_unit_test(the_reference_has_every_option),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -46,7 +46,7 @@ static int leave_folder(void **state)
 
 static void assert_holds(const char *path, const char *part)
 {
-	auto_free char *text = must(procfs_read(AT_FDCWD, path, NULL));
+	auto_free char *text = must(procfs_read(AT_FDCWD, path, nullptr));
 
 	assert_has(text, part);
 }
@@ -125,7 +125,7 @@ static void a_failed_write_keeps_the_old_file_and_leaves_nothing(void **state)
 	setrlimit(RLIMIT_FSIZE, &before);
 	assert_int_equal(error, -EFBIG);
 	assert_holds("other/r.json", "precious");
-	assert_int_equal(glob("other/.[!.]*", 0, NULL, &found), GLOB_NOMATCH);
+	assert_int_equal(glob("other/.[!.]*", 0, nullptr, &found), GLOB_NOMATCH);
 }
 
 static void one_failure_stops_no_other_output(void **state)
@@ -152,7 +152,7 @@ static void one_failure_stops_no_other_output(void **state)
 /* Runs as a step on GitHub Actions whose summary already holds `used` bytes. */
 static off_t summarise(off_t used)
 {
-	struct options options = { 0 };
+	struct options options = {};
 	struct outputs *outputs;
 	struct stat summary;
 	auto_close int real_stderr = dup(STDERR_FILENO), log = creat("log", 0644);
@@ -199,5 +199,5 @@ int main(void)
 		in_folder(the_step_summary_stays_within_its_limit),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -19,7 +19,7 @@ TEST(a_process_that_has_gone_lists_no_fds)
 	auto_close int fds = openat(dir, "fd", O_RDONLY | O_DIRECTORY);
 
 	kill(child, SIGKILL);
-	assert_int_equal(waitpid(child, NULL, 0), child);
+	assert_int_equal(waitpid(child, nullptr, 0), child);
 	assert_true(fds >= 0);
 
 	auto_closedir DIR *folder = procfs_list(fds, ".");
@@ -33,5 +33,5 @@ int main(void)
 		cmocka_unit_test(a_process_that_has_gone_lists_no_fds),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

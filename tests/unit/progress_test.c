@@ -23,7 +23,7 @@ static bool pass(struct timeline *line, uint64_t idle_ms, uint64_t busy_ms, uint
 
 static void short_tries_add_up_to_no_progress(void **state)
 {
-	struct timeline line = { 0 };
+	struct timeline line = {};
 
 	(void)state;
 	for (int i = 0; i < 1000; i++)
@@ -33,7 +33,7 @@ static void short_tries_add_up_to_no_progress(void **state)
 
 static void work_after_a_long_sleep_is_soon_progress(void **state)
 {
-	struct timeline line = { 0 };
+	struct timeline line = {};
 	int rounds = 1;
 
 	(void)state;
@@ -48,7 +48,7 @@ static void work_after_a_long_sleep_is_soon_progress(void **state)
 
 static void what_nobody_watched_is_never_certain(void **state)
 {
-	struct progress progress = { 0 };
+	struct progress progress = {};
 	struct interval interval = { .to = SECOND, .idle_ns = SECOND - 1000, .busy_ns = 1000 };
 
 	(void)state;
@@ -64,7 +64,7 @@ static void no_stretch_is_longer_or_the_record_shorter_than_the_truth(void **sta
 
 	(void)state;
 	for (int round = 0; round < 200; round++) {
-		struct progress progress = { 0 };
+		struct progress progress = {};
 		uint64_t now = 0, last = 0, next = 1 + rand_r(&seed) % 5000, longest = 0;
 
 		for (int reading = 0; reading < 200; reading++) {
@@ -95,5 +95,5 @@ int main(void)
 		cmocka_unit_test(no_stretch_is_longer_or_the_record_shorter_than_the_truth),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

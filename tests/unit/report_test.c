@@ -58,8 +58,8 @@ static void every_view_is_the_same_from_records_a_file_and_a_tree(void **state)
 	auto_report struct report *report = large_report(1000, 1001);
 	json_auto_t *live = report_json(report);
 	auto_free char *text = view_render(json_print, live);
-	json_auto_t *tree = json_loads(text, 0, NULL);
-	auto_saved struct saved_report saved = { 0 };
+	json_auto_t *tree = json_loads(text, 0, nullptr);
+	auto_saved struct saved_report saved = {};
 
 	(void)state;
 	assert_int_equal(report_parse(text, &saved), 0);
@@ -92,7 +92,7 @@ static void a_cut_report_has_true_totals_and_keeps_the_failed_spans(void **state
 	report->omitted_spans[0] = 5;
 	for (size_t most = 20000; most < 1000000; most *= 4) {
 		auto_free char *text = report_text(report, most);
-		json_auto_t *cut = json_loads(text, 0, NULL);
+		json_auto_t *cut = json_loads(text, 0, nullptr);
 		auto_free char *summary = view_render(view_text, cut);
 		json_auto_t *census = census_new(2);
 		const json_t *leaks = field(cut, "leaks");
@@ -132,13 +132,13 @@ static void a_damaged_file_is_read_as_jansson_reads_it(void **state)
 	(void)state;
 	for (int seed = 0; seed < 5000; seed++) {
 		auto_free char *text = must(strdup(sound));
-		auto_saved struct saved_report saved = { 0 };
+		auto_saved struct saved_report saved = {};
 
 		srandom(seed);
 		for (int changes = 1 + seed % 2; changes; changes--)
 			text[random() % strlen(sound)] = pieces[random() % sizeof(pieces)];
 
-		json_auto_t *tree = json_loads(text, JSON_DECODE_ANY, NULL);
+		json_auto_t *tree = json_loads(text, JSON_DECODE_ANY, nullptr);
 		int error = report_parse(text, &saved);
 
 		if (!error != !!tree)
@@ -166,5 +166,5 @@ int main(void)
 		cmocka_unit_test(a_damaged_file_is_read_as_jansson_reads_it),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -13,7 +13,7 @@ static const struct resource LOG = { RESOURCE_FD,	 .number = 7,
 
 static bool matches(const char *rule, struct resource resource)
 {
-	struct rules rules = { 0 };
+	struct rules rules = {};
 
 	assert_that(!rules_add(&rules, rule), "%s\n", failure());
 
@@ -27,11 +27,11 @@ static bool matches(const char *rule, struct resource resource)
 
 static bool releases(const char *rule, const char *exe, const char *args)
 {
-	struct rules rules = { 0 };
+	struct rules rules = {};
 
 	assert_that(!rules_add(&rules, rule), "%s\n", failure());
 
-	bool found = rules_match_process(&rules, NULL, exe, args);
+	bool found = rules_match_process(&rules, nullptr, exe, args);
 
 	rules_free(&rules);
 	return found;
@@ -99,7 +99,7 @@ TEST(a_daemon_is_released_but_not_the_shell_that_starts_it)
 
 	assert_true(releases("GradleDaemon", "/jdk/bin/java", daemon));
 	assert_true(releases("exe=java args=gradle.Gradle", "/jdk/bin/java", daemon));
-	assert_false(releases("sccache", NULL, "sh -c sccache --start-server"));
+	assert_false(releases("sccache", nullptr, "sh -c sccache --start-server"));
 }
 
 TEST(no_rule_that_depends_on_frames_matches_before_they_are_named)
@@ -107,7 +107,7 @@ TEST(no_rule_that_depends_on_frames_matches_before_they_are_named)
 	struct resource unnamed = LOG, stackless = LOG;
 
 	unnamed.stack = &(struct stack){ .id = 2 };
-	stackless.stack = NULL;
+	stackless.stack = nullptr;
 	assert_false(matches("stack=open", unnamed));
 	assert_false(matches("stack!=close", unnamed));
 	assert_true(matches("srv", unnamed));
@@ -117,7 +117,7 @@ TEST(no_rule_that_depends_on_frames_matches_before_they_are_named)
 TEST(bad_rules_are_refused)
 {
 	auto_free char *huge = format_string("%*s", RULE_LENGTH_MAX + 1, "x");
-	struct rules rules = { 0 };
+	struct rules rules = {};
 
 	assert_refused(rules_add(&rules, " "), "empty");
 	assert_refused(rules_add(&rules, "path="), "empty");
@@ -156,5 +156,5 @@ int main(void)
 		cmocka_unit_test(no_rule_that_depends_on_frames_matches_before_they_are_named),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

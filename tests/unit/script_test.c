@@ -88,5 +88,5 @@ int main(void)
 		cmocka_unit_test(a_brief_line_shows_that_arguments_were_left_out),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -83,5 +83,5 @@ int main(void)
 		cmocka_unit_test(endless_starvation_ends),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

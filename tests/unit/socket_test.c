@@ -69,7 +69,7 @@ static int set_up(void **state)
 	struct bench *bench = *state = must(calloc(1, sizeof(*bench)));
 
 	bench->base = event_base_new();
-	bench->server = must(server_new(bench->base, NULL));
+	bench->server = must(server_new(bench->base, nullptr));
 	server_add_verbs(bench->server, verbs, bench);
 	return 0;
 }
@@ -158,7 +158,7 @@ static void a_deferred_reply_keeps_its_place(void **state)
 	turn(bench, 5);
 	assert_false(has_reply(fd));
 	assert_int_equal(bench->echoes, 0);
-	client_reply(bench->waiting, NULL);
+	client_reply(bench->waiting, nullptr);
 	turn(bench, 2);
 	assert_int_equal(bench->echoes, 1);
 	assert_int_equal(bench->released, 0);
@@ -228,7 +228,7 @@ static void the_gate_gives_its_reason(void **state)
 	struct bench *bench = *state;
 	auto_wire struct wire_line request = wire_start("echo");
 
-	server_set_gate(bench->server, nobody, NULL);
+	server_set_gate(bench->server, nobody, nullptr);
 
 	auto_close int fd = dial(bench, "");
 
@@ -270,5 +270,5 @@ int main(void)
 		served_test(a_path_is_taken_only_from_the_dead),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

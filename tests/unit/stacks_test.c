@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -40,7 +39,7 @@ static const char *outermost(struct stack *frames)
 
 static int marked_line(const char *source, const char *mark)
 {
-	auto_free char *text = must(procfs_read(AT_FDCWD, source, NULL));
+	auto_free char *text = must(procfs_read(AT_FDCWD, source, nullptr));
 	auto_free char *comment = format_string("/* @%s */", mark);
 	const char *end = must(strstr(text, comment));
 	int line = 1;
@@ -92,7 +91,7 @@ static void c_has_lines_however_it_is_built(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
-		auto_stack struct stack *frames = stack_at(*state, builds[i], NULL, SYS_getppid);
+		auto_stack struct stack *frames = stack_at(*state, builds[i], nullptr, SYS_getppid);
 
 		assert_string_equal(text_of(frame_at(frames, 0)->function), "getppid");
 		assert_int_equal(index_of(frames, "leaf"), 1);
@@ -104,8 +103,8 @@ static void c_has_lines_however_it_is_built(void **state)
 
 static void without_dwarf_there_are_names_then_offsets(void **state)
 {
-	auto_stack struct stack *named = stack_at(*state, "gcc-no-debug", NULL, SYS_getppid);
-	auto_stack struct stack *stripped = stack_at(*state, "gcc-stripped", NULL, SYS_getppid);
+	auto_stack struct stack *named = stack_at(*state, "gcc-no-debug", nullptr, SYS_getppid);
+	auto_stack struct stack *stripped = stack_at(*state, "gcc-stripped", nullptr, SYS_getppid);
 
 	assert_int_equal(index_of(named, "middle"), 2);
 	assert_int_equal(frame_at(named, 2)->line, 0);
@@ -117,8 +116,8 @@ static void without_dwarf_there_are_names_then_offsets(void **state)
 
 static void separate_debug_files_are_found_by_build_id(void **state)
 {
-	auto_stack struct stack *frames = stack_at(*state, "gcc-dwarf5", NULL, SYS_getppid);
-	auto_stack struct stack *loader = stack_at(*state, "gcc-dwarf5", NULL, SYS_openat);
+	auto_stack struct stack *frames = stack_at(*state, "gcc-dwarf5", nullptr, SYS_getppid);
+	auto_stack struct stack *loader = stack_at(*state, "gcc-dwarf5", nullptr, SYS_openat);
 
 	assert_int_equal(index_of(frames, "__libc_start_call_main"), index_of(frames, "main") + 1);
 	assert_string_equal(basename(text_of(frame_at(loader, index_of(loader, "dl_main"))->file)),
@@ -134,7 +133,7 @@ static void cxx_is_demangled(void **state)
 						 {} };
 
 	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
-		auto_stack struct stack *frames = stack_at(*state, builds[i], NULL, SYS_getppid);
+		auto_stack struct stack *frames = stack_at(*state, builds[i], nullptr, SYS_getppid);
 
 		assert_chain(frames, SOURCES "chain.cc", chain);
 	}
@@ -148,7 +147,7 @@ static void go_has_lines_even_when_stripped(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
-		auto_stack struct stack *frames = stack_at(*state, builds[i], NULL, SYS_getppid);
+		auto_stack struct stack *frames = stack_at(*state, builds[i], nullptr, SYS_getppid);
 
 		assert_int_equal(index_of(frames, "syscall.Getppid") + 1,
 				 index_of(frames, "main.leaf"));
@@ -200,7 +199,7 @@ static void generated_code_is_crossed_only_by_its_own_frame_pointer(void **state
 static void a_missing_file_ends_the_stack(void **state)
 {
 	struct world *world = *state;
-	struct raw_stack stack = capture_fixture(world, "gcc-dwarf5", NULL, SYS_getppid);
+	struct raw_stack stack = capture_fixture(world, "gcc-dwarf5", nullptr, SYS_getppid);
 
 	close(take_fd(&world->files.items[stack.modules[0].file].fd));
 
@@ -225,7 +224,7 @@ static void step_and_track(pid_t pid, struct calls *calls)
 	trace_step(pid);
 
 	struct user_regs_struct after = trace_registers(pid);
-	uint64_t top = ptrace(PTRACE_PEEKDATA, pid, after.rsp, NULL);
+	uint64_t top = ptrace(PTRACE_PEEKDATA, pid, after.rsp, nullptr);
 
 	while (calls->count && calls->open[calls->count - 1].slot < after.rsp)
 		calls->count--;
@@ -268,7 +267,7 @@ static void every_instruction_has_the_callers_that_stepping_saw(void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
 		pid_t pid = trace_until(builds[i], "tour", SYS_getppid);
-		struct calls calls = { 0 };
+		struct calls calls = {};
 		int steps = 0;
 
 		/* Stepping makes the vdso retry for ever on a slow machine, hence the bound. */
@@ -297,5 +296,5 @@ int main(void)
 		TEST(every_instruction_has_the_callers_that_stepping_saw),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

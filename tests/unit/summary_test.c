@@ -8,7 +8,7 @@ static char *render(view_fn *view, const char *source)
 	return view_render(view, report);
 }
 
-#define assert_in_order(text, ...) in_order(text, (const char *[]){ __VA_ARGS__, NULL })
+#define assert_in_order(text, ...) in_order(text, (const char *[]){ __VA_ARGS__, nullptr })
 
 static void in_order(const char *text, const char *const *parts)
 {
@@ -190,5 +190,5 @@ int main(void)
 		cmocka_unit_test(the_page_ranks_spans_by_cpu_and_by_memory),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -119,7 +119,7 @@ static void damaged_files_spoil_no_other_answer(void **state)
 
 	srandom(1);
 	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
-		struct raw_stack good = capture_fixture(world, builds[i], NULL, SYS_getppid);
+		struct raw_stack good = capture_fixture(world, builds[i], nullptr, SYS_getppid);
 		auto_stack struct stack *expected = world_name(world, &good);
 
 		/* More rounds than the helper keeps files, so that it has to drop some. */
@@ -145,7 +145,7 @@ static void damaged_files_spoil_no_other_answer(void **state)
 static void names_stay_text(void **state)
 {
 	struct world *world = *state;
-	struct raw_stack stack = capture_fixture(world, "gcc-no-debug", NULL, SYS_getppid);
+	struct raw_stack stack = capture_fixture(world, "gcc-no-debug", nullptr, SYS_getppid);
 	size_t size;
 	auto_free char *bytes = read_executable(world, &stack, &size);
 
@@ -160,7 +160,8 @@ static void names_stay_text(void **state)
 static void a_crash_costs_one_answer(void **state)
 {
 	struct world *world = *state;
-	struct raw_stack good = capture_fixture(world, "gcc-dwarf5", NULL, SYS_getppid), bad = good;
+	struct raw_stack good = capture_fixture(world, "gcc-dwarf5", nullptr, SYS_getppid),
+			 bad = good;
 	auto_stack struct stack *expected = world_name(world, &good);
 	size_t size;
 	auto_free char *bytes = read_executable(world, &good, &size);
@@ -205,15 +206,12 @@ static int probe(struct helper *helper, void *shared)
 	return able;
 }
 
-#define PROBER                                              \
-	{                                                   \
-		.name = "probes", .timeout_ns = 10 * SECOND \
-	}
+#define PROBER { .name = "probes", .timeout_ns = 10 * SECOND }
 
 static void the_helper_has_no_privileges(void **state)
 {
 	struct helper helper = PROBER;
-	void *shared = mmap(NULL, 1, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	void *shared = mmap(nullptr, 1, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	auto_close int high = dup2(STDERR_FILENO, HIGH_FD);
 
 	(void)state;
@@ -221,7 +219,7 @@ static void the_helper_has_no_privileges(void **state)
 	assert_int_equal(probe(&helper, shared), 0);
 
 	auto_close int dir = procfs_open(helper.pid);
-	auto_free char *status = must(procfs_read(dir, "status", NULL));
+	auto_free char *status = must(procfs_read(dir, "status", nullptr));
 
 	assert_non_null(strstr(status, "CapPrm:\t0000000000000000\nCapEff:\t0000000000000000"));
 	assert_int_equal(procfs_field(status, "NoNewPrivs:"), 1);
@@ -238,7 +236,7 @@ static void a_helper_that_keeps_its_uid_is_confined_too(void **state)
 	(void)state;
 	if (fork() == 0) {
 		struct helper helper = PROBER;
-		int able = cap_set_proc(cap_init()) || probe(&helper, NULL);
+		int able = cap_set_proc(cap_init()) || probe(&helper, nullptr);
 
 		helper_stop(&helper);
 		_exit(able);
@@ -260,7 +258,7 @@ static void the_helper_dies_with_its_parent(void **state)
 		struct helper helper = PROBER;
 
 		/* Stopped, it cannot see its socket close. */
-		_exit(probe(&helper, NULL) || kill(helper.pid, SIGSTOP));
+		_exit(probe(&helper, nullptr) || kill(helper.pid, SIGSTOP));
 	}
 	assert_int_equal(waitpid(parent, &status, 0), parent);
 	assert_int_equal(status, 0);
@@ -274,21 +272,21 @@ static void only_sigkill_ends_the_helper_and_then_it_is_replaced(void **state)
 	siginfo_t info;
 
 	(void)state;
-	assert_int_equal(probe(&helper, NULL), 0);
+	assert_int_equal(probe(&helper, nullptr), 0);
 
 	pid_t first = helper.pid;
 
 	kill(first, SIGINT);
 	kill(first, SIGTSTP);
 	kill(first, SIGHUP);
-	assert_int_equal(probe(&helper, NULL), 0);
+	assert_int_equal(probe(&helper, nullptr), 0);
 	assert_int_equal(helper.pid, first);
 	kill(first, SIGKILL);
 	waitid(P_PID, first, &info, WEXITED | WNOWAIT);
-	assert_int_equal(probe(&helper, NULL), 0);
+	assert_int_equal(probe(&helper, nullptr), 0);
 	assert_int_not_equal(helper.pid, first);
 	helper_stop(&helper);
-	assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
+	assert_int_equal(waitpid(-1, nullptr, WNOHANG), -1);
 }
 
 static void serve_by_spinning(int channel)
@@ -348,5 +346,5 @@ int main(void)
 	serve_if_asked("probes", serve_probes);
 	serve_if_asked("spinning", serve_by_spinning);
 	serve_if_asked("sleeping", serve_by_sleeping);
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

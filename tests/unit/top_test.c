@@ -49,8 +49,8 @@ static void expect_rows(const struct groupings *groupings, struct choice choice,
 
 static void a_build_is_grouped_sorted_and_filtered(void **state)
 {
-	struct processes processes = { 0 };
-	struct groupings groupings = { 0 };
+	struct processes processes = {};
+	struct groupings groupings = {};
 
 	(void)state;
 	add(&processes, 1, 0, "init", 1);
@@ -78,7 +78,7 @@ static void a_build_is_grouped_sorted_and_filtered(void **state)
 
 static void growth_is_over_the_latest_intervals(void **state)
 {
-	struct growth growth = { 0 };
+	struct growth growth = {};
 
 	(void)state;
 	for (int64_t second = 0; second < 40; second++) {
@@ -100,8 +100,8 @@ static void any_family_adds_up_in_every_grouping(void **state)
 
 	(void)state;
 	for (int round = 0; round < 500; round++) {
-		struct processes processes = { 0 };
-		struct groupings groupings = { 0 };
+		struct processes processes = {};
+		struct groupings groupings = {};
 
 		for (int left = rand_r(&seed) % 40; left > 0; left--) {
 			struct process *process =
@@ -116,7 +116,7 @@ static void any_family_adds_up_in_every_grouping(void **state)
 		for (enum grouping by = 0; by < GROUPINGS; by++) {
 			struct listing listing =
 				listing_of(&groupings, &(struct choice){ by, COLUMN_CPU, "" });
-			struct usage roots = { 0 };
+			struct usage roots = {};
 
 			vec_foreach(line, &listing.lines)
 				if (!line->depth)
@@ -133,8 +133,8 @@ static void any_family_adds_up_in_every_grouping(void **state)
 
 static void a_very_deep_chain_needs_no_deep_stack(void **state)
 {
-	struct processes processes = { 0 };
-	struct groupings groupings = { 0 };
+	struct processes processes = {};
+	struct groupings groupings = {};
 	const uint32_t depth = 50000;
 
 	(void)state;
@@ -160,5 +160,5 @@ int main(void)
 		cmocka_unit_test(a_very_deep_chain_needs_no_deep_stack),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -34,7 +34,7 @@ static void assert_judged(growth_fn *growth, const char *verdict, const char *tr
 			struct usage usage = { (bytes / 4096 + rand_r(&noise) % 4) * 4096,
 					       5 + (rand_r(&noise) % 8 == 0), 1 };
 
-			assert_int_equal(trial_sample(trial, &usage, &(struct gauges){ 0 }), 0);
+			assert_int_equal(trial_sample(trial, &usage, &(struct gauges){}), 0);
 		}
 
 		const struct scenario *result = trial_result(trial);
@@ -109,9 +109,9 @@ static void clean_workers_pass(void **state)
 	(void)state;
 	assert_judged(level, "ok", "flat");
 	assert_judged(one_step, "ok", "step");
-	assert_judged(random_cache, "ok", NULL);
-	assert_judged(filling_cache, "ok", NULL);
-	assert_judged(sawtooth, "ok", NULL);
+	assert_judged(random_cache, "ok", nullptr);
+	assert_judged(filling_cache, "ok", nullptr);
+	assert_judged(sawtooth, "ok", nullptr);
 }
 
 static void leaks_are_caught(void **state)
@@ -132,11 +132,11 @@ static void a_leak_is_caught_at_any_length(void **state)
 	(void)state;
 	for (plan.iterations = 8; plan.iterations < 200; plan.iterations++) {
 		struct trial *trial = trial_new("fds", &plan);
-		struct usage usage = { 0 };
+		struct usage usage = {};
 
 		while (!trial_result(trial)) {
 			usage.fds += (int64_t)trial_batch(trial);
-			trial_sample(trial, &usage, &(struct gauges){ 0 });
+			trial_sample(trial, &usage, &(struct gauges){});
 		}
 		assert_int_equal(trial_result(trial)->findings, FOUND_LEAK);
 		assert_int_equal(usage.fds, trial_total(trial));
@@ -147,9 +147,9 @@ static void a_leak_is_caught_at_any_length(void **state)
 static void what_is_not_measured_is_an_error(void **state)
 {
 	struct soak_plan plan = soak_plan_default();
-	struct gauges none = { 0 }, one = { 0 };
+	struct gauges none = {}, one = {};
 	struct trial *trial = trial_new("gauges", &plan);
-	struct usage usage = { 0 };
+	struct usage usage = {};
 
 	(void)state;
 	gauges_set(&one, "objects", 1, 0);
@@ -172,5 +172,5 @@ int main(void)
 		cmocka_unit_test(what_is_not_measured_is_an_error),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -131,5 +131,5 @@ int main(void)
 		cmocka_unit_test(rounding_moves_to_the_next_unit),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

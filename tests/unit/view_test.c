@@ -217,7 +217,7 @@ static void any_damage_leaves_every_view_sound(void **state)
 		}
 
 		auto_free char *json = view_render(json_print, report);
-		json_auto_t *again = json_loads(json, 0, NULL);
+		json_auto_t *again = json_loads(json, 0, nullptr);
 
 		assert_true(json_equal(report, again));
 		assert_is_text(json);
@@ -253,5 +253,5 @@ int main(void)
 		cmocka_unit_test(any_damage_leaves_every_view_sound),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -29,13 +29,13 @@ static inline json_t *parse(const char *source)
 
 	for (char *quote = text; (quote = strchr(quote, '\''));)
 		*quote = '"';
-	return must(json_loads(text, 0, NULL));
+	return must(json_loads(text, 0, nullptr));
 }
 
 /* A report with something in every field. */
 static inline json_t *full_report(void)
 {
-	return must(json_load_file("tests/data/report.json", 0, NULL));
+	return must(json_load_file("tests/data/report.json", 0, nullptr));
 }
 
 static inline size_t occurrences(const char *text, const char *part)

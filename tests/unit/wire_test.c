@@ -18,7 +18,7 @@ static void any_bytes_survive_a_round_trip(void **state)
 	for (int round = 0; round < 2000; round++) {
 		auto_wire struct wire_line line = wire_start("verb");
 		struct wire_message message;
-		char values[4][40] = { 0 };
+		char values[4][40] = {};
 
 		for (int i = 0; i < 4; i++) {
 			for (int n = rand_r(&seed) % 40; n--;)
@@ -64,13 +64,13 @@ static void malformed_lines_are_refused(void **state)
 	}
 	assert_non_null(wire_parse(with_nul, sizeof(with_nul) - 1, &message));
 	for (int i = 0; i <= WIRE_FIELDS_MAX; i++)
-		wire_add(&crowded, "k", NULL);
+		wire_add(&crowded, "k", nullptr);
 	assert_non_null(wire_parse(crowded.text, crowded.length - 1, &message));
 }
 
 static void integers_are_whole(void **state)
 {
-	const char *bad[] = { NULL, "", "-", " 1", "+1", "1x", "1.5", "9223372036854775808" };
+	const char *bad[] = { nullptr, "", "-", " 1", "+1", "1x", "1.5", "9223372036854775808" };
 	int64_t number;
 
 	(void)state;
@@ -89,5 +89,5 @@ int main(void)
 		cmocka_unit_test(integers_are_whole),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -64,7 +64,7 @@ static bool follow(const char *code, uint64_t sp, uint64_t bp, x86_visit_fn *vis
 {
 	struct x86_state start = { .ip = (uint64_t)code, .sp = sp, .bp = bp };
 
-	return x86_follow((struct x86_memory){ NULL, own_memory }, start, visit, context);
+	return x86_follow((struct x86_memory){ nullptr, own_memory }, start, visit, context);
 }
 
 static bool check_end(void *context, const struct x86_state *seen)
@@ -93,7 +93,7 @@ TEST(lengths_agree_with_the_assembler)
 
 TEST(a_function_returns_with_the_registers_it_was_given)
 {
-	struct x86_state end = { 0 };
+	struct x86_state end = {};
 
 	assert_true(follow(framed, 0x10008, 77, keep_return, &end));
 	assert_int_equal(end.sp, 0x10008);
@@ -103,7 +103,7 @@ TEST(a_function_returns_with_the_registers_it_was_given)
 TEST(a_saved_frame_pointer_is_read_from_the_stack)
 {
 	const uint64_t stack[] = { 1, 2, 77, 4 };
-	struct x86_state end = { 0 };
+	struct x86_state end = {};
 
 	assert_true(follow(epilogue, (uint64_t)stack, (uint64_t)&stack[2], keep_return, &end));
 	assert_int_equal(end.sp, &stack[3]);
@@ -112,7 +112,7 @@ TEST(a_saved_frame_pointer_is_read_from_the_stack)
 
 TEST(an_unknown_stack_pointer_or_a_long_path_gives_no_answer)
 {
-	struct x86_state end = { 0 };
+	struct x86_state end = {};
 
 	assert_true(follow(lost, 8, 8, keep_return, &end));
 	assert_false(follow(endless, 8, 8, keep_return, &end));
@@ -128,5 +128,5 @@ int main(void)
 		cmocka_unit_test(an_unknown_stack_pointer_or_a_long_path_gives_no_answer),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

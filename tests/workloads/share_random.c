@@ -18,7 +18,7 @@ static struct table {
 	unsigned seed;
 	long steps, peak;
 	pid_t pids[PROCS];
-} * table;
+} *table;
 static char *regions;
 static int file;
 

@@ -12,7 +12,7 @@ $(BUILD)/workloads/act_%: tests/workloads/act.c tests/workloads/workload.h
 $(BUILD)/workloads/leaky_cxx: tests/workloads/leaky_cxx.cc
 	$(call say,CXX,$<)
 	@mkdir -p $(@D)
-	$(Q)$(CXX) -O2 -g $(WARNINGS) -o $@ $<
+	$(Q)$(CXX) -std=gnu++23 -O2 -g $(WARNINGS) -o $@ $<
 
 $(BUILD)/workloads/leaky_go: tests/workloads/leaky_go.go
 	$(call say,GO,$<)

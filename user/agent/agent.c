@@ -65,7 +65,7 @@ static int read_policy(const struct agent_setup *setup, struct agent_policy *pol
 
 static void reload(struct agent *agent)
 {
-	struct agent_policy policy = { 0 };
+	struct agent_policy policy = {};
 
 	agent->policy_stale =
 		read_policy(&agent->setup, &policy) || watches_set(agent->watches, &policy);
@@ -109,9 +109,9 @@ static void on_signal(evutil_socket_t signal, short what, void *argument)
 static void remove_stale_sockets(const char *path)
 {
 	auto_free char *pattern = format_string("%s.????????", path);
-	glob_t found = { 0 };
+	glob_t found = {};
 
-	glob(pattern, GLOB_NOSORT, NULL, &found);
+	glob(pattern, GLOB_NOSORT, nullptr, &found);
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		server_remove_stale(found.gl_pathv[i]);
 	globfree(&found);
@@ -162,7 +162,7 @@ static int open_core(struct agent *agent)
 	for (size_t i = 0; i < ARRAY_SIZE(signals) && !error; i++) {
 		agent->signals[i] =
 			must(evsignal_new(agent->core->base, signals[i], on_signal, agent));
-		event_add(agent->signals[i], NULL);
+		event_add(agent->signals[i], nullptr);
 	}
 	return error;
 }
@@ -170,7 +170,7 @@ static int open_core(struct agent *agent)
 static unsigned own_pid_depth(void)
 {
 	auto_close int dir = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	auto_facts struct facts own = { 0 };
+	auto_facts struct facts own = {};
 
 	facts_read(&own, dir);
 	return own.pid_depth;
@@ -238,7 +238,7 @@ int agent_serve(const struct agent_setup *setup)
 		journal_write(agent.journal, "ready",
 			      json_pack("{ss so so so ss}", "version", BURSAR_VERSION, "socket",
 					json_text(setup->socket), "listen",
-					json_text(agent.http ? http_address(agent.http) : NULL),
+					json_text(agent.http ? http_address(agent.http) : nullptr),
 					"policy", json_text(setup->policy), "fd_source",
 					engine_fd_source(agent.core->engine)));
 		tell_systemd("READY=1");

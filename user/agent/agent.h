@@ -1,8 +1,6 @@
 /* The resident agent: one load of the BPF programs, for its clients' jobs and for its watches. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "config/options.h"
 
 #define AGENT_POLICY "/etc/bursar/agent.ini"
@@ -10,7 +8,7 @@
 #define AGENT_CAPACITY 16384
 
 struct agent_setup {
-	const char *socket; /* each may be NULL for none */
+	const char *socket; /* each may be nullptr for none */
 	const char *listen;
 	const char *policy;
 	bool sidecar;	/* with no watch in the policy, watch every other container */

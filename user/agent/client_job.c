@@ -43,7 +43,7 @@ static void on_rendered(void *context)
 {
 	struct client_job *client_job = context;
 
-	client_job->rendering.report = NULL;
+	client_job->rendering.report = nullptr;
 	client_job->agent->totals.verdicts[client_job->rendering.verdict]++;
 	if (client_job->changed)
 		client_job->changed(client_job);
@@ -67,7 +67,7 @@ static void conclude(struct client_job *client_job)
 	 * too. */
 	if (client_job->client && job_books(job).lost[LOST_TASKS] &&
 	    client_job_is_budgeted(client_job))
-		wire_add(&rendering->reply, "kill-rest", NULL);
+		wire_add(&rendering->reply, "kill-rest", nullptr);
 	totals->breaches[job_exceeded(job)]++;
 	totals->cpu_ns += job_books(job).cpu_ns;
 	totals->wait_ns += job_books(job).wait_ns;
@@ -139,7 +139,7 @@ static void on_released(void *context, pid_t pid)
 struct client_job *client_job_of(struct job *job)
 {
 	job = spans_job_above(job);
-	return job && job_setup_of(job)->done == on_job_done ? job_setup_of(job)->context : NULL;
+	return job && job_setup_of(job)->done == on_job_done ? job_setup_of(job)->context : nullptr;
 }
 
 /* The new jobs go inside the job or watch that has the process, so that it escapes no budget. */
@@ -258,7 +258,7 @@ void client_job_abandon(struct client_job *client_job)
 
 void client_job_free(struct client_job *client_job)
 {
-	client_job->changed = NULL;
+	client_job->changed = nullptr;
 	if (client_job->job)
 		conclude(client_job);
 	if (client_job->policy_job)

@@ -39,7 +39,7 @@ struct client_job {
 int client_job_take_command(struct client_job *client_job, const struct verified_peer *command);
 int client_job_take_process(struct client_job *client_job, const struct verified_peer *process);
 
-/* The one whose own job this is, or has this span; or NULL. */
+/* The one whose own job this is, or has this span; or nullptr. */
 struct client_job *client_job_of(struct job *job);
 bool client_job_is_budgeted(const struct client_job *client_job);
 

@@ -66,7 +66,7 @@ static void on_client_gone(void *argument)
 	struct client_job *client_job = argument;
 	struct client_jobs *client_jobs = client_job->agent->client_jobs;
 
-	client_job->client = NULL;
+	client_job->client = nullptr;
 	on_connection_closed(client_jobs);
 	if (!client_job->agent->stopping)
 		client_job_abandon(client_job);
@@ -85,7 +85,7 @@ static void answer(struct client_job *client_job)
 	} else if (!client_job->rendering.report && client_job->rendering.reply.length) {
 		wire_free(&reply);
 		reply = client_job->rendering.reply;
-		client_job->rendering.reply = (struct wire_line){ 0 };
+		client_job->rendering.reply = (struct wire_line){};
 	} else {
 		return;
 	}
@@ -170,7 +170,7 @@ static void accept_run(struct client_job *client_job, struct client *client)
 
 	wire_add(&reply, "socket", basename(server_address(client_job->agent->server)));
 	if (client_job_is_budgeted(client_job) && !terms->continue_on_loss)
-		wire_add(&reply, "stop-on-loss", NULL);
+		wire_add(&reply, "stop-on-loss", nullptr);
 	for (int budget = 0; budget < BUDGET_COUNT; budget++)
 		if (terms->lowered & 1U << budget && !terms->options.report_only)
 			wire_add(&reply, "lowered", budget_name(budget));
@@ -191,7 +191,7 @@ static int verb_run(void *context, struct client *client, const struct wire_mess
 	int error = verify_child(&command, client) ?: check_room(client_jobs, &command);
 
 	if (error)
-		return refuse(client_jobs, NULL, error);
+		return refuse(client_jobs, nullptr, error);
 	watches_offer(client_jobs->agent->watches, &command.facts, command.pidfd);
 	name_command(&command.facts, request);
 
@@ -212,7 +212,7 @@ static int start_job_for_spans(struct client_jobs *client_jobs, const struct ver
 	int error = check_room(client_jobs, peer);
 
 	if (error)
-		return refuse(client_jobs, NULL, error);
+		return refuse(client_jobs, nullptr, error);
 	watches_offer(client_jobs->agent->watches, &peer->facts, peer->pidfd);
 
 	struct client_job *client_job = client_job_add(client_jobs, peer);
@@ -264,9 +264,9 @@ static int verb_terms(void *context, struct client *client, const struct wire_me
 	if (client_job)
 		client_job_release_wrapper(client_job, client);
 	if (client_job && client_job->terms.continue_on_loss)
-		wire_add(&reply, "continue-on-loss", NULL);
+		wire_add(&reply, "continue-on-loss", nullptr);
 	else if (client_job && options_kill(&client_job->terms.options))
-		wire_add(&reply, "stop-on-loss", NULL);
+		wire_add(&reply, "stop-on-loss", nullptr);
 	client_reply(client, &reply);
 	return 0;
 }
@@ -335,7 +335,7 @@ struct client_jobs *client_jobs_new(struct agent *agent)
 		{ "await", verb_await },
 		{ "tell", verb_tell },
 		{ "terms", verb_terms },
-		{ 0 },
+		{},
 	};
 	struct client_jobs *client_jobs = must(calloc(1, sizeof(*client_jobs)));
 

@@ -11,11 +11,11 @@
 
 bool facts_read(struct facts *facts, int dir)
 {
-	auto_free char *status = procfs_read(dir, "status", NULL);
+	auto_free char *status = procfs_read(dir, "status", nullptr);
 	struct procfs_numbers uids = procfs_numbers(status, "Uid:");
 	struct proc_stat stat;
 
-	*facts = (struct facts){ .cgroups = procfs_read(dir, "cgroup", NULL),
+	*facts = (struct facts){ .cgroups = procfs_read(dir, "cgroup", nullptr),
 				 .exe = procfs_link(dir, "exe") };
 	facts->line = procfs_command_line(dir, &facts->program);
 	if (!uids.count || !facts->cgroups || !facts->line || !proc_stat_at(dir, ".", &stat))
@@ -48,7 +48,7 @@ static char *next_cgroup(char **rest)
 {
 	char *line = strsep(rest, "\n");
 
-	return line ? strchr(line, '/') : NULL;
+	return line ? strchr(line, '/') : nullptr;
 }
 
 char *facts_cgroup(const struct facts *facts, const char *pattern)
@@ -62,7 +62,7 @@ char *facts_cgroup(const struct facts *facts, const char *pattern)
 		if (strlen(path) > strlen(longest) &&
 		    (glob_file(pattern, path) || glob_file(below, path)))
 			longest = path;
-	return *longest ? must(strdup(longest)) : NULL;
+	return *longest ? must(strdup(longest)) : nullptr;
 }
 
 bool facts_in_cgroup(const struct facts *facts, const char *pattern)

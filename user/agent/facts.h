@@ -1,7 +1,6 @@
 /* What the agent's policy can tell processes apart by. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -13,7 +12,7 @@ struct facts {
 	unsigned pid_depth; /* how many PID namespaces number it */
 	char *comm;
 	char *program; /* argv[0]; empty for a kernel thread or a zombie */
-	char *exe;     /* NULL if we may not look */
+	char *exe;     /* nullptr if we may not look */
 	char *line;    /* all the arguments, with spaces between them */
 	char *cgroups; /* the text of /proc/PID/cgroup */
 };
@@ -24,7 +23,7 @@ void facts_free(struct facts *facts);
 
 /* Whether it is, in any hierarchy, in a cgroup that matches or below one. */
 bool facts_in_cgroup(const struct facts *facts, const char *pattern);
-/* The longest path by which it is, or NULL. The caller frees it. */
+/* The longest path by which it is, or nullptr. The caller frees it. */
 char *facts_cgroup(const struct facts *facts, const char *pattern);
 /* A pattern with a space meets the whole command line; any other, the program or its name. */
 bool facts_run_command(const struct facts *facts, const char *pattern);

@@ -45,7 +45,7 @@ static struct warm_baseline *find(void *const *tree, const struct proc *proc)
 {
 	void **found = tfind(&(struct warm_baseline){ .serial = proc->serial }, tree, by_serial);
 
-	return found ? *found : NULL;
+	return found ? *found : nullptr;
 }
 
 static void note_held(void *context, const struct event_head *head)
@@ -99,7 +99,7 @@ static void ask_about_process(struct growth_pass *pass, const struct thread *thr
 {
 	if (!thread->task || !ask_holdings_part(pass->holdings.core->engine, thread,
 						pass->current->epoch, &pass->at, note_held, pass))
-		pass->at = (struct resume){ 0 };
+		pass->at = (struct resume){};
 }
 
 static struct warm_baseline *visit_process(struct growth_pass *pass, const struct thread *thread)
@@ -144,7 +144,7 @@ static bool advance(struct growth_pass *pass, uint32_t account)
 		ask_about_process(pass, &any);
 		return true;
 	}
-	if (!thread_advance(engine, account, NULL, &pass->thread))
+	if (!thread_advance(engine, account, nullptr, &pass->thread))
 		return false;
 	if (thread_is_alive(&pass->thread))
 		visit_thread(pass, &pass->thread);
@@ -168,7 +168,7 @@ struct leaks *growth_scan(struct growth_check *growth, struct core *core, struct
 	}
 	while (advance(growth->pass, job_account(job)))
 		if (now_ns() > now + SLICE)
-			return NULL;
+			return nullptr;
 
 	auto_free struct growth_pass *pass = take(growth->pass);
 

@@ -11,12 +11,12 @@ struct growth_check {
 	uint64_t began_ns, warm_up_ns;
 	uint64_t warm_ns;	  /* when the first baselines were taken */
 	void *baselines;	  /* a tree, by process */
-	struct growth_pass *pass; /* a scan that is under way, or NULL */
+	struct growth_pass *pass; /* a scan that is under way, or nullptr */
 };
 
 /*
  * Takes the baselines that are due. Returns what is newer than its baseline and older than the
- * job's --settle, as a set that has yet to be finished; or NULL, to be called again after the
+ * job's --settle, as a set that has yet to be finished; or nullptr, to be called again after the
  * loop has had a turn.
  */
 struct leaks *growth_scan(struct growth_check *growth, struct core *core, struct job *job);

@@ -32,7 +32,7 @@ static void reply(struct evhttp_request *request, const char *type)
 {
 	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", type);
 	evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
-	evhttp_send_reply(request, HTTP_OK, "OK", NULL);
+	evhttp_send_reply(request, HTTP_OK, "OK", nullptr);
 }
 
 static void on_metrics(struct evhttp_request *request, void *argument)
@@ -70,7 +70,7 @@ static void on_bytes(struct evbuffer *input, const struct evbuffer_cb_info *chan
 		     void *connection)
 {
 	int fd = bufferevent_getfd(connection);
-	struct tcp_info info = { 0 };
+	struct tcp_info info = {};
 
 	(void)input;
 	if (change->n_added &&
@@ -96,7 +96,7 @@ static struct bufferevent *on_connection(struct event_base *base, void *argument
 
 static char *bound_address(int fd)
 {
-	struct sockaddr_storage name = { 0 };
+	struct sockaddr_storage name = {};
 	socklen_t size = sizeof(name);
 	char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
 

@@ -3,7 +3,6 @@
 
 #include <event2/buffer.h>
 #include <event2/event.h>
-#include <stdbool.h>
 
 struct http;
 
@@ -13,7 +12,7 @@ struct http_pages {
 	void *context;
 };
 
-/* Listens at HOST:PORT; port 0 is any that is free. Returns NULL with failure() set. */
+/* Listens at HOST:PORT; port 0 is any that is free. Returns nullptr with failure() set. */
 struct http *http_new(struct event_base *base, const char *address, const struct http_pages *pages);
 void http_free(struct http *http);
 

@@ -69,7 +69,8 @@ struct watches *watches_new(struct agent *agent);
 void watches_free(struct watches *watches);
 /* Moves the watches out of `policy`. One that has not changed keeps its accounts and baselines. */
 int watches_set(struct watches *watches, struct agent_policy *policy);
-/* Has the first watch that matches a process adopt it, unless one has it. `watches` may be NULL. */
+/* Has the first watch that matches a process adopt it, unless one has it. `watches` may be nullptr.
+ */
 void watches_offer(struct watches *watches, const struct facts *facts, int pidfd);
 /* Calls `visit` for each series as it stands, and for an empty one where a watch has none. */
 void watches_each_series(const struct watches *watches,

@@ -158,7 +158,7 @@ json_t *journal_summary(const struct report *report)
 			 report->books.wall_ns, "cpu_ns", report->books.cpu_ns, "wait_ns",
 			 report->books.wait_ns, "lost_events", report->lost_events, "exceeded",
 			 budget_name(report->diagnosis->budget.exceeded), "leaks",
-			 report->leaks ? journal_counts(report->leaks) : NULL);
+			 report->leaks ? journal_counts(report->leaks) : nullptr);
 }
 
 json_t *journal_take_summary(void *subject)

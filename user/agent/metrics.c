@@ -39,7 +39,7 @@ static void add_label(struct page *page, const char *name, const char *value)
 	evbuffer_add(page->out, "\"", 1);
 }
 
-/* `labels` has names and clean texts by turns, then NULL. Times are given in nanoseconds. */
+/* `labels` has names and clean texts by turns, then nullptr. Times are given in nanoseconds. */
 static void add_sample(struct page *page, uint64_t value, const char *const *labels)
 {
 	evbuffer_add_printf(page->out, "%s", page->name);
@@ -54,12 +54,13 @@ static void add_sample(struct page *page, uint64_t value, const char *const *lab
 		evbuffer_add_printf(page->out, "%" PRIu64 "\n", value);
 }
 
-#define sample(page, value, ...) add_sample(page, value, (const char *const[]){ __VA_ARGS__, NULL })
+#define sample(page, value, ...) \
+	add_sample(page, value, (const char *const[]){ __VA_ARGS__, nullptr })
 
 static void single(struct page *page, const char *name, const char *help, uint64_t value)
 {
 	family(page, name, help);
-	sample(page, value, NULL);
+	sample(page, value, nullptr);
 }
 
 static void write_jobs(struct page *page, const struct agent *agent)
@@ -135,7 +136,7 @@ static void write_losses(struct page *page, const struct agent *agent)
 {
 	static const char *const causes[] = { "tasks",	 "fds",	    "leaks",
 					      "details", "skipped", "answers" };
-	_Static_assert(ARRAY_SIZE(causes) == LOSS_COUNT, "each kind of loss needs a label");
+	static_assert(ARRAY_SIZE(causes) == LOSS_COUNT, "each kind of loss needs a label");
 	struct engine *engine = agent->core->engine;
 
 	family(page, "bursar_lost_events_total", "Events that were dropped or skipped.");
@@ -155,7 +156,7 @@ static void write_losses(struct page *page, const struct agent *agent)
 
 static void write_self(struct page *page, const struct agent *agent)
 {
-	auto_free char *status = procfs_read(AT_FDCWD, "/proc/self/status", NULL);
+	auto_free char *status = procfs_read(AT_FDCWD, "/proc/self/status", nullptr);
 	int64_t resident = procfs_field(status, "VmRSS:");
 
 	family(page, "bursar_build_info", "The version, and which hooks see fds.");

@@ -23,7 +23,7 @@ static const char *const kind_names[] = { "default", "maximum", "watch" };
 
 static int add_user(struct section *section, const char *value)
 {
-	const struct passwd *user = isdigit((unsigned char)*value) ? NULL : getpwnam(value);
+	const struct passwd *user = isdigit((unsigned char)*value) ? nullptr : getpwnam(value);
 	uint64_t uid = user ? user->pw_uid : 0;
 
 	if (!user && parse_count(value, UINT32_MAX - 1, &uid))
@@ -74,29 +74,29 @@ static const struct key {
 	const char *name;
 	unsigned kinds;
 	bool repeats;
-	int (*set)(struct section *section, const char *value); /* NULL for an option of `run` */
+	int (*set)(struct section *section, const char *value); /* nullptr for an option of `run` */
 } keys[] = {
 	{ "user", FOR_ALL, true, add_user },
 	{ "cgroup", FOR_ALL, true, add_cgroup },
 	{ "command", FOR_ALL, true, add_command },
-	{ "cpu", FOR_ALL, false, NULL },
-	{ "blocked", FOR_ALL, false, NULL },
-	{ "stall", FOR_ALL, false, NULL },
-	{ "wall", FOR_ALL, false, NULL },
-	{ "max-fds", FOR_ALL, false, NULL },
-	{ "max-threads", FOR_ALL, false, NULL },
-	{ "max-procs", FOR_ALL, false, NULL },
-	{ "max-rss", FOR_ALL, false, NULL },
-	{ "enforce", FOR_ALL, false, NULL },
-	{ "grace", FOR_ALL, false, NULL },
-	{ "signal", FOR_ALL, false, NULL },
+	{ "cpu", FOR_ALL, false, nullptr },
+	{ "blocked", FOR_ALL, false, nullptr },
+	{ "stall", FOR_ALL, false, nullptr },
+	{ "wall", FOR_ALL, false, nullptr },
+	{ "max-fds", FOR_ALL, false, nullptr },
+	{ "max-threads", FOR_ALL, false, nullptr },
+	{ "max-procs", FOR_ALL, false, nullptr },
+	{ "max-rss", FOR_ALL, false, nullptr },
+	{ "enforce", FOR_ALL, false, nullptr },
+	{ "grace", FOR_ALL, false, nullptr },
+	{ "signal", FOR_ALL, false, nullptr },
 	{ "if-agent-dies", FOR_JOBS, false, set_on_loss },
 	{ "warm-up", FOR_WATCHES, false, set_warm_up },
 	{ "every", FOR_WATCHES, false, set_every },
-	{ "settle", FOR_WATCHES, false, NULL },
-	{ "leaks", FOR_WATCHES, false, NULL },
-	{ "leaks-in", FOR_WATCHES, true, NULL },
-	{ "ignore", FOR_WATCHES, true, NULL },
+	{ "settle", FOR_WATCHES, false, nullptr },
+	{ "leaks", FOR_WATCHES, false, nullptr },
+	{ "leaks-in", FOR_WATCHES, true, nullptr },
+	{ "ignore", FOR_WATCHES, true, nullptr },
 };
 
 static struct section *section_add(struct agent_policy *policy, enum section_kind kind,
@@ -134,7 +134,7 @@ static int check_watch_name(const struct agent_policy *policy, const char *name)
 static int begin_section(struct agent_policy *policy, const struct policy_entry *entry)
 {
 	auto_free char *header = must(strdup(entry->section));
-	char *rest = NULL;
+	char *rest = nullptr;
 	const char *word = strtok_r(header, " \t", &rest) ?: "";
 	char *name = rest + strspn(rest, " \t");
 	size_t kind = 0;
@@ -207,7 +207,7 @@ static int finish_section(struct section *section)
 
 int agent_policy_read(struct agent_policy *policy, const char *path)
 {
-	*policy = (struct agent_policy){ 0 };
+	*policy = (struct agent_policy){};
 
 	int result = policy_read(path, on_entry, policy);
 
@@ -309,10 +309,10 @@ static bool any_enforces(const struct agent_policy *policy, const struct facts *
 struct terms agent_policy_terms(const struct agent_policy *policy, const struct facts *facts,
 				const struct options *wanted)
 {
-	uint64_t defaults[BUDGET_COUNT] = { 0 };
+	uint64_t defaults[BUDGET_COUNT] = {};
 	bool enforced = any_enforces(policy, facts), first = true;
 	enum on_loss on_loss = LOSS_UNSAID;
-	struct terms terms = { 0 };
+	struct terms terms = {};
 	uint64_t *limits = terms.options.limit;
 
 	options_init(&terms.options, FOR_SPAN);

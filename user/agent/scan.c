@@ -62,7 +62,7 @@ static void examine(struct scan *scan, pid_t pid, const char *name)
 
 	auto_close int pidfd = pidfd_open(pid, 0);
 	auto_close int dir = openat(dirfd(scan->proc), name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	auto_facts struct facts facts = { 0 };
+	auto_facts struct facts facts = {};
 
 	if (dir >= 0 && facts_read(&facts, dir) && *facts.program && facts.parent != getpid() &&
 	    pidfd_is_alive(pidfd))
@@ -85,7 +85,7 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
 
 	(void)fd, (void)what;
 	for (const struct dirent *entry; (entry = readdir(scan->proc));) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+		pid_t pid = (pid_t)strtol(entry->d_name, nullptr, 10);
 
 		if (pid <= 0 || !is_due(scan, pid, entry->d_ino))
 			continue;
@@ -101,11 +101,11 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
 
 struct scan *scan_new(struct core *core, scan_fn *found, void *context)
 {
-	DIR *proc = procfs_is_ours() ? opendir("/proc") : NULL;
+	DIR *proc = procfs_is_ours() ? opendir("/proc") : nullptr;
 
 	if (!proc) {
 		set_failure("a watch needs /proc, mounted for this PID namespace");
-		return NULL;
+		return nullptr;
 	}
 
 	struct scan *scan = must(malloc(sizeof(*scan)));

@@ -8,13 +8,13 @@
 
 struct scan;
 
-/* The job of the watch that has a process, or NULL. */
+/* The job of the watch that has a process, or nullptr. */
 struct job *watch_around(struct core *core, pid_t pid);
 
 /* `pidfd` is the process that `facts` are about. */
 typedef void scan_fn(void *context, const struct facts *facts, int pidfd);
 
-/* Starts at once, and looks again every SCAN_PERIOD. Returns NULL with failure() set. */
+/* Starts at once, and looks again every SCAN_PERIOD. Returns nullptr with failure() set. */
 struct scan *scan_new(struct core *core, scan_fn *found, void *context);
 void scan_free(struct scan *scan);
 

@@ -11,11 +11,7 @@ struct verified_peer {
 	struct facts facts;
 };
 
-#define NO_PEER                \
-	(struct verified_peer) \
-	{                      \
-		.pidfd = -1    \
-	}
+#define NO_PEER (struct verified_peer){ .pidfd = -1 }
 
 /* The process that connected. */
 int verify_peer(struct verified_peer *verified, const struct client *client);

@@ -87,7 +87,7 @@ static void log_breach(struct target *target, struct diagnosis *diagnosis)
 	*copy = (struct diagnosis){ 1, diagnosis->budget, .hang = diagnosis->hang };
 	copy->budget.scale_reason = text_copy(copy->budget.scale_reason);
 	stack_hold(copy->budget.stack);
-	diagnosis->hang = (struct hang){ 0 };
+	diagnosis->hang = (struct hang){};
 	target->breach_logged = true;
 	target->series->breaches++;
 	log_later(target, "breach", json_object(), describe_breach, copy);
@@ -134,8 +134,8 @@ static void on_done(void *target, struct job *job)
 /* One entry stands for all that were made at the same place. */
 static json_t *largest_groups(const json_t *entries)
 {
-	auto_groups struct groups groups =
-		group_rows(entries, (const char *const[]){ "kind", "exe", "state", NULL }, NULL);
+	auto_groups struct groups groups = group_rows(
+		entries, (const char *const[]){ "kind", "exe", "state", nullptr }, nullptr);
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < groups.list.count && i < GROUPS_LOGGED; i++) {
@@ -170,7 +170,7 @@ static void on_growth_judged(void *context)
 	struct leaks *leaks = take(target->leaks);
 	bool news = false;
 
-	target->judging = NULL;
+	target->judging = nullptr;
 	for_each_kind(kind) {
 		target->grown[kind] = leaks->found[kind];
 		news |= target->grown[kind] > target->logged[kind] + target->logged[kind] / 4;
@@ -237,7 +237,7 @@ static struct series *series_for(struct watches *watches, const char *watch, con
 /* With several hierarchies, the one that the watch asks about tells the most. */
 static char *cgroup_of(const struct section *watch, const struct facts *facts)
 {
-	char *path = NULL;
+	char *path = nullptr;
 
 	vec_foreach(pattern, &watch->cgroups.list)
 		path = path ?: facts_cgroup(facts, *pattern);
@@ -365,7 +365,7 @@ static const struct section *matching_watch(const struct watches *watches,
 	vec_foreach(watch, &watches->policy.sections)
 		if (is_wanted(watches, *watch, facts))
 			return *watch;
-	return NULL;
+	return nullptr;
 }
 
 void watches_offer(struct watches *watches, const struct facts *facts, int pidfd)
@@ -376,7 +376,7 @@ void watches_offer(struct watches *watches, const struct facts *facts, int pidfd
 	struct core *core = watches->agent->core;
 	struct job *parent = job_of(core, proc_by_pid(core->engine, facts->self).account);
 	/* A watch adopts descendants too, but cannot take those that are in a job along. */
-	const struct job *above = parent ? watch_around(core, facts->parent) : NULL;
+	const struct job *above = parent ? watch_around(core, facts->parent) : nullptr;
 	const struct section *watch = above ? ((struct target *)job_setup_of(above)->context)->watch
 					    : matching_watch(watches, facts);
 
@@ -395,7 +395,7 @@ static struct section *take_unchanged(struct agent_policy *from, const struct se
 	vec_foreach(old, &from->sections)
 		if (*old && !strcmp((*old)->text, section->text))
 			return take(*old);
-	return NULL;
+	return nullptr;
 }
 
 static bool has_watch_named(const struct agent_policy *policy, const char *name)
@@ -443,7 +443,7 @@ int watches_set(struct watches *watches, struct agent_policy *policy)
 		if (!watches->scan)
 			return -ENOENT;
 	}
-	watches->policy = (struct agent_policy){ 0 };
+	watches->policy = (struct agent_policy){};
 	vec_foreach(section, &policy->sections) {
 		if ((*section)->kind != SECTION_WATCH) {
 			policy->sections.items[kept++] = *section;
@@ -469,7 +469,8 @@ struct watches *watches_new(struct agent *agent)
 	struct watches *watches = must(calloc(1, sizeof(*watches)));
 
 	watches->agent = agent;
-	watches->own_cgroups = procfs_read(AT_FDCWD, "/proc/self/cgroup", NULL) ?: must(strdup(""));
+	watches->own_cgroups =
+		procfs_read(AT_FDCWD, "/proc/self/cgroup", nullptr) ?: must(strdup(""));
 	TAILQ_INIT(&watches->targets);
 	return watches;
 }
@@ -478,7 +479,7 @@ void watches_free(struct watches *watches)
 {
 	if (!watches)
 		return;
-	watches_set(watches, &(struct agent_policy){ 0 });
+	watches_set(watches, &(struct agent_policy){});
 	vec_free(&watches->series);
 	free(watches->own_cgroups);
 	free(watches);

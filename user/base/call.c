@@ -38,7 +38,7 @@ int socket_name(const char *address, struct sockaddr_un *name)
 	return (int)(offsetof(struct sockaddr_un, sun_path) + length + !abstract);
 }
 
-static int unreachable(const char *address, int error, struct reply *reply)
+static int not_reached(const char *address, int error, struct reply *reply)
 {
 	if (error == ECONNREFUSED && *address == '@')
 		return call_problem(reply, error,
@@ -55,17 +55,17 @@ int call_connect(const char *address, struct reply *reply)
 	int length = socket_name(address, &name);
 
 	if (length < 0)
-		return unreachable(address, -length, reply);
+		return not_reached(address, -length, reply);
 
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 	if (fd < 0)
-		return unreachable(address, errno, reply);
+		return not_reached(address, errno, reply);
 	if (TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&name, length))) {
 		int error = errno;
 
 		close(fd);
-		return unreachable(address, error, reply);
+		return not_reached(address, error, reply);
 	}
 	return fd;
 }
@@ -147,6 +147,6 @@ int call(int fd, const struct wire_line *request, struct reply *reply)
 void reply_free(struct reply *reply)
 {
 	free(reply->line);
-	reply->line = NULL;
+	reply->line = nullptr;
 	reply->message.count = 0;
 }

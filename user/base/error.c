@@ -9,7 +9,7 @@
 
 #define MESSAGE_MAX 2048
 
-static _Thread_local char last_failure[MESSAGE_MAX];
+static thread_local char last_failure[MESSAGE_MAX];
 
 static void record(int error, const char *format, va_list args)
 {

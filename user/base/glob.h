@@ -1,8 +1,6 @@
 /* How a pattern that someone typed meets a path, a name or a function. `*` matches slashes too. */
 #pragma once
 
-#include <stdbool.h>
-
 /* The whole of `text`. Text that equals the pattern matches, so "pipe:[12]" needs no escapes. */
 bool glob_text(const char *pattern, const char *text);
 

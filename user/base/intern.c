@@ -37,7 +37,7 @@ static void *allocate(struct string_pool *pool, size_t size)
 const char *string_pool_add(struct string_pool *pool, const char *bytes)
 {
 	if (!bytes)
-		return NULL;
+		return nullptr;
 
 	auto_free char *text = text_clean(bytes, strlen(bytes));
 	struct interned **at = &pool->root;
@@ -57,5 +57,5 @@ void string_pool_free(struct string_pool *pool)
 	vec_foreach(block, &pool->blocks)
 		free(*block);
 	vec_free(&pool->blocks);
-	*pool = (struct string_pool){ 0 };
+	*pool = (struct string_pool){};
 }

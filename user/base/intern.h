@@ -9,6 +9,6 @@ struct string_pool {
 	size_t room; /* left at the start of the last block */
 };
 
-/* The pool's copy of the text, cleaned as by text_clean(); NULL for NULL. */
+/* The pool's copy of the text, cleaned as by text_clean(); nullptr for nullptr. */
 const char *string_pool_add(struct string_pool *pool, const char *bytes);
 void string_pool_free(struct string_pool *pool);

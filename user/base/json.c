@@ -31,7 +31,7 @@ static const struct lazy *as_lazy(const json_t *value)
 {
 	const char *bytes = json_string_value(value);
 
-	return json_string_length(value) && !*bytes ? (const void *)bytes : NULL;
+	return json_string_length(value) && !*bytes ? (const void *)bytes : nullptr;
 }
 
 bool is_list(const json_t *value)

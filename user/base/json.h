@@ -2,7 +2,6 @@
 #pragma once
 
 #include <jansson.h>
-#include <stdbool.h>
 #include <stdio.h>
 
 /* Returns a new reference. */
@@ -17,11 +16,11 @@ json_t *lazy_list(size_t count, row_fn *row, const void *context, size_t context
 /* For lazy lists and arrays alike. Anything else is empty. */
 bool is_list(const json_t *value);
 size_t list_size(const json_t *list);
-/* A new reference, or NULL past the end. */
+/* A new reference, or nullptr past the end. */
 json_t *list_get(const json_t *list, size_t index);
 
-#define list_foreach(list, index, row)               \
-	for (json_auto_t *row = ((index) = 0, NULL); \
+#define list_foreach(list, index, row)                  \
+	for (json_auto_t *row = ((index) = 0, nullptr); \
 	     json_decref(row), (row = list_get(list, index)); (index)++)
 
 /* With one row a line, so that grep and diff work on it. Both print only ASCII. */

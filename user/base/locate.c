@@ -13,7 +13,7 @@
 /* A run that is stopped does not answer. */
 #define ANSWER_SECONDS 5
 
-static _Thread_local char found[sizeof(RUNS_FOLDER) + sizeof(struct dirent)];
+static thread_local char found[sizeof(RUNS_FOLDER) + sizeof(struct dirent)];
 
 const char *agent_address(void)
 {
@@ -24,7 +24,7 @@ const char *agent_address(void)
 
 const char *agent_found(void)
 {
-	return access(agent_address(), F_OK) ? NULL : agent_address();
+	return access(agent_address(), F_OK) ? nullptr : agent_address();
 }
 
 unsigned long pid_namespace(void)
@@ -62,20 +62,21 @@ static const char *ask_ancestors(bool *searched_all)
 
 		if (strstr(text, " (" GUARDIAN_NAME ") ")) {
 			read_start(process, "cmdline", text, sizeof(text));
-			return sscanf(text, GUARDIAN_NAME " %107[^\n]", found) == 1 ? found : NULL;
+			return sscanf(text, GUARDIAN_NAME " %107[^\n]", found) == 1 ? found
+										    : nullptr;
 		}
 		if (!name_end || sscanf(name_end, ") %*c %15s", process) != 1)
 			break;
 		*searched_all = !strcmp(process, "0");
 	}
-	return NULL;
+	return nullptr;
 }
 
 static bool has_us_as_member(const char *address)
 {
 	const struct timeval timeout = { .tv_sec = ANSWER_SECONDS };
 	auto_wire struct wire_line hello = wire_start("hello");
-	auto_reply struct reply reply = { 0 };
+	auto_reply struct reply reply = {};
 	int fd = call_connect(address, &reply);
 
 	if (fd < 0)
@@ -92,15 +93,15 @@ static bool has_us_as_member(const char *address)
 static const char *ask_runs(unsigned long except_namespace)
 {
 	struct dirent **entries;
-	int count = scandir(RUNS_FOLDER, &entries, NULL, alphasort);
+	int count = scandir(RUNS_FOLDER, &entries, nullptr, alphasort);
 	bool member = false;
 
 	if (count < 0)
-		return NULL;
+		return nullptr;
 	while (count--) {
 		const char *name = entries[count]->d_name, *last = strrchr(name, '-');
 
-		if (!member && last && strtoul(last + 1, NULL, 10) != except_namespace) {
+		if (!member && last && strtoul(last + 1, nullptr, 10) != except_namespace) {
 			snprintf(found, sizeof(found), RUNS_FOLDER "/%s", name);
 			member = has_us_as_member(found);
 			snprintf(found, sizeof(found), "@%s", name);
@@ -108,7 +109,7 @@ static const char *ask_runs(unsigned long except_namespace)
 		free(entries[count]);
 	}
 	free(entries);
-	return member ? found : NULL;
+	return member ? found : nullptr;
 }
 
 static const char *given_address(bool *searched_all)

@@ -19,8 +19,8 @@ char *format_list(const char *format, va_list args)
 
 	va_copy(again, args);
 
-	size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
-	char *text = must(size ? malloc(size) : NULL);
+	size_t size = (size_t)vsnprintf(nullptr, 0, format, args) + 1;
+	char *text = must(size ? malloc(size) : nullptr);
 
 	vsnprintf(text, size, format, again);
 	va_end(again);
@@ -69,7 +69,7 @@ FILE *open_text(char **text)
 		stream, "w", (cookie_io_functions_t){ .write = append_text, .close = close_text }));
 
 	stream->text = text;
-	*text = NULL;
+	*text = nullptr;
 	setvbuf(out, stream->buffer, _IOFBF, sizeof(stream->buffer));
 	__fsetlocking(out, FSETLOCKING_BYCALLER);
 	return out;

@@ -29,11 +29,11 @@ static inline void cleanup_stream(FILE **stream)
 #define auto_fclose __attribute__((cleanup(cleanup_stream)))
 
 /* Move ownership out of an auto_ variable. */
-#define take(pointer)                                  \
-	({                                             \
-		__typeof__(pointer) taken = (pointer); \
-		(pointer) = NULL;                      \
-		taken;                                 \
+#define take(pointer)                              \
+	({                                         \
+		typeof(pointer) taken = (pointer); \
+		(pointer) = nullptr;               \
+		taken;                             \
 	})
 
 static inline int take_fd(int *fd)
@@ -47,7 +47,7 @@ static inline int take_fd(int *fd)
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Says so and exits with EXIT_OWN_ERROR at once, from any thread. No buffer is flushed. */
-_Noreturn void out_of_memory(void);
+[[noreturn]] void out_of_memory(void);
 
 static inline void *must(void *allocated)
 {
@@ -72,19 +72,19 @@ void *vec_grow(void *items, size_t count, size_t *room, size_t item_size);
 
 #define vec_push(vec)                                                      \
 	((vec)->items = vec_grow((vec)->items, (vec)->count, &(vec)->room, \
-				 sizeof(__typeof__(*(vec)->items))),       \
+				 sizeof(typeof(*(vec)->items))),           \
 	 &(vec)->items[(vec)->count++])
-#define vec_foreach(item, vec)                               \
-	for (__typeof__(&*(vec)->items) item = (vec)->items; \
+#define vec_foreach(item, vec)                           \
+	for (typeof(&*(vec)->items) item = (vec)->items; \
 	     item && item < (vec)->items + (vec)->count; item++)
-#define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->room = 0)
+#define vec_free(vec) (free((vec)->items), (vec)->items = nullptr, (vec)->count = (vec)->room = 0)
 
 /* For comparison functions. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* qsort() and bsearch() must not be given the NULL of an empty VEC. */
+/* qsort() and bsearch() must not be given the nullptr of an empty VEC. */
 #define vec_sort(vec, order) \
 	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), order) : (void)0)
 #define vec_search(vec, key, order)                                                            \
 	((vec)->count ? bsearch(key, (vec)->items, (vec)->count, sizeof(*(vec)->items), order) \
-		      : NULL)
+		      : nullptr)

@@ -25,13 +25,13 @@ enum {
 bool proc_stat_at(int dir, const char *folder, struct proc_stat *stat)
 {
 	auto_free char *name = format_string("%s/stat", folder);
-	auto_free char *text = procfs_read(dir, name, NULL);
-	char *comm = text ? strchr(text, '(') : NULL, *at = comm ? strrchr(comm, ')') : NULL;
+	auto_free char *text = procfs_read(dir, name, nullptr);
+	char *comm = text ? strchr(text, '(') : nullptr, *at = comm ? strrchr(comm, ')') : nullptr;
 	int64_t fields[STAT_EXIT_CODE + 1];
 
 	if (!at)
 		return false;
-	*stat = (struct proc_stat){ .id = (pid_t)strtol(text, NULL, 10), .state = at[2] };
+	*stat = (struct proc_stat){ .id = (pid_t)strtol(text, nullptr, 10), .state = at[2] };
 	snprintf(stat->comm, sizeof(stat->comm), "%.*s", (int)(at - comm - 1), comm + 1);
 	at += strlen(") S");
 	for (int field = STAT_PARENT; field <= STAT_EXIT_CODE; field++)
@@ -65,11 +65,11 @@ bool proc_stat_of_pid(pid_t pid, struct proc_stat *stat)
 struct proc_times proc_times_at(int dir, const char *folder)
 {
 	auto_free char *name = format_string("%s/schedstat", folder);
-	auto_free char *times = procfs_read(dir, name, NULL);
+	auto_free char *times = procfs_read(dir, name, nullptr);
 	char *at = times ?: "";
 	uint64_t cpu_ns = strtoull(at, &at, 10);
 
-	return (struct proc_times){ cpu_ns, strtoull(at, NULL, 10) };
+	return (struct proc_times){ cpu_ns, strtoull(at, nullptr, 10) };
 }
 
 int proc_stat_open(const struct proc_stat *stat)
@@ -97,7 +97,7 @@ uint64_t proc_stat_age_ns(const struct proc_stat *stat)
 
 static struct procfs_numbers namespace_ids(const char *status_path)
 {
-	auto_free char *status = procfs_read(AT_FDCWD, status_path, NULL);
+	auto_free char *status = procfs_read(AT_FDCWD, status_path, nullptr);
 
 	return procfs_numbers(status, "NSpid:");
 }
@@ -118,7 +118,7 @@ pid_t proc_own_id(pid_t id)
 static struct proc_list read_all(const char *path, bool with_exiting)
 {
 	auto_closedir DIR *folder = opendir(path);
-	struct proc_list all = { 0 };
+	struct proc_list all = {};
 	struct proc_stat stat;
 
 	for (const char *name; folder && (name = procfs_next_number(folder));)
@@ -139,19 +139,19 @@ const struct proc_stat *proc_list_find(const struct proc_list *list, pid_t id)
 	vec_foreach(stat, &list->list)
 		if (stat->id == id)
 			return stat;
-	return NULL;
+	return nullptr;
 }
 
 /* The kernel can skip a child when a sibling exits during the read, so two reads must agree. */
 static char *read_children(DIR *threads, const char *thread)
 {
 	auto_free char *name = format_string("%s/children", thread);
-	char *children = procfs_read(dirfd(threads), name, NULL);
+	char *children = procfs_read(dirfd(threads), name, nullptr);
 
 	for (int i = 0; i < REREADS_MAX && children && *children; i++) {
 		auto_free char *before = children;
 
-		children = procfs_read(dirfd(threads), name, NULL);
+		children = procfs_read(dirfd(threads), name, nullptr);
 		if (children && !strcmp(children, before))
 			break;
 	}
@@ -167,7 +167,7 @@ static void add_listed_children(struct proc_list *found, int dir, pid_t parent)
 		auto_free char *children = read_children(threads, thread);
 
 		for (char *rest = children, *id; (id = strsep(&rest, " ")) && *id;)
-			if (proc_stat_of((pid_t)strtol(id, NULL, 10), &child) &&
+			if (proc_stat_of((pid_t)strtol(id, nullptr, 10), &child) &&
 			    child.parent == parent)
 				*vec_push(&found->list) = child;
 	}
@@ -192,10 +192,9 @@ struct proc_list proc_descendants(pid_t process, const struct proc_list *except)
 {
 	/* The `children` file needs CONFIG_PROC_CHILDREN. Without it, every process is read. */
 	bool scan = getenv("BURSAR_SCAN_PROC") || access("/proc/thread-self/children", R_OK);
-	auto_proc_list struct proc_list all =
-		scan ? read_all("/proc", true) : (struct proc_list){ 0 };
-	auto_proc_list struct proc_list queue = { 0 };
-	struct proc_list found = { 0 };
+	auto_proc_list struct proc_list all = scan ? read_all("/proc", true) : (struct proc_list){};
+	auto_proc_list struct proc_list queue = {};
+	struct proc_list found = {};
 
 	if (!proc_stat_of(process, vec_push(&queue.list)))
 		return found;
@@ -219,7 +218,7 @@ struct proc_list proc_descendants(pid_t process, const struct proc_list *except)
 
 struct proc_list proc_lineage(void)
 {
-	struct proc_list lineage = { 0 };
+	struct proc_list lineage = {};
 	struct proc_stat stat;
 
 	for (bool more = proc_stat_at(AT_FDCWD, "/proc/self", &stat);

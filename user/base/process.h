@@ -1,7 +1,6 @@
 /* Threads, processes and their descendants, as the mounted /proc shows and numbers them. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 

@@ -16,7 +16,7 @@ char *procfs_read(int dir, const char *name, size_t *length)
 	ssize_t got;
 
 	if (fd < 0)
-		return NULL;
+		return nullptr;
 
 	char *text = must(malloc(room));
 
@@ -27,7 +27,7 @@ char *procfs_read(int dir, const char *name, size_t *length)
 	}
 	if (got < 0) {
 		free(text);
-		return NULL;
+		return nullptr;
 	}
 	text[used] = '\0';
 	if (length)
@@ -39,7 +39,7 @@ char *procfs_read_of(pid_t pid, const char *name)
 {
 	auto_close int dir = procfs_open(pid);
 
-	return dir < 0 ? NULL : procfs_read(dir, name, NULL);
+	return dir < 0 ? nullptr : procfs_read(dir, name, nullptr);
 }
 
 char *procfs_command_line(int dir, char **first)
@@ -59,19 +59,19 @@ char *procfs_value(const char *text, const char *key)
 	for (char *at = (char *)text; at && (at = strstr(at, key)); at++)
 		if (at == text || at[-1] == '\n')
 			return at + strlen(key);
-	return NULL;
+	return nullptr;
 }
 
 int64_t procfs_field(const char *text, const char *key)
 {
 	const char *at = procfs_value(text, key);
 
-	return at ? strtoll(at, NULL, 10) : -1;
+	return at ? strtoll(at, nullptr, 10) : -1;
 }
 
 struct procfs_numbers procfs_numbers(const char *text, const char *key)
 {
-	struct procfs_numbers numbers = { 0 };
+	struct procfs_numbers numbers = {};
 	char *at = procfs_value(text, key);
 
 	while (at && *at == '\t' && numbers.count < ARRAY_SIZE(numbers.at))
@@ -84,13 +84,13 @@ char *procfs_link(int dir, const char *name)
 	char target[PATH_MAX];
 	ssize_t length = readlinkat(dir, name, target, sizeof(target));
 
-	return length < 0 ? NULL : must(strndup(target, length));
+	return length < 0 ? nullptr : must(strndup(target, length));
 }
 
 DIR *procfs_list(int dir, const char *name)
 {
 	auto_close int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	DIR *folder = fd < 0 ? nullptr : fdopendir(fd);
 
 	/* It also fails if the process has exited since the open. */
 	if (folder)
@@ -105,13 +105,13 @@ const char *procfs_next_number(DIR *folder)
 	for (const struct dirent *entry; (entry = readdir(folder));)
 		if (isdigit((unsigned char)*entry->d_name))
 			return entry->d_name;
-	return NULL;
+	return nullptr;
 }
 
 struct procfs_numbers procfs_pidfd_ids(int pidfd)
 {
 	auto_free char *name = format_string("/proc/self/fdinfo/%d", pidfd);
-	auto_free char *info = procfs_read(AT_FDCWD, name, NULL);
+	auto_free char *info = procfs_read(AT_FDCWD, name, nullptr);
 
 	return procfs_numbers(info, procfs_value(info, "NSpid:") ? "NSpid:" : "Pid:");
 }
@@ -120,7 +120,7 @@ bool procfs_is_ours(void)
 {
 	auto_free char *self = procfs_link(AT_FDCWD, "/proc/self");
 
-	return self && strtol(self, NULL, 10) == getpid();
+	return self && strtol(self, nullptr, 10) == getpid();
 }
 
 int procfs_open(pid_t pid)

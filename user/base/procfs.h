@@ -2,7 +2,6 @@
 #pragma once
 
 #include <dirent.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -12,14 +11,16 @@
  */
 int procfs_open(pid_t pid);
 
-/* The whole of a file below `dir`, with a NUL after it, or NULL and errno. `length` may be NULL. */
+/* The whole of a file below `dir`, with a NUL after it, or nullptr and errno. `length` may be
+ * nullptr. */
 char *procfs_read(int dir, const char *name, size_t *length);
 /* The same for a file in the folder of the process that has `pid` in our PID namespace. */
 char *procfs_read_of(pid_t pid, const char *name);
-/* A process's arguments with spaces between them, or NULL. `first`, if not NULL, gets argv[0]. */
+/* A process's arguments with spaces between them, or nullptr. `first`, if not nullptr, gets
+ * argv[0]. */
 char *procfs_command_line(int dir, char **first);
 
-/* What follows `key` where that starts a line of `text`, or NULL. `text` may be NULL. */
+/* What follows `key` where that starts a line of `text`, or nullptr. `text` may be nullptr. */
 char *procfs_value(const char *text, const char *key);
 /* The same as a number, or -1. */
 int64_t procfs_field(const char *text, const char *key);
@@ -36,10 +37,10 @@ struct procfs_numbers procfs_pidfd_ids(int pidfd);
 /* Whether /proc numbers processes as our PID namespace does. */
 bool procfs_is_ours(void);
 
-/* Where a link below `dir` leads, or NULL and errno. */
+/* Where a link below `dir` leads, or nullptr and errno. */
 char *procfs_link(int dir, const char *name);
 
-/* A folder below `dir`, or NULL and errno; and its next entry that is a number, or NULL. */
+/* A folder below `dir`, or nullptr and errno; and its next entry that is a number, or nullptr. */
 DIR *procfs_list(int dir, const char *name);
 const char *procfs_next_number(DIR *folder);
 

@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "base/memory.h"
 
-/* Each member is a pattern for fnmatch() with FNM_EXTMATCH, or NULL to match nothing. */
+/* Each member is a pattern for fnmatch() with FNM_EXTMATCH, or nullptr to match nothing. */
 struct syntax {
 	const char *program;
 	const char *valued;    /* options whose value is the next argument */
@@ -72,14 +71,14 @@ static char *find_script(const struct syntax *syntax, char *const *argv)
 		const char *word = *argv;
 
 		if (!strcmp(word, "-") || matches(syntax->no_script, word))
-			return NULL;
+			return nullptr;
 		if (python && matches(PYTHON_FLAGS "m*", word)) {
 			const char *module = strchr(word, 'm')[1] ? strchr(word, 'm') + 1 : argv[1];
 
-			return module ? format_string("-m %s", module) : NULL;
+			return module ? format_string("-m %s", module) : nullptr;
 		}
 		if (matches(syntax->valued, word)) {
-			argv += argv[1] != NULL;
+			argv += argv[1] != nullptr;
 			may_be_value = false;
 		} else if (*word && strchr("-+@", *word)) {
 			may_be_value = !strchr(word, '=') && strcmp(word, "--") != 0 &&
@@ -87,10 +86,10 @@ static char *find_script(const struct syntax *syntax, char *const *argv)
 		} else if (matches(syntax->file, word)) {
 			return must(strdup(word));
 		} else if (!syntax->any_operand) {
-			return may_be_value || !*word ? NULL : must(strdup(word));
+			return may_be_value || !*word ? nullptr : must(strdup(word));
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 char *script_of(char *const *argv)
@@ -98,7 +97,7 @@ char *script_of(char *const *argv)
 	for (size_t i = 0; *argv && i < ARRAY_SIZE(syntaxes); i++)
 		if (matches(syntaxes[i].program, basename(*argv)))
 			return find_script(&syntaxes[i], argv + 1);
-	return NULL;
+	return nullptr;
 }
 
 static void put_word(FILE *out, const char *word)
@@ -130,7 +129,8 @@ char *command_line_brief(char *const *argv)
 {
 	auto_free char *script = script_of(argv);
 	bool is_module = script && !strncmp(script, "-m ", 3);
-	char *kept[] = { argv[0], is_module ? "-m" : script, is_module ? script + 3 : NULL, NULL };
+	char *kept[] = { argv[0], is_module ? "-m" : script, is_module ? script + 3 : nullptr,
+			 nullptr };
 	auto_free char *brief = command_line(kept), *whole = command_line(argv);
 
 	return format_string("%s%s", brief, strcmp(brief, whole) != 0 ? " ..." : "");

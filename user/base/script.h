@@ -2,9 +2,9 @@
 #pragma once
 
 /*
- * The script, module, class or source file in a list of arguments that ends with NULL, such as
- * "worker.py" or "-m pytest". NULL if there is none, or if it could as well be an option's value,
- * which may be a secret. The caller frees it.
+ * The script, module, class or source file in a list of arguments that ends with nullptr, such as
+ * "worker.py" or "-m pytest". nullptr if there is none, or if it could as well be an option's
+ * value, which may be a secret. The caller frees it.
  */
 char *script_of(char *const *argv);
 

@@ -1,7 +1,6 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -96,9 +95,9 @@ json_t *json_text(const char *bytes)
 
 const char *text_copy(const char *bytes)
 {
-	auto_free char *text = bytes ? text_clean(bytes, strlen(bytes)) : NULL;
+	auto_free char *text = bytes ? text_clean(bytes, strlen(bytes)) : nullptr;
 
-	return text ? must(strdup(text)) : NULL;
+	return text ? must(strdup(text)) : nullptr;
 }
 
 void text_free(const char *text)

@@ -11,10 +11,10 @@
  */
 char *text_clean(const char *bytes, size_t length);
 
-/* A cleaned JSON string from at most `size` bytes that may lack a terminator; null for NULL. */
+/* A cleaned JSON string from at most `size` bytes that may lack a terminator; null for nullptr. */
 json_t *json_text_sized(const char *bytes, size_t size);
 json_t *json_text(const char *bytes);
 
-/* A cleaned copy for a record to own; NULL for NULL. */
+/* A cleaned copy for a record to own; nullptr for nullptr. */
 const char *text_copy(const char *bytes);
 void text_free(const char *text);

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -98,7 +97,7 @@ static unsigned __int128 number_value(const char *at, size_t length, uint64_t wo
 	return whole * worth + (fraction * worth + divisor / 2) / divisor;
 }
 
-/* Returns what is wrong with the text, or NULL. */
+/* Returns what is wrong with the text, or nullptr. */
 static const char *add_terms(const struct measure *measure, const char *at, uint64_t *total)
 {
 	uint64_t previous = 0;
@@ -133,7 +132,7 @@ static const char *add_terms(const struct measure *measure, const char *at, uint
 		previous = worth;
 		at = word + letters + strspn(word + letters, BLANKS);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static int parse_measure(const struct measure *measure, const char *text, uint64_t *value)
@@ -241,7 +240,7 @@ struct quantity format_size(uint64_t bytes)
 
 struct quantity format_count(uint64_t count)
 {
-	struct quantity out = { 0 };
+	struct quantity out = {};
 	char digits[24], *at = out.text;
 	int length = snprintf(digits, sizeof(digits), "%" PRIu64, count);
 

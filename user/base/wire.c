@@ -43,7 +43,7 @@ static const char *decode(char *value)
 		in += 2;
 	}
 	*out = '\0';
-	return NULL;
+	return nullptr;
 }
 
 const char *wire_parse(char *line, size_t length, struct wire_message *message)
@@ -60,7 +60,7 @@ const char *wire_parse(char *line, size_t length, struct wire_message *message)
 	message->verb = strtok_r(line, " ", &rest);
 	if (!message->verb || !is_word(message->verb))
 		return "a line starts with a verb in lower case";
-	while ((word = strtok_r(NULL, " ", &rest))) {
+	while ((word = strtok_r(nullptr, " ", &rest))) {
 		char *value = strchr(word, '=');
 
 		if (value)
@@ -70,18 +70,18 @@ const char *wire_parse(char *line, size_t length, struct wire_message *message)
 		if (message->count == WIRE_FIELDS_MAX)
 			return "too many fields";
 
-		const char *fault = value ? decode(value) : NULL;
+		const char *fault = value ? decode(value) : nullptr;
 
 		if (fault)
 			return fault;
 		message->fields[message->count++] = (struct wire_field){ word, value };
 	}
-	return NULL;
+	return nullptr;
 }
 
 const char *wire_get(const struct wire_message *message, const char *key)
 {
-	const char *value = NULL;
+	const char *value = nullptr;
 
 	wire_foreach(field, message)
 		if (!strcmp(field->key, key))
@@ -100,7 +100,7 @@ int wire_integer(const char *text, int64_t *number)
 	return errno || *end ? -EINVAL : 0;
 }
 
-/* Where `more` bytes and the closing newline fit, or NULL. */
+/* Where `more` bytes and the closing newline fit, or nullptr. */
 static char *reserve(struct wire_line *line, size_t more)
 {
 	size_t need = line->length + more + 2;
@@ -115,7 +115,7 @@ static char *reserve(struct wire_line *line, size_t more)
 		}
 		line->failed = !text;
 	}
-	return line->failed ? NULL : line->text + (line->length ? line->length - 1 : 0);
+	return line->failed ? nullptr : line->text + (line->length ? line->length - 1 : 0);
 }
 
 static void close_line(struct wire_line *line, char *end)
@@ -125,7 +125,7 @@ static void close_line(struct wire_line *line, char *end)
 
 struct wire_line wire_start(const char *verb)
 {
-	struct wire_line line = { 0 };
+	struct wire_line line = {};
 	char *out = reserve(&line, strlen(verb));
 
 	if (out)
@@ -166,5 +166,5 @@ void wire_add_integer(struct wire_line *line, const char *key, int64_t number)
 void wire_free(struct wire_line *line)
 {
 	free(line->text);
-	*line = (struct wire_line){ 0 };
+	*line = (struct wire_line){};
 }

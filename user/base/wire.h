@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,7 +13,7 @@
 
 struct wire_field {
 	const char *key;
-	const char *value; /* NULL for a bare key */
+	const char *value; /* nullptr for a bare key */
 };
 
 struct wire_message {
@@ -29,14 +28,14 @@ struct wire_message {
 
 /*
  * Decodes a line in place; `message` points into it. line[length], where the newline was, becomes
- * a NUL. Returns NULL, or a static sentence that says what is wrong.
+ * a NUL. Returns nullptr, or a static sentence that says what is wrong.
  */
 const char *wire_parse(char *line, size_t length, struct wire_message *message);
 
-/* The last value of `key`: "" for a bare key, NULL for none. */
+/* The last value of `key`: "" for a bare key, nullptr for none. */
 const char *wire_get(const struct wire_message *message, const char *key);
 
-/* Reads a whole decimal integer. -EINVAL for anything else, NULL included. */
+/* Reads a whole decimal integer. -EINVAL for anything else, nullptr included. */
 int wire_integer(const char *text, int64_t *number);
 
 /* A line being built, always ending in its newline. Running out of memory sets `failed`. */
@@ -47,7 +46,7 @@ struct wire_line {
 };
 
 struct wire_line wire_start(const char *verb);
-/* A NULL value makes a bare key. */
+/* A nullptr value makes a bare key. */
 void wire_add(struct wire_line *line, const char *key, const char *value);
 void wire_add_integer(struct wire_line *line, const char *key, int64_t number);
 void wire_free(struct wire_line *line);

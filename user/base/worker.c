@@ -6,7 +6,6 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
@@ -86,7 +85,7 @@ static void *serve(void *argument)
 		}
 	}
 	worker_free(worker);
-	return NULL;
+	return nullptr;
 }
 
 static bool start_thread(struct worker *worker)
@@ -128,7 +127,7 @@ struct work *work_start(enum work_queue queue, uid_t user, work_fn *run, work_fn
 		sem_init(&worker->progress, 0, 0);
 		LIST_INSERT_HEAD(&workers, worker, link);
 	}
-	*work = (struct work){ NULL, run, done, context };
+	*work = (struct work){ nullptr, run, done, context };
 	worker->last = worker->last->next = work;
 	worker->undelivered++;
 	worker->backlog++;
@@ -143,7 +142,7 @@ struct work *work_start(enum work_queue queue, uid_t user, work_fn *run, work_fn
 void work_cancel(struct work *work)
 {
 	if (work)
-		work->done = NULL;
+		work->done = nullptr;
 }
 
 size_t work_backlog(enum work_queue queue, uid_t user)
@@ -196,7 +195,7 @@ static void retire(struct worker *worker, bool wait)
 	}
 	sem_post(&worker->added);
 	if (wait)
-		pthread_join(thread, NULL);
+		pthread_join(thread, nullptr);
 	else
 		pthread_detach(thread);
 }
@@ -204,7 +203,7 @@ static void retire(struct worker *worker, bool wait)
 static void on_completions(evutil_socket_t fd, short what, void *context)
 {
 	(void)what, (void)context;
-	eventfd_read(fd, &(eventfd_t){ 0 });
+	eventfd_read(fd, &(eventfd_t){});
 	for (struct worker *worker = LIST_FIRST(&workers), *next; worker; worker = next) {
 		/* What a completion starts waits for the next turn, however soon it is done. */
 		size_t ready = worker->undelivered - worker->backlog;
@@ -225,7 +224,7 @@ int workers_open(struct event_base *base)
 
 	if (wakeup < 0 && (wakeup = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) < 0)
 		return fail_errno("cannot make an eventfd");
-	completions = must(event_new(base, wakeup, EV_READ | EV_PERSIST, on_completions, NULL));
+	completions = must(event_new(base, wakeup, EV_READ | EV_PERSIST, on_completions, nullptr));
 	event_add(completions, &idle);
 	return 0;
 }
@@ -260,5 +259,5 @@ static void close_now(void *fd)
 void close_later(enum work_queue queue, uid_t user, int fd)
 {
 	if (fd >= 0) // NOLINTNEXTLINE(*-no-int-to-ptr)
-		work_start(queue, user, close_now, NULL, (void *)(intptr_t)fd);
+		work_start(queue, user, close_now, nullptr, (void *)(intptr_t)fd);
 }

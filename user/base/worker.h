@@ -27,12 +27,12 @@ int workers_open(struct event_base *base);
 void workers_close(void);
 
 /*
- * Calls `run` on the user's thread, then `done` from the loop; either may be NULL. Until `done`,
+ * Calls `run` on the user's thread, then `done` from the loop; either may be nullptr. Until `done`,
  * what `run` uses belongs to the thread. The result is valid until then too.
  */
 struct work *work_start(enum work_queue queue, uid_t user, work_fn *run, work_fn *done,
 			void *context);
-/* Its `done` will not be called; its `run` still will. Takes NULL. */
+/* Its `done` will not be called; its `run` still will. Takes nullptr. */
 void work_cancel(struct work *work);
 
 /* How much of the user's work has not finished running. */

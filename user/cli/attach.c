@@ -61,8 +61,8 @@ static int attach(struct accounting *accounting, struct signals *signals)
 
 int command_attach(int argc, char **argv)
 {
-	struct accounting accounting = { 0 };
-	struct signals signals = { 0 };
+	struct accounting accounting = {};
+	struct signals signals = {};
 
 	options_init(&accounting.options, FOR_ATTACH);
 

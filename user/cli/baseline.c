@@ -39,7 +39,7 @@ static void summarize(FILE *out, const json_t *baseline)
 
 static int record(const struct options *options)
 {
-	json_auto_t *baseline = NULL;
+	json_auto_t *baseline = nullptr;
 
 	if (!options->pid || !options->output[FORMAT_JSON])
 		return fail(EINVAL, "name the process and the file, as in "

@@ -17,7 +17,7 @@ static const char examples[] = "  bursar census reports/\n"
 /* The table makes way when the JSON goes to standard output. */
 static int publish(const json_t *census, struct destination *json)
 {
-	auto_destination struct destination *table = NULL;
+	auto_destination struct destination *table = nullptr;
 	int error = json ? destination_write_view(json, json_print, census) : 0;
 
 	if (!error)
@@ -32,7 +32,7 @@ static int publish(const json_t *census, struct destination *json)
 
 static int take_census(char *const *paths, double slowdown, const char *json_path)
 {
-	auto_destination struct destination *json = NULL;
+	auto_destination struct destination *json = nullptr;
 	json_auto_t *census = census_new(slowdown);
 	int error = json_path ? destination_open(&json, json_path) : 0;
 
@@ -47,11 +47,11 @@ static int take_census(char *const *paths, double slowdown, const char *json_pat
 
 int command_census(int argc, char **argv)
 {
-	char *factor = NULL, *json_path = NULL;
+	char *factor = nullptr, *json_path = nullptr;
 	const struct flag flags[] = {
 		{ "slowdown", "X", "each thread gets 1/X of a CPU (default 10)", &factor },
 		{ "json", "OUT", "also write the census as JSON", &json_path },
-		{ 0 },
+		{},
 	};
 	double slowdown = CENSUS_DEFAULT_SLOWDOWN;
 	int first = flags_parse(flags, argc, argv, usage, examples);

@@ -16,10 +16,10 @@ static const char examples[] =
 
 static int check(const char *path, const struct options *options)
 {
-	json_auto_t *document = NULL;
-	auto_report struct report *report = NULL;
-	__attribute__((cleanup(baseline_free))) struct baseline baseline = { 0 };
-	struct outputs *outputs = NULL;
+	json_auto_t *document = nullptr;
+	auto_report struct report *report = nullptr;
+	__attribute__((cleanup(baseline_free))) struct baseline baseline = {};
+	struct outputs *outputs = nullptr;
 	int error = document_load(path, &document) ?: baseline_read(&baseline, document, path);
 
 	if (!error)

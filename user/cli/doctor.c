@@ -43,7 +43,8 @@ static void check_surroundings(void)
 
 static void check_cpu_time(struct cpu_includes includes)
 {
-	auto_free char *cpus = includes.steal ? procfs_read(AT_FDCWD, "/proc/cpuinfo", NULL) : NULL;
+	auto_free char *cpus =
+		includes.steal ? procfs_read(AT_FDCWD, "/proc/cpuinfo", nullptr) : nullptr;
 
 	if (cpus && strstr(cpus, " hypervisor"))
 		say("note", "steal time",
@@ -94,7 +95,7 @@ static bool check_programs(void)
 
 static int probe_agent(const char *address)
 {
-	auto_reply struct reply reply = { 0 };
+	auto_reply struct reply reply = {};
 	auto_close int fd = call_connect(address, &reply);
 
 	return fd < 0 ? fail(-fd, "%s. Is the agent running?", reply.problem) : 0;

@@ -41,7 +41,7 @@ struct remote {
 /* Capabilities that come from a user namespace load no BPF program. */
 static bool is_in_user_namespace(void)
 {
-	auto_free char *map = procfs_read(AT_FDCWD, "/proc/self/uid_map", NULL);
+	auto_free char *map = procfs_read(AT_FDCWD, "/proc/self/uid_map", nullptr);
 
 	return map && !strstr(map, " 4294967295\n");
 }
@@ -50,7 +50,7 @@ static bool is_in_user_namespace(void)
 const char *remote_agent(void)
 {
 	if (!probe_capabilities() && !is_in_user_namespace())
-		return NULL;
+		return nullptr;
 
 	const char *above = socket_above();
 
@@ -65,7 +65,7 @@ bool remote_is_needed(const struct options *options)
 /* A failure shows as the connection's end. */
 static void notify(struct remote *remote, const struct wire_line *line)
 {
-	auto_reply struct reply unused = { 0 };
+	auto_reply struct reply unused = {};
 
 	if (!remote->lost)
 		call_send(remote->fd, line, &unused);
@@ -124,7 +124,7 @@ static void on_loss(struct remote *remote)
 static void on_news(evutil_socket_t fd, short what, void *context)
 {
 	struct remote *remote = context;
-	auto_reply struct reply reply = { 0 };
+	auto_reply struct reply reply = {};
 	int64_t number;
 
 	(void)what;
@@ -178,8 +178,8 @@ static void read_terms(struct remote *remote, const struct wire_message *terms)
 static int connect_to_agent(const char *agent, const struct options *options)
 {
 	struct settings privileged = options_export_privileged(options);
-	const char *name = privileged.list.count ? privileged.list.items->name : NULL;
-	auto_reply struct reply reply = { 0 };
+	const char *name = privileged.list.count ? privileged.list.items->name : nullptr;
+	auto_reply struct reply reply = {};
 
 	settings_free(&privileged);
 	if (name)
@@ -200,7 +200,7 @@ static int connect_to_keeper(struct remote *remote)
 	remote->fd = agent ? connect_to_agent(agent, remote->options) : -ENOENT;
 	if (remote->fd >= 0) {
 		remote->keeper = "the agent";
-		remote->socket = realpath(agent, NULL) ?: must(strdup(agent));
+		remote->socket = realpath(agent, nullptr) ?: must(strdup(agent));
 	} else if (remote->options->sudo) {
 		remote->keeper = "bursar's root helper";
 		remote->socket = server_fresh_address();
@@ -221,7 +221,7 @@ static int open_job(struct remote *remote, char **command)
 	auto_free char *whole = command_line(command);
 	auto_free char *line = must(strndup(whole, LINE_SENT_MAX));
 	auto_free char *program = must(strndup(command[0], LINE_SENT_MAX));
-	auto_reply struct reply reply = { 0 };
+	auto_reply struct reply reply = {};
 	int64_t helper;
 
 	wire_add(&request, "line", line);
@@ -283,7 +283,7 @@ static void follow(struct remote *remote)
 	remote->base = must(event_base_new());
 	remote->news =
 		must(event_new(remote->base, remote->fd, EV_READ | EV_PERSIST, on_news, remote));
-	event_add(remote->news, NULL);
+	event_add(remote->news, nullptr);
 	launch_go(remote->launch, remote->base, remote->socket, &listener);
 	await_news(remote);
 	event_base_dispatch(remote->base);
@@ -310,7 +310,7 @@ int remote_run(const struct options *options, char **command, struct saved_repor
 	cleanup_fd(&remote.fd);
 	cleanup_fd(&remote.report_file);
 	if (remote.helper)
-		waitpid(remote.helper, NULL, 0);
+		waitpid(remote.helper, nullptr, 0);
 	free(remote.socket);
 	if (!error && !report->json)
 		report_loss(&remote, name, now_ns() - began);

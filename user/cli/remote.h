@@ -5,7 +5,7 @@
 #include "config/options.h"
 #include "view/load.h"
 
-/* The agent's socket if there is one and we need it, or else NULL. */
+/* The agent's socket if there is one and we need it, or else nullptr. */
 const char *remote_agent(void);
 /* Whether we lack the privileges, and there is an agent or --sudo was given. */
 bool remote_is_needed(const struct options *options);

@@ -16,12 +16,12 @@ static const char examples[] = "  bursar report run.json\n"
 
 static int render(const char *path, struct options *options)
 {
-	auto_saved struct saved_report report = { 0 };
-	struct outputs *outputs = NULL;
+	auto_saved struct saved_report report = {};
+	struct outputs *outputs = nullptr;
 	bool chosen = false;
 
 	for (enum format format = 0; format < FORMAT_COUNT; format++)
-		chosen |= options->output[format] != NULL;
+		chosen |= options->output[format] != nullptr;
 	if (!chosen)
 		options->output[FORMAT_TEXT] = "-";
 
@@ -40,7 +40,7 @@ static int render(const char *path, struct options *options)
 int command_report(int argc, char **argv)
 {
 	struct options options = { .quiet = true };
-	char *schema = NULL, **output = options.output;
+	char *schema = nullptr, **output = options.output;
 	const struct flag flags[] = {
 		{ "text", "OUT", "the summary", &output[FORMAT_TEXT] },
 		{ "json", "OUT", "the report itself", &output[FORMAT_JSON] },
@@ -48,8 +48,8 @@ int command_report(int argc, char **argv)
 		{ "html", "OUT", "one self-contained page", &output[FORMAT_HTML] },
 		{ "markdown", "OUT", "the summary as Markdown", &output[FORMAT_MARKDOWN] },
 		{ "trace", "OUT", "a trace that Perfetto opens", &output[FORMAT_TRACE] },
-		{ "schema", NULL, "print the JSON Schema of reports instead", &schema },
-		{ 0 },
+		{ "schema", nullptr, "print the JSON Schema of reports instead", &schema },
+		{},
 	};
 	int first = flags_parse(flags, argc, argv, usage, examples);
 

@@ -13,7 +13,7 @@ int command_rules(int argc, char **argv)
 			    "Usage: bursar rules\n\n"
 			    "Lists the built-in rules, which excuse what runtimes hold for life.\n"
 			    "They are written as for --ignore, and are always in force.",
-			    NULL);
+			    nullptr);
 
 	if (first <= FLAGS_HELP_SHOWN)
 		return first;

@@ -106,7 +106,7 @@ static int run_here(struct local *local, char **command)
 static int run_command(struct local *local, char **command)
 {
 	struct accounting *accounting = &local->run.accounting;
-	auto_saved struct saved_report report = { 0 };
+	auto_saved struct saved_report report = {};
 	int error = outputs_open(&accounting->outputs, &accounting->options);
 
 	if (error || !remote_is_needed(&accounting->options))
@@ -117,7 +117,7 @@ static int run_command(struct local *local, char **command)
 
 int command_run(int argc, char **argv)
 {
-	struct local local = { 0 };
+	struct local local = {};
 	struct options *options = &local.run.accounting.options;
 
 	options_init(options, FOR_RUN);

@@ -18,7 +18,7 @@ static const char examples[] = "  sudo bursar serve\n"
 
 static const char *or_none(const char *given, const char *otherwise)
 {
-	return !given ? otherwise : strcmp(given, "none") != 0 ? given : NULL;
+	return !given ? otherwise : strcmp(given, "none") != 0 ? given : nullptr;
 }
 
 /* These two mean what they mean to `run`. */
@@ -49,23 +49,23 @@ static int check_policy(const char *path)
 
 int command_serve(int argc, char **argv)
 {
-	char *policy = NULL, *socket = NULL, *listen = NULL, *sidecar = NULL;
-	char *fd_source = NULL, *capacity = NULL, *check = NULL, *take_over = NULL;
+	char *policy = nullptr, *socket = nullptr, *listen = nullptr, *sidecar = nullptr;
+	char *fd_source = nullptr, *capacity = nullptr, *check = nullptr, *take_over = nullptr;
 	const struct flag flags[] = {
 		{ "policy", "FILE", "budgets and watches (default " AGENT_POLICY ", if any)",
 		  &policy },
-		{ "check", NULL, "only say whether the policy is sound", &check },
+		{ "check", nullptr, "only say whether the policy is sound", &check },
 		{ "socket", "PATH", "where clients connect (default " AGENT_SOCKET ")", &socket },
-		{ "take-over", NULL, "take the socket from a running agent, which keeps its jobs",
-		  &take_over },
+		{ "take-over", nullptr,
+		  "take the socket from a running agent, which keeps its jobs", &take_over },
 		{ "listen", "IP:PORT", "/metrics and /healthz, or none (default " AGENT_LISTEN ")",
 		  &listen },
-		{ "sidecar", NULL, "no socket; with no [watch], watch every other container",
+		{ "sidecar", nullptr, "no socket; with no [watch], watch every other container",
 		  &sidecar },
 		{ "capacity", "N", "how many live threads can be followed (default 16384)",
 		  &capacity },
 		{ "fd-source", "HOW", "which hooks see fds: auto, fentry or syscall", &fd_source },
-		{ 0 },
+		{},
 	};
 	int first = flags_parse(flags, argc, argv, usage, examples);
 
@@ -75,8 +75,8 @@ int command_serve(int argc, char **argv)
 		return fail(EINVAL, "serve takes no operand; for a policy, write --policy %s",
 			    argv[first]);
 
-	const char *usual_policy = access(AGENT_POLICY, F_OK) ? NULL : AGENT_POLICY;
-	const char *usual_socket = sidecar ? NULL : agent_address();
+	const char *usual_policy = access(AGENT_POLICY, F_OK) ? nullptr : AGENT_POLICY;
+	const char *usual_socket = sidecar ? nullptr : agent_address();
 	struct agent_setup setup = {
 		.policy = policy ?: usual_policy,
 		.socket = socket ?: usual_socket,

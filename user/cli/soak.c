@@ -22,22 +22,23 @@ static const char examples[] =
 	"  bursar soak --iterations 20000 --send parse --send render -- ./worker\n";
 
 static const struct flag flags[] = {
-	{ "scenario", "NAME=CMD", "one iteration runs this shell command", NULL },
-	{ "send", "NAME[=LINE]", "one iteration writes a line to the worker and reads one", NULL },
-	{ "only", "NAME", "run just this scenario", NULL },
-	{ "iterations", "N", "after the warm-up (default: 1000)", NULL },
-	{ "warmup", "N", "(default: a tenth of the iterations)", NULL },
-	{ "gauge", "NAME=CMD", "also follow the integer that this shell command prints", NULL },
-	{ "tolerance", "NAME=N", "growth to allow in rss (64K), fds, threads or a gauge", NULL },
-	{ "ready", "CMD", "first wait until this shell command succeeds", NULL },
-	{ "timeout", "DUR", "for --ready, and for one iteration (default: 60s)", NULL },
-	{ "pid", "N", "a worker that already runs; it is never signalled", NULL },
-	{ "json", "FILE", "write the result as JSON", NULL },
-	{ "junit", "FILE", "write JUnit XML", NULL },
-	{ "html", "FILE", "write one self-contained page", NULL },
-	{ "markdown", "FILE", "write Markdown", NULL },
-	{ "quiet", NULL, "leave out the progress bar and the summary", NULL },
-	{ 0 },
+	{ "scenario", "NAME=CMD", "one iteration runs this shell command", nullptr },
+	{ "send", "NAME[=LINE]", "one iteration writes a line to the worker and reads one",
+	  nullptr },
+	{ "only", "NAME", "run just this scenario", nullptr },
+	{ "iterations", "N", "after the warm-up (default: 1000)", nullptr },
+	{ "warmup", "N", "(default: a tenth of the iterations)", nullptr },
+	{ "gauge", "NAME=CMD", "also follow the integer that this shell command prints", nullptr },
+	{ "tolerance", "NAME=N", "growth to allow in rss (64K), fds, threads or a gauge", nullptr },
+	{ "ready", "CMD", "first wait until this shell command succeeds", nullptr },
+	{ "timeout", "DUR", "for --ready, and for one iteration (default: 60s)", nullptr },
+	{ "pid", "N", "a worker that already runs; it is never signalled", nullptr },
+	{ "json", "FILE", "write the result as JSON", nullptr },
+	{ "junit", "FILE", "write JUnit XML", nullptr },
+	{ "html", "FILE", "write one self-contained page", nullptr },
+	{ "markdown", "FILE", "write Markdown", nullptr },
+	{ "quiet", nullptr, "leave out the progress bar and the summary", nullptr },
+	{},
 };
 
 static bool has_name(const struct named_list *list, const char *name)
@@ -103,7 +104,7 @@ static int check(const struct soak *soak)
 static int parse(struct soak *soak, struct options *options, int argc, char **argv)
 {
 	const struct syntax syntax = { flags, usage, examples, .takes_command = true };
-	struct arguments arguments = { 0 };
+	struct arguments arguments = {};
 	int first = flags_read(&syntax, argc, argv, &arguments);
 
 	vec_foreach(given, &arguments.list)
@@ -120,7 +121,7 @@ static int parse(struct soak *soak, struct options *options, int argc, char **ar
 
 static int run(const struct soak *soak, const struct options *options)
 {
-	auto_report struct report *report = NULL;
+	auto_report struct report *report = nullptr;
 	struct outputs *outputs;
 	int status = outputs_open(&outputs, options);
 

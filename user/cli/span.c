@@ -58,7 +58,7 @@ static int fork_child(struct child *child, char **command)
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
 		return fail_errno("cannot make a socket pair");
 
-	bool childless = waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT | __WALL);
+	bool childless = waitid(P_ALL, 0, &(siginfo_t){}, WEXITED | WNOHANG | WNOWAIT | __WALL);
 
 	*child = (struct child){ fork(), gate[1], -1, .is_only = childless };
 	if (!child->pid) {
@@ -109,7 +109,7 @@ static void await_child(struct child *child, int link)
 {
 	child->base = must(event_base_new());
 	if (link >= 0)
-		event_base_once(child->base, link, EV_READ, on_hangup, child->base, NULL);
+		event_base_once(child->base, link, EV_READ, on_hangup, child->base, nullptr);
 	relay_start(child->relay, child->base, on_signal, child);
 	event_base_dispatch(child->base);
 	relay_free(take(child->relay));
@@ -127,7 +127,7 @@ static int begin(const char *address, const struct options *options, pid_t child
 {
 	struct settings settings = options_export(options, FOR_SPAN);
 	auto_wire struct wire_line request = wire_start("begin");
-	auto_reply struct reply reply = { 0 };
+	auto_reply struct reply reply = {};
 	auto_close int fd = socket_connect(address, &reply);
 
 	wire_add_integer(&request, "child", child);
@@ -142,7 +142,7 @@ static int begin(const char *address, const struct options *options, pid_t child
 static int end(int fd, int status, struct saved_report *report)
 {
 	auto_wire struct wire_line request = wire_start("end report");
-	auto_reply struct reply reply = { 0 };
+	auto_reply struct reply reply = {};
 
 	wire_add_integer(&request, "status", status);
 
@@ -159,7 +159,7 @@ static int end(int fd, int status, struct saved_report *report)
 static bool stops_on_loss(int fd, const char *address, const struct options *options)
 {
 	auto_wire struct wire_line request = wire_start("terms");
-	auto_reply struct reply reply = { 0 };
+	auto_reply struct reply reply = {};
 
 	if (*address != '@')
 		call(fd, &request, &reply);
@@ -177,7 +177,7 @@ static int stop_child(struct child *child)
 	if (child->status < 0)
 		kill(child->pid, SIGKILL);
 	if (child->is_only)
-		warn_of_survivors(descendants_kill(NULL, reap, child));
+		warn_of_survivors(descendants_kill(nullptr, reap, child));
 	return fail(ECONNRESET, "bursar went away, so the span's command was ended before its "
 				"budgets could lapse");
 }
@@ -185,7 +185,7 @@ static int stop_child(struct child *child)
 static int run_checked(const char *address, const struct options *options, char **command,
 		       struct saved_report *report)
 {
-	struct child child = { 0 };
+	struct child child = {};
 	int error = fork_child(&child, command);
 
 	if (error)
@@ -212,7 +212,7 @@ static int run_checked(const char *address, const struct options *options, char 
 static int run(struct options *options, char **command)
 {
 	const char *address = socket_found();
-	auto_saved struct saved_report report = { 0 };
+	auto_saved struct saved_report report = {};
 	struct outputs *outputs;
 
 	if (!address)

@@ -37,7 +37,7 @@ static bool peer_is(int fd, uid_t uid)
 static int run_sudo(const char *address)
 {
 	auto_free char *self = procfs_link(AT_FDCWD, "/proc/self/exe");
-	char *argv[] = { "sudo", "--", self, "sudo-helper", (char *)address, NULL };
+	char *argv[] = { "sudo", "--", self, "sudo-helper", (char *)address, nullptr };
 	posix_spawn_file_actions_t actions;
 	pid_t pid;
 
@@ -47,12 +47,12 @@ static int run_sudo(const char *address)
 	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
 	posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
 
-	int error = posix_spawnp(&pid, argv[0], &actions, NULL, argv, environ);
+	int error = posix_spawnp(&pid, argv[0], &actions, nullptr, argv, environ);
 
 	posix_spawn_file_actions_destroy(&actions);
 	if (error)
 		return fail(error, "--sudo: cannot run sudo: %s", strerror(error));
-	waitpid(pid, NULL, 0);
+	waitpid(pid, nullptr, 0);
 	return 0;
 }
 
@@ -68,7 +68,7 @@ int sudo_connect(const char *address)
 
 	if (error)
 		return error;
-	for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(fd))
+	for (int fd; (fd = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)) >= 0; close(fd))
 		if (peer_is(fd, 0) && !message_send(fd, "\n", 1, STDERR_FILENO))
 			return fd;
 	return fail(EPERM,
@@ -213,14 +213,14 @@ static void keep_books(struct helper *helper)
 
 	helper->readable = must(event_new(accounting->core->base, helper->fd, EV_READ | EV_PERSIST,
 					  on_readable, helper));
-	event_add(helper->readable, NULL);
+	event_add(helper->readable, nullptr);
 	if (run_wait(&helper->run))
-		wire_add(&last, "kill-rest", NULL);
+		wire_add(&last, "kill-rest", nullptr);
 	event_free(take(helper->readable));
 	if (write_report(accounting, helper->passed) < 0)
 		warn_user("%s", failure());
 	else
-		wire_add(&last, "report-written", NULL);
+		wire_add(&last, "report-written", nullptr);
 	for (bool present = true; present && !helper->awaited;) {
 		auto_free char *line = await_line(helper, &length);
 
@@ -231,7 +231,7 @@ static void keep_books(struct helper *helper)
 
 static void serve(struct helper *helper, const char *address)
 {
-	free(await_line(helper, NULL));
+	free(await_line(helper, nullptr));
 	dup2(helper->passed, STDERR_FILENO);
 
 	int error = open_books(helper, address);
@@ -241,7 +241,7 @@ static void serve(struct helper *helper, const char *address)
 	if (error)
 		wire_add(&line, "message", failure());
 	else if (options_kill(&helper->run.accounting.options))
-		wire_add(&line, "stop-on-loss", NULL);
+		wire_add(&line, "stop-on-loss", nullptr);
 	reply(helper, &line);
 	if (!error)
 		keep_books(helper);
@@ -255,12 +255,12 @@ int command_sudo_helper(int argc, char **argv)
 		return fail(EINVAL, "only 'bursar run --sudo' runs this command");
 
 	auto_free char *callback = format_string("%s-sudo", argv[1]);
-	auto_reply struct reply problem = { 0 };
+	auto_reply struct reply problem = {};
 	struct helper helper = { .fd = call_connect(callback, &problem), .passed = -1 };
 
 	if (helper.fd < 0)
 		return fail(-helper.fd, "%s", problem.problem);
-	if (!peer_is(helper.fd, (uid_t)strtoul(user, NULL, 10)))
+	if (!peer_is(helper.fd, (uid_t)strtoul(user, nullptr, 10)))
 		return fail(EPERM, "%s is not the socket of the user who ran sudo", callback);
 	/* sudo exits now and leaves the terminal to the command. Closing its own pty sends HUP. */
 	signal(SIGHUP, SIG_IGN);

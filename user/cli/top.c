@@ -121,8 +121,8 @@ static int read_setup(const struct words *words, struct top_setup *setup)
 
 int command_top(int argc, char **argv)
 {
-	struct words words = { 0 };
-	struct top_setup setup = { 0 };
+	struct words words = {};
+	struct top_setup setup = {};
 	const struct flag flags[] = {
 		{ "by", "process|tree|cgroup", "what a row is", &words.by },
 		{ "sort", "KEY", "the column to sort by (default: cpu)", &words.sort },
@@ -131,14 +131,14 @@ int command_top(int argc, char **argv)
 		{ "open", "ROW", "show who starves this PID, or this /cgroup", &words.open },
 		{ "interval", "DUR", "between samples (default: 1s)", &words.interval },
 		{ "count", "N", "stop after this many samples", &words.count },
-		{ "batch", NULL, "print each sample; the default without a terminal",
+		{ "batch", nullptr, "print each sample; the default without a terminal",
 		  &words.batch },
 		{ "format", "text|json", "json: one object a line; implies --batch",
 		  &words.format },
 		{ "rows", "N", "print only the first rows of each sample", &words.rows },
 		{ "track", "all|cpu", "cpu: no fds, and so no hook on syscalls", &words.track },
 		{ "capacity", "N", "how many live threads can be followed", &words.capacity },
-		{ 0 },
+		{},
 	};
 	int first = flags_parse(flags, argc, argv, usage, examples);
 

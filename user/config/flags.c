@@ -60,7 +60,7 @@ static int unknown_option(const struct flag *flags, const char *word, const char
 /* `quiet` is set to getopt's value for --quiet, if there is such a flag. */
 static struct option *getopt_table(const struct flag *flags, int *quiet)
 {
-	VEC(struct option) table = { 0 };
+	VEC(struct option) table = {};
 
 	*vec_push(&table) = (struct option){ .name = "help", .val = 'h' };
 	for (int i = 0; flags[i].name; i++) {
@@ -88,7 +88,7 @@ int flags_read(const struct syntax *syntax, int argc, char **argv, struct argume
 		format_string("%s:h%s", syntax->takes_command ? "+" : "", quiet ? "q" : "");
 
 	optind = 0;
-	while ((found = getopt_long(argc, argv, letters, table, NULL)) != -1) {
+	while ((found = getopt_long(argc, argv, letters, table, nullptr)) != -1) {
 		bool apart = optarg && optarg == argv[optind - 1];
 		const char *word = argv[optind - 1 - apart];
 
@@ -118,7 +118,7 @@ int flags_read(const struct syntax *syntax, int argc, char **argv, struct argume
 int flags_parse(const struct flag *flags, int argc, char **argv, const char *usage,
 		const char *examples)
 {
-	struct arguments arguments = { 0 };
+	struct arguments arguments = {};
 	int first = flags_read(&(struct syntax){ flags, usage, .examples = examples }, argc, argv,
 			       &arguments);
 

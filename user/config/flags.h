@@ -1,29 +1,27 @@
 /* The command line of every command, and its --help. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/memory.h"
 
 struct flag {
 	const char *name;
-	const char *argument; /* as --help names it: NULL for none, "[=X]" or "" if optional */
-	const char *help;     /* NULL to leave it out of --help */
-	char **value;	      /* for flags_parse(): the value, or for a bare flag not NULL */
+	const char *argument; /* as --help names it: nullptr for none, "[=X]" or "" if optional */
+	const char *help;     /* nullptr to leave it out of --help */
+	char **value;	      /* for flags_parse(): the value, or for a bare flag not nullptr */
 };
 
 struct syntax {
 	const struct flag *flags; /* ends with a row without a name */
 	const char *usage, *examples;
-	const char *notes;  /* after the options in --help, or NULL */
+	const char *notes;  /* after the options in --help, or nullptr */
 	bool takes_command; /* options end at the first operand; otherwise operands move to the end
 			     */
 };
 
 struct argument {
 	const struct flag *flag;
-	char *value;	       /* or NULL */
-	const char *next_word; /* or NULL */
+	char *value;	       /* or nullptr */
+	const char *next_word; /* or nullptr */
 };
 
 struct arguments {

@@ -20,7 +20,7 @@ const char *budget_name(enum budget budget)
 		[BUDGET_RSS] = "rss",
 	};
 
-	return budget < BUDGET_COUNT ? names[budget] : NULL;
+	return budget < BUDGET_COUNT ? names[budget] : nullptr;
 }
 
 const char *scope_name(enum option_scope scope)
@@ -44,7 +44,7 @@ void options_free(struct options *options)
 	for (const struct option_row *row = option_rows; row->name; row++)
 		if (row->type && row->type->release)
 			row->type->release((char *)options + row->offset);
-	*options = (struct options){ 0 };
+	*options = (struct options){};
 }
 
 bool options_have_budget(const struct options *options)
@@ -60,7 +60,7 @@ const struct option_row *option_find(const char *name)
 	for (const struct option_row *row = option_rows; row->name; row++)
 		if (!strcmp(row->name, name))
 			return row;
-	return NULL;
+	return nullptr;
 }
 
 bool option_given(const struct options *options, const struct option_row *row)
@@ -166,7 +166,7 @@ int options_finish(struct options *options, enum option_scope scope)
 static struct settings export_rows(const struct options *options, enum option_scope scope,
 				   unsigned traits)
 {
-	struct settings settings = { 0 };
+	struct settings settings = {};
 	struct options defaults;
 
 	options_init(&defaults, scope);

@@ -1,7 +1,6 @@
 /* One table of options serves the command line, --help, policy files and the socket. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -90,7 +89,7 @@ enum option_scope {
 void options_init(struct options *options, enum option_scope scope);
 void options_free(struct options *options);
 
-/* Sets one option by its long name, without dashes. `value` is NULL for a bare flag. */
+/* Sets one option by its long name, without dashes. `value` is nullptr for a bare flag. */
 int options_set(struct options *options, enum option_scope scope, const char *name,
 		const char *value);
 
@@ -148,5 +147,5 @@ static inline bool options_kill_leftovers(const struct options *options)
 		limit[BUDGET_THREADS] || limit[BUDGET_PROCS]);
 }
 
-/* "cpu", "blocked", ... as in the report's budget.exceeded; NULL for BUDGET_NONE. */
+/* "cpu", "blocked", ... as in the report's budget.exceeded; nullptr for BUDGET_NONE. */
 const char *budget_name(enum budget budget);

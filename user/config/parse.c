@@ -17,11 +17,12 @@ struct policy_target {
 /* Another command's option is recognised, so that the error can say whose it is. */
 static struct flag *flags_for(enum option_scope scope)
 {
-	VEC(struct flag) flags = { 0 };
+	VEC(struct flag) flags = {};
 
 	for (const struct option_row *row = option_rows; row->name; row++)
-		*vec_push(&flags) = (struct flag){ row->name, row->argument ?: "",
-						   .help = row->scopes & scope ? row->help : NULL };
+		*vec_push(&flags) =
+			(struct flag){ row->name, row->argument ?: "",
+				       .help = row->scopes & scope ? row->help : nullptr };
 	(void)vec_push(&flags);
 	return flags.items;
 }
@@ -40,7 +41,7 @@ static int check_argument(const struct argument *given, enum option_scope scope)
 static int read_environment(struct options *options, enum option_scope scope)
 {
 	for (const struct option_row *row = option_rows; row->name; row++) {
-		const char *value = row->variable ? getenv(row->variable) : NULL;
+		const char *value = row->variable ? getenv(row->variable) : nullptr;
 
 		if (value && *value && row->scopes & scope &&
 		    option_store(options, scope, row, value))
@@ -123,7 +124,7 @@ int options_parse(struct options *options, enum option_scope scope, int argc, ch
 		flags, usage, examples,
 		"DUR is like 300ms, 1.5s, 2m or 1h30m; SIZE is like 512K or 2G.", scope != FOR_CHECK
 	};
-	struct arguments arguments = { 0 };
+	struct arguments arguments = {};
 	int first = flags_read(&syntax, argc, argv, &arguments);
 	int error = first > 0 ? apply(options, scope, &arguments) : 0;
 

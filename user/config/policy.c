@@ -43,7 +43,7 @@ static char *next_line(char *buffer, int room, void *stream)
 	struct reading *reading = stream;
 
 	if (reading->error || !*reading->rest)
-		return NULL;
+		return nullptr;
 
 	const char *line = reading->rest + strspn(reading->rest, " \t");
 	const char *end = line + strcspn(line, "\r\n");
@@ -60,7 +60,7 @@ static char *next_line(char *buffer, int room, void *stream)
 	if (*line == '[')
 		reading->section_line = reading->line;
 	snprintf(buffer, room, "%.*s", length, line);
-	return reading->error ? NULL : buffer;
+	return reading->error ? nullptr : buffer;
 }
 
 static char *without_quotes(const char *value)
@@ -141,7 +141,7 @@ static int load(const char *path, char **text)
 int policy_read(const char *path, policy_handler *handler, void *context)
 {
 	struct reading reading = { .handler = handler, .context = context };
-	auto_free char *text = NULL;
+	auto_free char *text = nullptr;
 	int error = load(path, &text);
 
 	if (!text)

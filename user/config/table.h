@@ -35,7 +35,7 @@ enum option_trait {
 struct option_row {
 	const char *name;
 	const char *argument; /* for --help; for a choice, its words in the order of their values */
-	const struct value_type *type; /* NULL for --config, which sets nothing */
+	const struct value_type *type; /* nullptr for --config, which sets nothing */
 	size_t offset, size;
 	unsigned scopes, traits;
 	const char *help;

@@ -240,7 +240,7 @@ unsigned default_leaks(enum option_scope scope)
 
 static char *join_kinds(unsigned kinds, const char *separator)
 {
-	char *list = NULL;
+	char *list = nullptr;
 
 	for_each_kind(kind) {
 		if (kinds & 1U << kind) {
@@ -261,7 +261,7 @@ int parse_leak_kinds(const char *text, unsigned *kinds)
 	char *rest;
 
 	for (char *word = strtok_r(copy, ", \t", &rest); word;
-	     word = strtok_r(NULL, ", \t", &rest)) {
+	     word = strtok_r(nullptr, ", \t", &rest)) {
 		int index = word_index(words, word);
 
 		if (index < 0 && strcasecmp(word, "all") != 0)

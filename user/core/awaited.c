@@ -45,7 +45,7 @@ static void add_polled(struct awaited_fds *fds, pid_t pid, uint64_t address, siz
 static void add_selected(struct awaited_fds *fds, pid_t pid, uint64_t address, size_t count,
 			 enum hold by)
 {
-	fd_set set = { 0 };
+	fd_set set = {};
 
 	count = MIN(count, FD_SETSIZE);
 	if (read_memory(pid, address, &set, howmany(count, NBBY)))
@@ -57,13 +57,13 @@ static void add_selected(struct awaited_fds *fds, pid_t pid, uint64_t address, s
 static void add_registered(struct awaited_fds *fds, pid_t pid, int epoll)
 {
 	auto_free char *path = format_string("/proc/%d/fdinfo/%d", pid, epoll);
-	auto_free char *info = procfs_read(AT_FDCWD, path, NULL);
+	auto_free char *info = procfs_read(AT_FDCWD, path, nullptr);
 
 	for (char *at = info; at && (at = strstr(at, "\ntfd:"));) {
 		int fd = (int)strtol(at + strlen("\ntfd:"), &at, 10);
 
 		at += strcspn(at, ":");
-		add_events(fds, fd, *at ? strtoul(at + 1, NULL, 16) : 0);
+		add_events(fds, fd, *at ? strtoul(at + 1, nullptr, 16) : 0);
 	}
 }
 

@@ -19,7 +19,7 @@ static const struct sleeper *member_of(const struct chain_search *search, pid_t 
 	vec_foreach(thread, &search->threads)
 		if (thread->seen.pid == (uint32_t)pid)
 			return thread;
-	return NULL;
+	return nullptr;
 }
 
 static size_t links_from(const struct chain_search *search, pid_t pid, pid_t holder)
@@ -41,7 +41,7 @@ static struct task_name name_of(const struct chain_search *search, pid_t pid)
 	struct stat status;
 
 	if (fstat(dir, &status) || !may_see(search->outside_viewer, status.st_uid))
-		return (struct task_name){ 0 };
+		return (struct task_name){};
 	return proc_name(&(struct proc){ .pid = pid });
 }
 
@@ -60,7 +60,7 @@ static void add_link(struct chain_search *search, pid_t pid, enum wait_kind kind
 				    kind,
 				    take(text),
 				    holder,
-				    holder ? name_of(search, holder) : (struct task_name){ 0 },
+				    holder ? name_of(search, holder) : (struct task_name){},
 				    holder && !member_of(search, holder) };
 }
 
@@ -87,7 +87,7 @@ static void follow_socket(struct chain_search *search, struct sleeper *thread,
 	pid_t pid = (pid_t)thread->seen.pid;
 	struct held_socket socket = socket_of(pid, awaited.fd);
 	auto_free char *far_end =
-		socket.facts.family == AF_UNIX ? unix_far_end(socket.inode) : NULL;
+		socket.facts.family == AF_UNIX ? unix_far_end(socket.inode) : nullptr;
 	pid_t holder = socket.listens ? 0
 		       : far_end      ? find_holder(search, pid, far_end, HOLDS_WRITABLE)
 				      : socket_peer(pid, &socket.facts, search->give_up);
@@ -141,7 +141,7 @@ static void follow_children(struct chain_search *search, pid_t pid, pid_t named)
 	vec_foreach(thread, &search->threads)
 		if (thread->parent == pid &&
 		    (!one || one->parent != pid || thread->seen.pid == one->seen.pid))
-			add_link(search, pid, WAIT_CHILD, NULL, (pid_t)thread->seen.pid);
+			add_link(search, pid, WAIT_CHILD, nullptr, (pid_t)thread->seen.pid);
 }
 
 static void follow_threads(struct chain_search *search, pid_t pid)
@@ -169,7 +169,7 @@ static void follow_threads(struct chain_search *search, pid_t pid)
 	if (may_await_child && !links_from(search, pid, 0))
 		follow_children(search, pid, 0);
 	if (!links_from(search, pid, 0))
-		add_link(search, pid, stopped ? WAIT_STOPPED : WAIT_NOBODY, NULL, 0);
+		add_link(search, pid, stopped ? WAIT_STOPPED : WAIT_NOBODY, nullptr, 0);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each call adds a link, and there are at most LINKS_MAX */

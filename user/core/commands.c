@@ -21,7 +21,7 @@ static int most_cpu_first(const void *a, const void *b)
 
 static struct command_total *total_for(struct commands *commands, const char comm[COMM_SIZE])
 {
-	struct command_total key = { 0 };
+	struct command_total key = {};
 
 	memcpy(key.comm, comm, COMM_SIZE);
 

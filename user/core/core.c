@@ -21,7 +21,7 @@ static void on_ring_readable(evutil_socket_t fd, short what, void *context)
 		engine_drain_slice(core->engine) && engine_drain_spill(core->engine, UINT64_MAX);
 
 	/* Without a timeout it waits for the ring again. */
-	event_add(core->ring_readable, done ? NULL : &(struct timeval){ 0 });
+	event_add(core->ring_readable, done ? nullptr : &(struct timeval){});
 }
 
 static struct event_base *precise_loop(void)
@@ -71,7 +71,7 @@ int core_open(struct core **result, const struct engine_setup *setup)
 	core->jobs = must(calloc((setup->accounts ?: DEFAULT_ACCOUNTS) + 1, sizeof(struct job *)));
 	core->ring_readable =
 		must(event_new(core->base, engine_fd(engine), EV_READ, on_ring_readable, core));
-	event_add(core->ring_readable, NULL);
+	event_add(core->ring_readable, nullptr);
 	error = workers_open(core->base);
 	if (error)
 		core_close(core);

@@ -36,7 +36,7 @@ struct task_name member_name(struct engine *engine, const struct proc *proc);
 /* A path that is too long loses its beginning. */
 void copy_script(char to[SCRIPT_SIZE], struct engine *engine, uint32_t invocation);
 
-#define NO_VIEWER ((uid_t)-2)
+#define NO_VIEWER ((uid_t) - 2)
 
 /* Whether a report for `viewer`, which may be ANY_OWNER, can name a process of that user. */
 static inline bool may_see(uid_t viewer, uid_t uid)

@@ -69,7 +69,7 @@ void deaths_note(struct job *job, const struct proc *proc)
 			       .cause = cause_of(job, proc, WTERMSIG(status)),
 			       .at_ns = MAX(proc->ended, job->started) - job->started };
 	enum death_class class = class_of(job, proc, &death);
-	__auto_type kept = &job->deaths.kept[class];
+	auto kept = &job->deaths.kept[class];
 	uint64_t number = job->deaths.total[class]++;
 	struct death *place = number < KEPT_MAX
 				      ? vec_push(kept)
@@ -95,7 +95,7 @@ void deaths_report(struct job *job, struct report *report)
 {
 	bool failed = job->command_exit > 0 || job->budgets.exceeded;
 
-	for (int class = 0; class < DEATH_CLASSES; class ++) {
+	for (int class = 0; class < DEATH_CLASSES; class++) {
 		bool explains = class == DEATH_UNINTENDED || (class == DEATH_BY_MEMBER && failed);
 
 		report->omitted_deaths[explains] +=
@@ -103,7 +103,7 @@ void deaths_report(struct job *job, struct report *report)
 		vec_foreach(death, &job->deaths.kept[class]) {
 			death->explains = explains;
 			*vec_push(&report->deaths) = *death;
-			death->stack = NULL;
+			death->stack = nullptr;
 		}
 	}
 	vec_sort(&report->deaths, earliest_first);
@@ -112,7 +112,7 @@ void deaths_report(struct job *job, struct report *report)
 
 void deaths_free(struct deaths *deaths)
 {
-	for (int class = 0; class < DEATH_CLASSES; class ++) {
+	for (int class = 0; class < DEATH_CLASSES; class++) {
 		vec_foreach(death, &deaths->kept[class])
 			stack_put(death->stack);
 		vec_free(&deaths->kept[class]);

@@ -16,7 +16,7 @@
 #define PROCESSES_MAX 32
 
 struct dump_work {
-	struct job *job; /* NULL once it no longer waits */
+	struct job *job; /* nullptr once it no longer waits */
 	uint64_t give_up;
 	VEC(struct dump_request) requests;
 	VEC(struct runtime_dump) dumps;
@@ -46,7 +46,7 @@ static struct target_thread *place_for(struct dump_request *request, int64_t sys
 	for (size_t i = DUMP_THREADS; syscall < 0 && i--;)
 		if (request->threads[i].syscall >= 0)
 			return &request->threads[i];
-	return NULL;
+	return nullptr;
 }
 
 static void add_thread(void *context, const struct event_head *event)
@@ -60,14 +60,14 @@ static void add_thread(void *context, const struct event_head *event)
 
 	struct thread thread = thread_by_slot(engine, seen->thread);
 	struct proc proc = thread_proc(engine, &thread);
-	struct dump_request *request = NULL;
+	struct dump_request *request = nullptr;
 
 	vec_foreach(known, &work->requests)
 		request = known->pid == seen->pid ? known : request;
 	if (!request && may_have_runtime(work->job, &proc) && work->requests.count < PROCESSES_MAX)
 		request = vec_push(&work->requests);
 
-	struct target_thread *to = request ? place_for(request, seen->syscall) : NULL;
+	struct target_thread *to = request ? place_for(request, seen->syscall) : nullptr;
 
 	if (!to)
 		return;
@@ -124,7 +124,7 @@ static void on_taken(void *context)
 	vec_free(&work->dumps);
 	vec_free(&work->requests);
 	if (job) {
-		job->dumping.work = NULL;
+		job->dumping.work = nullptr;
 		dumps_end(job);
 		job_nudge(job);
 	}
@@ -143,7 +143,7 @@ static void prepare_chain(struct job *job, struct chain_search *chain)
 	chain->outside_viewer = outside_viewer(job);
 	vec_foreach(thread, &job->budgets.hang.threads) {
 		struct proc proc = proc_by_pid(engine, (pid_t)thread->seen.pid);
-		struct proc_stat stat = { 0 };
+		struct proc_stat stat = {};
 
 		proc_stat_of((pid_t)thread->seen.pid, &stat);
 		*vec_push(&chain->threads) =
@@ -218,9 +218,9 @@ void dumps_end(struct job *job)
 	if (!job->dumping.give_up)
 		return;
 	if (job->dumping.work)
-		job->dumping.work->job = NULL;
+		job->dumping.work->job = nullptr;
 	job->dumping.give_up = 0;
-	job->dumping.work = NULL;
+	job->dumping.work = nullptr;
 	account_thaw(job->core->engine, job->account);
 	if (job->killing.account)
 		kill_step(job);

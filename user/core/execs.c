@@ -37,9 +37,9 @@ void execs_note(struct job *job, const struct proc *proc)
 static char *arguments_of(pid_t pid)
 {
 	auto_close int dir = procfs_open(pid);
-	auto_free char *line = procfs_command_line(dir, NULL);
+	auto_free char *line = procfs_command_line(dir, nullptr);
 
-	return line && *line ? text_clean(line, strlen(line)) : NULL;
+	return line && *line ? text_clean(line, strlen(line)) : nullptr;
 }
 
 bool execs_release(struct job *job, const struct proc *proc)

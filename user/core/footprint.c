@@ -39,7 +39,7 @@ struct holder {
 
 /* A reading of smaps_rollup. */
 struct rollup {
-	struct footprint *footprint; /* NULL once that is freed */
+	struct footprint *footprint; /* nullptr once that is freed */
 	struct proc proc;
 	bool of_round, denied;
 	char *text;
@@ -71,7 +71,7 @@ static void read_rollup(void *context)
 	struct rollup *rollup = context;
 	uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	auto_close int dir = procfs_open((pid_t)rollup->proc.pid);
-	auto_closedir DIR *threads = dir < 0 ? NULL : procfs_list(dir, "task");
+	auto_closedir DIR *threads = dir < 0 ? nullptr : procfs_list(dir, "task");
 
 	/* A live process that /proc does not show is hidden from us. */
 	rollup->denied = !threads;
@@ -79,7 +79,7 @@ static void read_rollup(void *context)
 	     threads && !rollup->text && !rollup->denied && (tid = procfs_next_number(threads));) {
 		auto_free char *name = format_string("%s/smaps_rollup", tid);
 
-		rollup->text = procfs_read(dirfd(threads), name, NULL);
+		rollup->text = procfs_read(dirfd(threads), name, nullptr);
 		rollup->denied = !rollup->text && (errno == EACCES || errno == EPERM);
 	}
 	rollup->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
@@ -116,7 +116,7 @@ static void read_next(struct footprint *footprint);
 static void on_rollup(void *context)
 {
 	auto_free struct rollup *rollup = context;
-	auto_free char *text __attribute__((unused)) = rollup->text;
+	[[maybe_unused]] auto_free char *text = rollup->text;
 	struct footprint *footprint = rollup->footprint;
 
 	if (!footprint)
@@ -128,7 +128,7 @@ static void on_rollup(void *context)
 
 	*paid_until = MAX(*paid_until + CREDIT, now_ns()) + COST_SHARE * rollup->cpu_ns;
 	*paid_until -= MIN(*paid_until, CREDIT);
-	footprint->reading = NULL;
+	footprint->reading = nullptr;
 	footprint->changed(footprint->context);
 	/* Otherwise the reading may be of another process, and the next update drops the holder. */
 	if (!proc_is_alive(&latest) || latest.execs != rollup->proc.execs)
@@ -164,10 +164,10 @@ static struct holder *next_of_round(struct footprint *footprint, uint64_t now)
 		round->under_way = false;
 	}
 	if (footprint->resident <= footprint->limit || room_by_round(footprint) >= 0)
-		return NULL;
+		return nullptr;
 	if (now < footprint->rounds_paid_until || footprint->update_began) {
 		footprint->retry_at = footprint->rounds_paid_until;
-		return NULL;
+		return nullptr;
 	}
 	*round = (struct round){ .under_way = true, .touched = footprint->touched };
 	vec_foreach(holder, &footprint->holders)
@@ -177,7 +177,7 @@ static struct holder *next_of_round(struct footprint *footprint, uint64_t now)
 
 static struct holder *worth_rereading(struct footprint *footprint)
 {
-	struct holder *most = NULL;
+	struct holder *most = nullptr;
 	int64_t total = 0;
 
 	vec_foreach(holder, &footprint->holders) {
@@ -188,7 +188,7 @@ static struct holder *worth_rereading(struct footprint *footprint)
 	return footprint->resident > footprint->limit &&
 			       2 * total > footprint->limit - footprint->at_least
 		       ? most
-		       : NULL;
+		       : nullptr;
 }
 
 static void read_next(struct footprint *footprint)
@@ -201,7 +201,7 @@ static void read_next(struct footprint *footprint)
 
 	struct holder *of_round = next_of_round(footprint, now);
 	struct holder *busy =
-		now < footprint->rereads_paid_until ? NULL : worth_rereading(footprint);
+		now < footprint->rereads_paid_until ? nullptr : worth_rereading(footprint);
 	struct holder *holder = busy ?: of_round;
 
 	if (!holder)
@@ -235,15 +235,15 @@ static int count(struct footprint *footprint, struct holder *holder, const struc
 
 static int count_all(struct footprint *footprint, uint64_t fresh_after)
 {
-	__auto_type old = footprint->holders;
+	auto old = footprint->holders;
 	uint64_t stop_at = now_ns() + UPDATE_TIME_MAX;
 	size_t at = 0, kept = 0;
 	int result = 0;
 
-	footprint->holders.items = NULL;
+	footprint->holders.items = nullptr;
 	footprint->holders.count = footprint->holders.room = 0;
 	for_each_proc_in(proc, footprint->engine, footprint->account) {
-		struct holder holder = { 0 };
+		struct holder holder = {};
 		int error = proc_is_alive(proc) ? 0 : -ESRCH;
 
 		while (at < old.count && old.items[at].proc.slot < proc->slot)
@@ -301,6 +301,6 @@ int footprint_update(struct footprint *footprint, uint64_t fresh_after)
 void footprint_free(struct footprint *footprint)
 {
 	if (footprint->reading)
-		footprint->reading->footprint = NULL;
+		footprint->reading->footprint = nullptr;
 	vec_free(&footprint->holders);
 }

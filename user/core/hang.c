@@ -59,7 +59,7 @@ static void add_fd(void *context, const struct event_head *head)
 		*vec_push(&gathering->fds) =
 			(struct open_fd){ event->pid, event->number,
 					  event->magic == SOCKFS_MAGIC ? event->socket
-								       : (struct socket_facts){ 0 },
+								       : (struct socket_facts){},
 					  held_path(event) };
 }
 
@@ -74,7 +74,7 @@ static void list_fds(struct gathering *gathering, const struct evidence_event *s
 {
 	struct engine *engine = gathering->core->engine;
 	struct thread thread = thread_by_slot(engine, seen->thread);
-	struct resume at = { 0 };
+	struct resume at = {};
 
 	if (gathering->pid == seen->pid)
 		return;

@@ -17,7 +17,7 @@ static bool is_socket(const char *link)
 struct job_output job_output_of(pid_t command)
 {
 	auto_close int dir = procfs_open(command);
-	struct job_output output = { 0 };
+	struct job_output output = {};
 
 	for (int i = 0; i < 2; i++) {
 		auto_free char *link = procfs_link(dir, i ? "fd/2" : "fd/1");
@@ -34,13 +34,12 @@ static char *describe(pid_t pid, int fd, const char *link, const struct job_outp
 		return format_string("the job's %s",
 				     strcmp(link, output->links[0]) ? "stderr" : "stdout");
 	if (*link == '/')
-		return fd_is_locked(pid, fd) ? format_string("a lock on %s", link) : NULL;
+		return fd_is_locked(pid, fd) ? format_string("a lock on %s", link) : nullptr;
 
-	struct held_socket socket =
-		is_socket(link) ? socket_of(pid, fd) : (struct held_socket){ 0 };
+	struct held_socket socket = is_socket(link) ? socket_of(pid, fd) : (struct held_socket){};
 
 	return socket.listens ? socket_wording(&socket.facts, socket.name, socket.name_length)
-			      : NULL;
+			      : nullptr;
 }
 
 void list_held(pid_t pid, const struct job_output *output, struct sentences *held)
@@ -52,7 +51,7 @@ void list_held(pid_t pid, const struct job_output *output, struct sentences *hel
 	for (const char *fd; fds && seen++ < FDS_MAX && (fd = procfs_next_number(fds));) {
 		auto_free char *link = procfs_link(dirfd(fds), fd);
 		auto_free char *text =
-			link ? describe(pid, (int)strtol(fd, NULL, 10), link, output) : NULL;
+			link ? describe(pid, (int)strtol(fd, nullptr, 10), link, output) : nullptr;
 
 		if (text)
 			sentences_add(held, text);

@@ -76,8 +76,8 @@ static void add_record(struct holdings *holdings, const struct held_event *event
 		return;
 
 	auto_free char *comm = must(strndup(event->comm, COMM_SIZE));
-	auto_free char *path = kind == RESOURCE_THREAD ? NULL : held_path(event);
-	auto_free char *type = kind == RESOURCE_FD ? fd_kind(event->mode, path) : NULL;
+	auto_free char *path = kind == RESOURCE_THREAD ? nullptr : held_path(event);
+	auto_free char *type = kind == RESOURCE_FD ? fd_kind(event->mode, path) : nullptr;
 	uint64_t number =
 		kind == RESOURCE_MAP ? event->mapping.end - event->mapping.start : event->number;
 
@@ -150,7 +150,7 @@ bool leaks_finish_soon(uid_t user, struct leaks *leaks)
 	if (now)
 		leaks_finish(leaks);
 	else
-		work_start(WORK_REPORT, user, finish_leaks, NULL, leaks_hold(leaks));
+		work_start(WORK_REPORT, user, finish_leaks, nullptr, leaks_hold(leaks));
 	return now;
 }
 
@@ -159,7 +159,7 @@ void leaks_put_later(uid_t user, struct leaks *leaks)
 	if (leaks &&
 	    (leaks->references > 1 ? work_backlog(WORK_REPORT, user)
 				   : leaks_count(leaks) + leaks->pending.count > FEW_LEAKS))
-		work_start(WORK_REPORT, user, put_leaks, NULL, leaks);
+		work_start(WORK_REPORT, user, put_leaks, nullptr, leaks);
 	else
 		leaks_put(leaks);
 }

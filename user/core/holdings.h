@@ -24,7 +24,7 @@ void holdings_add_proc(struct holdings *holdings, const struct proc *proc, bool 
  * and the set cannot be read until core_after_naming().
  */
 bool leaks_finish_soon(uid_t user, struct leaks *leaks);
-/* Leaves it to the worker if this may free a large set. Takes NULL. */
+/* Leaves it to the worker if this may free a large set. Takes nullptr. */
 void leaks_put_later(uid_t user, struct leaks *leaks);
 
 /* As /proc/PID/fd would show it, but a socket is described. The caller frees it. */

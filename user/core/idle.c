@@ -20,7 +20,7 @@
 struct idle_search {
 	struct server_search search;
 	uint64_t began, asleep_ns; /* since the search before */
-	struct idle *idle;	   /* NULL once the job has gone */
+	struct idle *idle;	   /* nullptr once the job has gone */
 };
 
 static bool limits_sleep(const struct job *job)
@@ -52,7 +52,7 @@ void idle_begin(struct job *job)
 void job_discount_own_delay(struct job *job, uint64_t since)
 {
 	for (; job; job = job->setup.parent) {
-		__auto_type last = &job->idle.last_request;
+		auto last = &job->idle.last_request;
 
 		last->at = now_ns();
 		if (!limits_sleep(job))
@@ -135,7 +135,7 @@ static void finish_search(void *context)
 	auto_free struct idle_search *done = context;
 
 	if (done->idle) {
-		done->idle->search = NULL;
+		done->idle->search = nullptr;
 		done->idle->search_from = now_ns() + SEARCH_COST_SHARE * done->search.cost_ns;
 		servers_update(&done->idle->servers, &done->search.found,
 			       done->asleep_ns + now_ns() - done->began);
@@ -236,7 +236,7 @@ uint64_t idle_step(struct job *job, const struct books *books)
 			    never_watched      ? UINT64_MAX
 			    : interval.watched ? unwatched
 					       : period))
-		idle->polling = (struct polling){ 0 };
+		idle->polling = (struct polling){};
 	idle->evident_ns = idle->progress.unclear_ns < unwatched
 				   ? idle->evident_ns + books->now - seen->now
 				   : 0;
@@ -274,7 +274,7 @@ void idle_note_release(struct idle *idle, pid_t pid)
 void idle_free(struct idle *idle)
 {
 	if (idle->search)
-		idle->search->idle = NULL;
+		idle->search->idle = nullptr;
 	vec_free(&idle->servers.list);
 	vec_free(&idle->released.list);
 }

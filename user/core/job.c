@@ -238,7 +238,7 @@ void job_free(struct job *job)
 	dumps_end(job);
 	job->stopped = true;
 	scale_end(job);
-	core->jobs[job->account] = core->jobs[job->tree] = NULL;
+	core->jobs[job->account] = core->jobs[job->tree] = nullptr;
 	disown(job);
 	if (job->tree != job->account)
 		account_close(core->engine, job->tree);

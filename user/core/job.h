@@ -29,7 +29,7 @@ struct job_setup {
 	const char *name;
 	const struct options *options; /* must outlive the job */
 	enum job_style style;
-	struct job *parent; /* or NULL. If it is freed first, its own takes its place */
+	struct job *parent; /* or nullptr. If it is freed first, its own takes its place */
 	/* Budgets signal, and the report names, only this user's processes; or ANY_OWNER. */
 	uid_t owner;
 	bool confined;	  /* its owner is in a container, so nothing outside the job is named */
@@ -37,10 +37,10 @@ struct job_setup {
 	/*
 	 * Called once, from the event loop, and may free the job: when its command has ended and
 	 * the leftovers are dealt with; when a budget has killed all members; or, for one with no
-	 * command, when it has no members. May be NULL.
+	 * command, when it has no members. May be nullptr.
 	 */
 	void (*done)(void *context, struct job *job);
-	/* A process has left under --release. May be NULL. */
+	/* A process has left under --release. May be nullptr. */
 	void (*released)(void *context, pid_t pid);
 	void *context;
 };
@@ -115,7 +115,7 @@ bool job_is_killing(const struct job *job);
 double job_scale(struct job *job);
 /* Has the programs that it and the jobs above it have run inspected. The answers come later. */
 void job_detect_scale(struct job *job);
-/* It or a job above it whose owner's WORK_INSPECT queue may yet raise its scale; or NULL. */
+/* It or a job above it whose owner's WORK_INSPECT queue may yet raise its scale; or nullptr. */
 const struct job *job_awaiting_scale(const struct job *job);
-/* The innermost job of an account, or NULL. */
+/* The innermost job of an account, or nullptr. */
 struct job *job_of(const struct core *core, uint32_t account);

@@ -42,7 +42,7 @@ static void report_survivors(struct job *job, const struct sweep *sweep)
 			? format_string("%.*s (%u)", COMM_SIZE, first->comm, first->pid)
 			: format_string("a process");
 	auto_free char *more =
-		sweep->refused > 1 ? format_string(" and %u more", sweep->refused - 1) : NULL;
+		sweep->refused > 1 ? format_string(" and %u more", sweep->refused - 1) : nullptr;
 
 	if (sweep->signalled)
 		job_unmeasured(job, true, "%u processes were still there 10 s after KILL",

@@ -23,7 +23,7 @@ struct machine_time machine_time_read(void)
 	int64_t at[STEAL + 1], tick = (int64_t)SECOND / sysconf(_SC_CLK_TCK);
 
 	if (fd < 0 || read(fd, line, sizeof(line) - 1) <= 0)
-		return (struct machine_time){ 0 };
+		return (struct machine_time){};
 	for (int column = 0; column <= STEAL; column++)
 		at[column] = strtoll(rest, &rest, 10);
 	return (struct machine_time){

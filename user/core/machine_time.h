@@ -1,6 +1,5 @@
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Nanoseconds since boot, summed over all CPUs. `busy` includes the other two. */

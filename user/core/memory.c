@@ -89,8 +89,8 @@ static void add_candidate(const struct job *job, struct procs *candidates, struc
 void memory_name_holders(struct job *job)
 {
 	struct engine *engine = job->core->engine;
-	__auto_type holders = &job->report->diagnosis->budget.holders;
-	struct procs candidates = { 0 };
+	auto holders = &job->report->diagnosis->budget.holders;
+	struct procs candidates = {};
 
 	for_each_proc_in(proc, engine, job->account)
 		add_candidate(job, &candidates, *proc);

@@ -54,7 +54,7 @@ static int find_file(void *context, uint64_t id, const char **path)
 {
 	const struct naming_work *current = ((struct worker_state *)context)->current;
 
-	*path = NULL;
+	*path = nullptr;
 	for (size_t i = 0; i < STACK_MODULES; i++) {
 		if (current->files[i] && current->raw.modules[i].file == id) {
 			*path = current->files[i]->path;
@@ -150,14 +150,14 @@ struct stack *core_stack(struct core *core, uid_t user, uint64_t id)
 	struct naming *naming = &core->naming;
 	struct cache_key key = { id, user };
 	struct cached_stack **known = tfind(&key, &naming->stacks, by_key);
-	const struct stack_event *whole = known ? NULL : catalog_stack(core->engine, id);
+	const struct stack_event *whole = known ? nullptr : catalog_stack(core->engine, id);
 	const struct stack_event *native =
 		whole && whole->native ? catalog_stack(core->engine, whole->native) : whole;
 
 	if (!native)
-		return known ? stack_hold((*known)->stack) : NULL;
+		return known ? stack_hold((*known)->stack) : nullptr;
 	if (naming->stack_count++ == STACKS_MAX) {
-		work_start(WORK_REPORT, user, free_stacks, NULL, take(naming->stacks));
+		work_start(WORK_REPORT, user, free_stacks, nullptr, take(naming->stacks));
 		naming->stack_count = 1;
 	}
 
@@ -234,5 +234,5 @@ struct inspection *core_inspect(struct core *core, uid_t user, const uint64_t *f
 void inspection_cancel(struct inspection *inspection)
 {
 	if (inspection)
-		inspection->done = NULL;
+		inspection->done = nullptr;
 }

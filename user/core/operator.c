@@ -15,7 +15,7 @@ static void take_breach(struct job *job, struct options *options, struct job *ab
 	own->breach_stack = take(theirs->breach_stack);
 	hang_free(&own->hang);
 	own->hang = theirs->hang;
-	theirs->hang = (struct hang){ 0 };
+	theirs->hang = (struct hang){};
 	options->report_only = above->setup.options->report_only;
 }
 

@@ -22,7 +22,7 @@
 bool fd_is_locked(pid_t pid, int fd)
 {
 	auto_free char *path = format_string("/proc/%d/fdinfo/%d", pid, fd);
-	auto_free char *info = procfs_read(AT_FDCWD, path, NULL);
+	auto_free char *info = procfs_read(AT_FDCWD, path, nullptr);
 
 	return procfs_field(info, "lock:") >= 0;
 }
@@ -40,7 +40,7 @@ bool holds_file(pid_t pid, const char *link, enum hold hold)
 		    fstatat(dirfd(fds), fd, &status, AT_SYMLINK_NOFOLLOW))
 			continue;
 		if (hold == HOLDS_LOCKED
-			    ? fd_is_locked(pid, (int)strtol(fd, NULL, 10))
+			    ? fd_is_locked(pid, (int)strtol(fd, nullptr, 10))
 			    : status.st_mode & (hold == HOLDS_READABLE ? S_IRUSR : S_IWUSR))
 			return true;
 	}
@@ -49,11 +49,11 @@ bool holds_file(pid_t pid, const char *link, enum hold hold)
 
 pid_t holder_of(const char *link, enum hold hold, pid_t except, uint64_t give_up)
 {
-	auto_closedir DIR *processes = procfs_is_ours() ? procfs_list(AT_FDCWD, "/proc") : NULL;
+	auto_closedir DIR *processes = procfs_is_ours() ? procfs_list(AT_FDCWD, "/proc") : nullptr;
 
 	for (const char *name;
 	     processes && now_ns() < give_up && (name = procfs_next_number(processes));) {
-		pid_t pid = (pid_t)strtol(name, NULL, 10);
+		pid_t pid = (pid_t)strtol(name, nullptr, 10);
 
 		if (pid != except && holds_file(pid, link, hold))
 			return pid;
@@ -88,7 +88,7 @@ static __u16 read_address(int (*get)(int, __SOCKADDR_ARG, socklen_t *), int fd,
 
 static int socket_option(int fd, int name)
 {
-	int value[3] = { 0 }; /* SO_PEERCRED begins with the PID */
+	int value[3] = {}; /* SO_PEERCRED begins with the PID */
 
 	getsockopt(fd, SOL_SOCKET, name, value, &(socklen_t){ sizeof(value) });
 	return value[0];
@@ -132,7 +132,7 @@ char *unix_far_end(uint64_t inode)
 	    recv(diag, &reply, sizeof(reply), MSG_DONTWAIT) != sizeof(reply) ||
 	    reply.head.nlmsg_type != SOCK_DIAG_BY_FAMILY ||
 	    reply.first.nla_type != UNIX_DIAG_PEER || !reply.peer)
-		return NULL;
+		return nullptr;
 	return format_string("socket:[%u]", reply.peer);
 }
 

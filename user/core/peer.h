@@ -1,7 +1,6 @@
 /* Who has the other end of a pipe, a socket or a lock. Searches through /proc end at `give_up`. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -28,7 +27,7 @@ struct held_socket {
 };
 
 struct held_socket socket_of(pid_t pid, int fd);
-/* The link of the other end of a unix socket in our network namespace, or NULL. */
+/* The link of the other end of a unix socket in our network namespace, or nullptr. */
 char *unix_far_end(uint64_t inode);
 /* For a unix socket whoever made the other end, and for a local TCP one its holder; or 0. */
 pid_t socket_peer(pid_t holder, const struct socket_facts *socket, uint64_t give_up);

@@ -52,7 +52,7 @@ bool progress_update(struct progress *progress, const struct interval *interval,
 	if (made) {
 		progress->since = at;
 		progress->idle_ns = progress->certain_ns = after;
-		progress->busy = progress->work = (struct effort){ 0 };
+		progress->busy = progress->work = (struct effort){};
 	}
 	if (interval->busy_ns && !interval->watched)
 		progress->certain_ns = 0;

@@ -131,7 +131,7 @@ void job_set_soak(struct job *job, struct scenarios *scenarios)
 	job->span_unjudged |= scenarios_findings(scenarios) & FOUND_UNMEASURED;
 	scenarios_free(&job->report->soak);
 	job->report->soak = *scenarios;
-	*scenarios = (struct scenarios){ 0 };
+	*scenarios = (struct scenarios){};
 }
 
 /* A span's kill is the job's breach if the command did not get over it. */
@@ -237,7 +237,7 @@ const struct report *job_report_so_far(struct job *job)
 	if (job->budgets.hang.kind && !job->dumping.give_up) {
 		hang_free(&diagnosis->hang);
 		diagnosis->hang = job->budgets.hang;
-		job->budgets.hang = (struct hang){ 0 };
+		job->budgets.hang = (struct hang){};
 	}
 	return job->report;
 }

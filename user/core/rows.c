@@ -21,7 +21,8 @@ static int most_cpu_first(const void *a, const void *b)
 
 static struct row row_new(const struct rows *rows, const struct proc *proc)
 {
-	const char *args = rows->with_args ? invocation_line(rows->engine, proc->invocation) : NULL;
+	const char *args =
+		rows->with_args ? invocation_line(rows->engine, proc->invocation) : nullptr;
 	struct row row = { *proc, .args = text_copy(args) };
 
 	copy_script(row.script, rows->engine, proc->invocation);
@@ -48,7 +49,7 @@ static int by_serial(const void *a, const void *b)
 void rows_add_finished(struct rows *rows, const struct proc *proc)
 {
 	struct row *twin =
-		rows->gathering ? vec_search(&rows->gathering->list, proc, by_serial) : NULL;
+		rows->gathering ? vec_search(&rows->gathering->list, proc, by_serial) : nullptr;
 
 	if (twin)
 		twin->proc.unfinished = 0;
@@ -85,13 +86,13 @@ static void add_unfinished(struct rows *rows, struct rows *all)
 /* One that finishes meanwhile is found twice, and rows_add_finished() marks the earlier copy. */
 static struct rows gather(struct rows *rows)
 {
-	struct rows live = { 0 }, all = { 0 };
+	struct rows live = {}, all = {};
 
 	add_unfinished(rows, &live);
 	vec_sort(&live.list, by_serial);
 	rows->gathering = &live;
 	engine_drain(rows->engine);
-	rows->gathering = NULL;
+	rows->gathering = nullptr;
 	vec_foreach(total, &rows->commands.list)
 		*vec_push(&all.commands.list) = *total;
 	vec_foreach(row, &rows->list)

@@ -16,7 +16,7 @@ static void raise_scale(struct job *job, double factor, const char *reason)
 		return;
 	free(job->scale.reason);
 	job->scale.factor = factor;
-	job->scale.reason = reason ? must(strdup(reason)) : NULL;
+	job->scale.reason = reason ? must(strdup(reason)) : nullptr;
 }
 
 double job_scale(struct job *job)
@@ -36,7 +36,7 @@ const struct job *job_awaiting_scale(const struct job *job)
 	for (; detects_scale(job); job = job->setup.parent)
 		if (job->scale.inspection)
 			return job;
-	return NULL;
+	return nullptr;
 }
 
 double scale_enforced(struct job *job)
@@ -84,7 +84,7 @@ static void on_inspected(void *context, struct instrumentation found, const char
 
 		raise_scale(job, found.scale, reason);
 	}
-	job->scale.inspection = NULL;
+	job->scale.inspection = nullptr;
 	inspect_wanted(job);
 }
 

@@ -44,7 +44,7 @@ static void add_server(struct server_search *search, pid_t pid)
 	    pids_have(&search->found, pid))
 		return;
 
-	auto_proc_list struct proc_list below = proc_descendants(pid, NULL);
+	auto_proc_list struct proc_list below = proc_descendants(pid, nullptr);
 
 	add_process(search, pid);
 	vec_foreach(task, &below.list)
@@ -80,7 +80,7 @@ static void follow_member(struct server_search *search, pid_t member, uint64_t g
 	for (const char *tid;
 	     threads && now_ns() < give_up && (tid = procfs_next_number(threads));) {
 		auto_free char *name = format_string("%s/syscall", tid);
-		auto_free char *line = procfs_read(dirfd(threads), name, NULL);
+		auto_free char *line = procfs_read(dirfd(threads), name, nullptr);
 		char *rest = line;
 		int64_t syscall = line ? strtol(line, &rest, 10) : -1;
 		uint64_t args[SYSCALL_ARGUMENTS];

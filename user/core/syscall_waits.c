@@ -62,5 +62,5 @@ const struct syscall_wait *syscall_wait_of(int64_t syscall)
 	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
 		if (waits[i].syscall == syscall)
 			return &waits[i];
-	return NULL;
+	return nullptr;
 }

@@ -25,5 +25,5 @@ struct syscall_wait {
 	const char *words;
 };
 
-/* NULL for a call that is not known to sleep. */
+/* nullptr for a call that is not known to sleep. */
 const struct syscall_wait *syscall_wait_of(int64_t syscall);

@@ -50,12 +50,12 @@ int target_check_pid(const struct job *job, pid_t pid, bool spare_root)
 /* Whether bursar, its parent or the host's init is in this cgroup or below. Takes over `fd`. */
 static bool holds_vital_process(const struct job *job, int fd)
 {
-	auto_free char *pids = procfs_read(fd, "cgroup.procs", NULL);
+	auto_free char *pids = procfs_read(fd, "cgroup.procs", nullptr);
 	DIR *folder = fdopendir(fd);
 	bool found = false;
 
 	for (char *rest = pids, *line; !found && (line = strsep(&rest, "\n"));) {
-		pid_t pid = (pid_t)strtol(line, NULL, 10);
+		pid_t pid = (pid_t)strtol(line, nullptr, 10);
 
 		found = pid && (pid == getpid() || pid == getppid() || is_host_init(job, pid));
 	}

@@ -66,7 +66,7 @@ uint64_t timeline_step(struct timeline *timeline, const struct books *books)
 
 void timeline_report(const struct timeline *timeline, struct report *report)
 {
-	struct sample peaks = { 0 };
+	struct sample peaks = {};
 
 	vec_foreach(sample, &timeline->samples) {
 		if (sample->t_ns >= report->books.wall_ns)

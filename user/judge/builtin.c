@@ -51,7 +51,7 @@ const struct builtin_rule builtin_rules[] = {
 	{ "glibc: the helper threads of timers and asynchronous I/O",
 	  "kind=thread stack=timer_create|aio_read|aio_write|lio_listio" },
 	{ "glibc: the cache of character sets", "kind=map path=gconv-modules.cache" },
-	{ NULL, NULL },
+	{ nullptr, nullptr },
 };
 
 static struct rules parsed;

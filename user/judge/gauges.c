@@ -11,7 +11,7 @@ const struct gauge *gauges_find(const struct gauges *gauges, const char *name)
 	for (size_t i = 0; i < gauges->count; i++)
 		if (!strcmp(gauges->items[i].name, name))
 			return &gauges->items[i];
-	return NULL;
+	return nullptr;
 }
 
 int gauges_set(struct gauges *gauges, const char *name, int64_t value, int64_t tolerance)

@@ -77,7 +77,7 @@ bool leaks_cover(const struct leaks *leaks, const struct resource *resource)
 {
 	const char *exe = resource->exe;
 	const char *parent =
-		resource_classes[resource->kind].left_by_parent ? resource->parent_exe : NULL;
+		resource_classes[resource->kind].left_by_parent ? resource->parent_exe : nullptr;
 
 	vec_foreach(pattern, &leaks->filter->programs)
 		if ((exe && glob_file(*pattern, exe)) || (parent && glob_file(*pattern, parent)))
@@ -160,7 +160,7 @@ void leaks_add(struct leaks *leaks, const struct resource *resource)
 	struct resource copy = visible_part(resource);
 	/* Paths are too many to go into the pool before they are known to be needed. */
 	const char *raw_path = take(copy.path);
-	auto_free char *path = raw_path ? text_clean(raw_path, strlen(raw_path)) : NULL;
+	auto_free char *path = raw_path ? text_clean(raw_path, strlen(raw_path)) : nullptr;
 	bool now = !leaks->defers_long_rules || leaks->filter->rules_bytes < LONG_RULES_BYTES;
 
 	resource_intern(&copy, &leaks->strings);
@@ -178,7 +178,7 @@ void leaks_add(struct leaks *leaks, const struct resource *resource)
 	} else {
 		bool listed = leaks->found[copy.kind] < LEAKS_LISTED_MAX;
 
-		copy.path = listed || !final ? string_pool_add(&leaks->strings, path) : NULL;
+		copy.path = listed || !final ? string_pool_add(&leaks->strings, path) : nullptr;
 		stack_hold(copy.stack);
 		if (final)
 			keep(leaks, &copy);

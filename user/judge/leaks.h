@@ -39,7 +39,7 @@ struct leaks *leaks_new(unsigned kinds);
 /* One --leaks-in, and --ignore; both before the first resource. The built-in rules always apply. */
 void leaks_only_in(struct leaks *leaks, const char *pattern);
 void leaks_ignore(struct leaks *leaks, const struct rules *rules);
-/* A set that is shared is only read. Both take NULL too. */
+/* A set that is shared is only read. Both take nullptr too. */
 struct leaks *leaks_hold(struct leaks *leaks);
 void leaks_put(struct leaks *leaks);
 
@@ -56,5 +56,5 @@ bool leaks_judge_pending(struct leaks *leaks);
 /* Judges all that is pending, and frees the rules. No resource can be added afterwards. */
 void leaks_finish(struct leaks *leaks);
 
-/* The resources of all kinds, and the gauges. 0 for NULL. */
+/* The resources of all kinds, and the gauges. 0 for nullptr. */
 size_t leaks_count(const struct leaks *leaks);

@@ -1,7 +1,6 @@
 /* Whether a shared mapping is new since a baseline. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/memory.h"

@@ -1,16 +1,16 @@
 #include "judge/resource.h"
 
-_Static_assert(LEAK_FDS == 1 << RESOURCE_FD && LEAK_THREADS == 1 << RESOURCE_THREAD &&
-		       LEAK_PROCS == 1 << RESOURCE_PROC && LEAK_MAPS == 1 << RESOURCE_MAP &&
-		       LEAK_ALL == (1 << RESOURCE_KINDS) - 1,
-	       "each kind has its bit");
+static_assert(LEAK_FDS == 1 << RESOURCE_FD && LEAK_THREADS == 1 << RESOURCE_THREAD &&
+		      LEAK_PROCS == 1 << RESOURCE_PROC && LEAK_MAPS == 1 << RESOURCE_MAP &&
+		      LEAK_ALL == (1 << RESOURCE_KINDS) - 1,
+	      "each kind has its bit");
 
 const struct resource_class resource_classes[RESOURCE_KINDS] = {
 	[RESOURCE_FD] = { "fds", "fd", "fd", "fd", "kind", HAS_CLOEXEC | HAS_PATH | HAS_PARENT_EXE,
 			  false },
-	[RESOURCE_THREAD] = { "threads", "thread", "thread", "tid", NULL, 0, false },
-	[RESOURCE_PROC] = { "procs", "proc", "process", NULL, "state", HAS_PARENT_EXE, true },
-	[RESOURCE_MAP] = { "maps", "map", "shared mapping", "bytes", NULL, HAS_PATH, false },
+	[RESOURCE_THREAD] = { "threads", "thread", "thread", "tid", nullptr, 0, false },
+	[RESOURCE_PROC] = { "procs", "proc", "process", nullptr, "state", HAS_PARENT_EXE, true },
+	[RESOURCE_MAP] = { "maps", "map", "shared mapping", "bytes", nullptr, HAS_PATH, false },
 };
 
 const struct counter_class counter_classes[LEVEL_COUNT] = {

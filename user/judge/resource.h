@@ -1,7 +1,6 @@
 /* An fd, a thread, a process or a shared mapping, whether the kernel listed it or /proc did. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/intern.h"
@@ -29,7 +28,7 @@ struct resource_class {
 	const char *plural;	/* "fds": in --leaks, reports and metrics */
 	const char *singular;	/* "fd": in rules */
 	const char *noun;	/* "shared mapping": in sentences */
-	const char *number_key; /* what a report calls `number`; NULL if the kind has none */
+	const char *number_key; /* what a report calls `number`; nullptr if the kind has none */
 	const char *type_key;	/* likewise for `type` */
 	unsigned fields;	/* enum resource_field */
 	bool left_by_parent;	/* it is the leak of `parent_exe` */
@@ -48,7 +47,7 @@ extern const struct counter_class counter_classes[LEVEL_COUNT];
 
 #define for_each_kind(kind) for (enum resource_kind kind = 0; kind < RESOURCE_KINDS; kind++)
 
-/* What is unknown is NULL or 0. */
+/* What is unknown is nullptr or 0. */
 struct resource {
 	uint8_t kind; /* enum resource_kind */
 	bool cloexec;

@@ -148,7 +148,7 @@ static bool test_anything(const struct key *key, const char *pattern, const stru
 	       matches(names_an_argument, pattern, subject->args);
 }
 
-#define TEXT(name, glob) test_text, offsetof(struct resource, name), glob, NULL
+#define TEXT(name, glob) test_text, offsetof(struct resource, name), glob, nullptr
 
 static const struct key bare_word = { "", RULE_FOR_BOTH, test_anything,
 				      .test_frame = test_function };
@@ -174,7 +174,7 @@ static const struct key *find_key(const char *name, size_t length)
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		if (strlen(keys[i].name) == length && !strncasecmp(keys[i].name, name, length))
 			return &keys[i];
-	return NULL;
+	return nullptr;
 }
 
 /*
@@ -374,7 +374,8 @@ static bool subject_matches(const struct condition *condition, const struct subj
 	return false;
 }
 
-/* `in_frames` is the rule's part of a frame_matches, or NULL if there are no frames to look at. */
+/* `in_frames` is the rule's part of a frame_matches, or nullptr if there are no frames to look at.
+ */
 static bool rule_holds(const struct rule *rule, const struct subject *subject,
 		       const bool *in_frames)
 {
@@ -398,15 +399,15 @@ static const char *first_match(const struct rules *rules, const struct subject *
 		if (in_frames)
 			in_frames += (*rule)->conditions.count;
 	}
-	return NULL;
+	return nullptr;
 }
 
 const char *rules_match(struct rules *rules, const struct resource *resource)
 {
 	const struct stack *stack = resource->stack;
 
-	return first_match(rules, &(struct subject){ resource, NULL },
-			   stack && stack->named ? match_frames(rules, stack) : NULL);
+	return first_match(rules, &(struct subject){ resource, nullptr },
+			   stack && stack->named ? match_frames(rules, stack) : nullptr);
 }
 
 const char *rules_match_process(const struct rules *rules, const char *comm, const char *exe,
@@ -414,5 +415,5 @@ const char *rules_match_process(const struct rules *rules, const char *comm, con
 {
 	const struct resource process = { RESOURCE_PROC, .comm = comm, .exe = exe };
 
-	return first_match(rules, &(struct subject){ &process, args }, NULL);
+	return first_match(rules, &(struct subject){ &process, args }, nullptr);
 }

@@ -33,7 +33,7 @@ void rules_free(struct rules *rules);
 const char *rule_text(const struct rule *rule);
 
 /*
- * Both give the text of the first rule that matches, or NULL. While a resource's stack is not
+ * Both give the text of the first rule that matches, or nullptr. While a resource's stack is not
  * named, no rule matches that depends on its frames. `args` has spaces between the arguments.
  */
 const char *rules_match(struct rules *rules, const struct resource *resource);

@@ -58,7 +58,7 @@ static double sum(const double *rises, int from, int to)
 /* How far the samples swing: their third largest fall, since one or two can be a clean-up. */
 static double swing(const int64_t *samples, size_t count)
 {
-	double largest[3] = { 0 };
+	double largest[3] = {};
 
 	for (size_t i = 1; i < count; i++) {
 		double fall = (double)samples[i - 1] - (double)samples[i];
@@ -120,7 +120,7 @@ const char *trend_name(enum trend trend)
 {
 	static const char *const names[] = {
 		[TREND_FLAT] = "flat",	     [TREND_STEP] = "step",	[TREND_SETTLED] = "settled",
-		[TREND_SLOWING] = "slowing", [TREND_STEADY] = "steady", [TREND_UNSURE] = NULL,
+		[TREND_SLOWING] = "slowing", [TREND_STEADY] = "steady", [TREND_UNSURE] = nullptr,
 	};
 
 	return names[trend];

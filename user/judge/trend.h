@@ -1,7 +1,6 @@
 /* Telling steady growth from a step, a cache that fills, or noise. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

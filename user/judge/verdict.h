@@ -1,8 +1,6 @@
 /* The one judge: from what was found to a verdict and an exit status. */
 #pragma once
 
-#include <stdbool.h>
-
 enum verdict {
 	VERDICT_OK,
 	VERDICT_FAILED,

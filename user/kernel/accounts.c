@@ -274,7 +274,7 @@ void account_close(struct engine *engine, uint32_t index)
 	vec_free(&slot->cgroup_fds);
 	drop_hooks(engine, slot);
 	slot->use = SLOT_RETIRED;
-	slot->listener = NULL;
+	slot->listener = nullptr;
 	slot->retired_at = now_ns();
 	if (slot->list_floor_ns != UINT64_MAX)
 		update_list_floor(engine);
@@ -301,7 +301,7 @@ static uint32_t find_quota(const struct engine *engine, uid_t user)
 
 int account_charge_user(struct engine *engine, uint32_t slot, uid_t user)
 {
-	const __auto_type maps = &engine->bpf->maps;
+	auto const maps = &engine->bpf->maps;
 	const struct bpf_map *pools[POOL_COUNT] = {
 		[POOL_THREADS] = maps->free_threads, [POOL_PROCS] = maps->free_procs,
 		[POOL_TABLES] = maps->free_tables,   [POOL_FD_NOTES] = maps->fd_notes,
@@ -389,7 +389,7 @@ struct books account_books(const struct engine *engine, uint32_t slot)
 {
 	const struct account *account = &engine->accounts[slot];
 	uint64_t page = sysconf(_SC_PAGESIZE);
-	struct books books = { 0 };
+	struct books books = {};
 
 	for (int i = 0;
 	     i < READ_TRIES && !read_states(account, engine->slots[slot].opened_at, &books); i++)

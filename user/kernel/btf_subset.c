@@ -71,9 +71,9 @@ static bool core_name(const struct btf *btf, __u32 id, char *name, size_t size)
 int btf_subset_write(const struct btf *kernel, const struct btf *ours, int fd)
 {
 	auto_free int *copies = must(calloc(btf__type_cnt(kernel), sizeof(*copies)));
-	auto_free char(*names)[64] = must(calloc(btf__type_cnt(ours), sizeof(*names)));
+	auto_free char (*names)[64] = must(calloc(btf__type_cnt(ours), sizeof(*names)));
 	struct subset subset = { kernel, must(btf__new_empty()), copies, 0, false };
-	struct hsearch_data wanted = { 0 };
+	struct hsearch_data wanted = {};
 	char name[sizeof(*names)];
 	ENTRY *found;
 
@@ -91,7 +91,7 @@ int btf_subset_write(const struct btf *kernel, const struct btf *ours, int fd)
 	hdestroy_r(&wanted);
 
 	__u32 size;
-	const void *bytes = subset.failed ? NULL : btf__raw_data(subset.btf, &size);
+	const void *bytes = subset.failed ? nullptr : btf__raw_data(subset.btf, &size);
 	bool written = bytes && write(fd, bytes, size) == size;
 
 	btf__free(subset.btf);

@@ -14,7 +14,7 @@ struct name {
 	uint64_t id;
 	uint64_t used;
 	char *path;
-	struct mapped_file *file; /* NULL for a cgroup */
+	struct mapped_file *file; /* nullptr for a cgroup */
 };
 
 struct known_stack {
@@ -42,7 +42,7 @@ static void *find(void *const *tree, uint64_t id)
 {
 	void **found = tfind(&id, tree, by_id);
 
-	return found ? *found : NULL;
+	return found ? *found : nullptr;
 }
 
 char *names_join(const char *bytes, size_t length, bool cut)
@@ -74,7 +74,7 @@ static struct name *name_add(struct catalog *catalog, uint64_t id, char *path)
 {
 	struct name *name = must(malloc(sizeof(*name)));
 
-	*name = (struct name){ id, ++catalog->uses, path, NULL };
+	*name = (struct name){ id, ++catalog->uses, path, nullptr };
 	must(tsearch(name, &catalog->names, by_id));
 	*vec_push(&catalog->by_use) = name;
 	return name;
@@ -150,7 +150,7 @@ const char *catalog_file_path(struct engine *engine, uint64_t id)
 {
 	const struct name *name = name_use(engine->catalog, id);
 
-	return name ? name->path : NULL;
+	return name ? name->path : nullptr;
 }
 
 const char *catalog_cgroup(struct engine *engine, uint64_t id)
@@ -163,7 +163,7 @@ struct mapped_file *catalog_file(struct engine *engine, uint64_t id)
 	const struct name *name = name_use(engine->catalog, id);
 
 	if (!name || !name->file)
-		return NULL;
+		return nullptr;
 	name->file->references++;
 	return name->file;
 }
@@ -182,7 +182,7 @@ const struct stack_event *catalog_stack(struct engine *engine, uint64_t id)
 
 	if (id && !stack && !bpf_map_lookup_elem(bpf_map__fd(map), &id, &stored))
 		stack = stack_add(engine->catalog, &stored.event);
-	return stack ? &stack->event : NULL;
+	return stack ? &stack->event : nullptr;
 }
 
 static void forget_stacks(struct catalog *catalog)

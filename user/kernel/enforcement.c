@@ -100,7 +100,7 @@ void account_lift(struct engine *engine, uint32_t slot)
 {
 	struct account *account = &engine->accounts[slot];
 
-	account_set_limits(engine, slot, &(struct account_limits){ 0 });
+	account_set_limits(engine, slot, &(struct account_limits){});
 	account->memory_limit.bytes = account->touched_alarm = 0;
 	account->kill_at = account->first_signal = 0;
 	account->flags &= ~ACCOUNT_KILL_ON_OVERFLOW;

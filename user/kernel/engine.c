@@ -88,11 +88,11 @@ static size_t bytes_of(const struct bpf_map *map)
 
 static void *map_in(const struct bpf_map *map)
 {
-	void *items =
-		mmap(NULL, bytes_of(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+	void *items = mmap(nullptr, bytes_of(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(map), 0);
 
 	if (items == MAP_FAILED)
-		return NULL;
+		return nullptr;
 	madvise(items, bytes_of(map), MADV_DONTFORK);
 	return items;
 }
@@ -163,7 +163,7 @@ static int load(struct engine *engine, enum fd_source wanted)
 	engine->procs = map_in(bpf->maps.procs);
 	engine->tables = map_in(bpf->maps.tables);
 	engine->ring =
-		ring_buffer__new(bpf_map__fd(bpf->maps.events), events_on_record, engine, NULL);
+		ring_buffer__new(bpf_map__fd(bpf->maps.events), events_on_record, engine, nullptr);
 	if (!engine->accounts || !engine->threads || !engine->procs || !engine->tables ||
 	    !engine->ring)
 		return fail_errno("cannot map the BPF arrays into memory");
@@ -265,7 +265,7 @@ bool engine_sees_host(const struct engine *engine)
 const char *engine_fd_source(const struct engine *engine)
 {
 	if (engine->setup.cpu_only)
-		return NULL;
+		return nullptr;
 	return engine->setup.fd_source == FD_SOURCE_FENTRY ? "fentry" : "syscall";
 }
 
@@ -281,7 +281,7 @@ uint64_t engine_memory(const struct engine *engine)
 
 	bpf_object__for_each_map(map, engine->bpf->obj) {
 		auto_free char *name = format_string("/proc/self/fdinfo/%d", bpf_map__fd(map));
-		auto_free char *info = procfs_read(AT_FDCWD, name, NULL);
+		auto_free char *info = procfs_read(AT_FDCWD, name, nullptr);
 		int64_t locked = procfs_field(info, "memlock:");
 
 		bytes += locked > 0 ? locked : 0;

@@ -1,7 +1,6 @@
 /* One load of the BPF programs. It serves many accounts. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "bpf/event_types.h"
@@ -60,9 +59,9 @@ struct cpu_includes {
 
 struct cpu_includes engine_cpu_includes(const struct engine *engine);
 
-/* "fentry" or "syscall"; NULL if fds are not followed. */
+/* "fentry" or "syscall"; nullptr if fds are not followed. */
 const char *engine_fd_source(const struct engine *engine);
-/* Why fentry is not the source, if it was tried; else NULL. */
+/* Why fentry is not the source, if it was tried; else nullptr. */
 const char *engine_fentry_refusal(const struct engine *engine);
 
 /* Since the load, on the whole machine, because their program was already running. */

@@ -80,7 +80,7 @@ bool engine_drain_spill(struct engine *engine, uint64_t until)
 
 	int error = bpf_map_lookup_and_delete_batch(bpf_map__fd(engine->bpf->maps.spill),
 						    &spill->bucket, &spill->bucket, keys, records,
-						    &count, NULL);
+						    &count, nullptr);
 
 	/* Their stacks and files went through the ring. */
 	engine_drain(engine);

@@ -10,8 +10,9 @@ struct hook {
 	const char *programs; /* a name, or a pattern for several */
 	enum hook_set set;
 	unsigned size; /* roughly, in hundreds of instructions; BURSAR_DEBUG=1 prints them */
-	bool (*applies)(const struct engine *engine); /* NULL for always */
-	/* NULL if the section's name says all. A perf event or a uprobe adds a link per target. */
+	bool (*applies)(const struct engine *engine); /* nullptr for always */
+	/* nullptr if the section's name says all. A perf event or a uprobe adds a link per target.
+	 */
 	int (*attach)(struct engine *engine, struct bpf_program *program, struct links *links);
 };
 
@@ -138,7 +139,7 @@ void hooks_want_program(struct engine *engine, const struct bpf_program *program
 int hooks_load(struct engine *engine)
 {
 	const struct engine_setup *setup = &engine->setup;
-	const __auto_type programs = &engine->bpf->progs;
+	auto const programs = &engine->bpf->progs;
 
 	choose(engine);
 	for (int set = 0; set < HOOK_SET_COUNT; set++)
@@ -208,7 +209,7 @@ void hooks_drop(struct engine *engine, enum hook_set set)
 
 void hooks_drop_all(struct engine *engine)
 {
-	struct links all = { 0 };
+	struct links all = {};
 	bool has_fentry = uses_fentry(engine) && engine->hooks[HOOKS_FDS].attached;
 
 	for (int set = 0; set < HOOK_SET_COUNT; set++) {
@@ -231,7 +232,7 @@ uint64_t engine_skipped_fd_events(const struct engine *engine)
 
 	vec_foreach(chosen, &engine->hooks[HOOKS_FDS].chosen) {
 		int fd = bpf_program__fd(programs_get(engine->programs, chosen->program));
-		struct bpf_prog_info info = { 0 };
+		struct bpf_prog_info info = {};
 		uint32_t size = sizeof(info);
 
 		if (!bpf_obj_get_info_by_fd(fd, &info, &size))

@@ -40,7 +40,7 @@ static int align_clock(struct engine *engine)
 
 int host_probe(struct engine *engine)
 {
-	auto_free char *cpus = procfs_read(AT_FDCWD, "/sys/devices/system/cpu/nohz_full", NULL);
+	auto_free char *cpus = procfs_read(AT_FDCWD, "/sys/devices/system/cpu/nohz_full", nullptr);
 	struct timespec resolution;
 
 	engine->shared->tickless = cpus && isdigit((unsigned char)*cpus);

@@ -21,7 +21,7 @@ struct invocation {
 
 /* A process that was adopted made its exec unseen, so a worker reads its arguments from /proc. */
 struct reading {
-	struct invocations *invocations; /* NULL once that is freed */
+	struct invocations *invocations; /* nullptr once that is freed */
 	struct proc proc;
 	bool keep_all;
 	char *bytes;
@@ -46,7 +46,7 @@ static struct invocation *find(struct invocations *invocations, uint32_t id)
 {
 	struct invocation **found = tfind(&id, &invocations->tree, by_id);
 
-	return found ? *found : NULL;
+	return found ? *found : nullptr;
 }
 
 static void invocation_free(void *pointer)
@@ -61,14 +61,14 @@ static void invocation_free(void *pointer)
 static void add(struct invocations *invocations, uint32_t id, const char *bytes, size_t length,
 		bool keep_all, bool cut)
 {
-	VEC(char *) argv = { 0 };
+	VEC(char *) argv = {};
 
 	for (const char *at = bytes, *end; (end = memchr(at, 0, bytes + length - at)); at = end + 1)
 		*vec_push(&argv) = (char *)at;
-	*vec_push(&argv) = NULL;
+	*vec_push(&argv) = nullptr;
 
 	auto_free char *script = script_of(argv.items);
-	auto_free char *line = keep_all && length ? command_line(argv.items) : NULL;
+	auto_free char *line = keep_all && length ? command_line(argv.items) : nullptr;
 
 	vec_free(&argv);
 	invocations->added++;
@@ -89,7 +89,7 @@ static void read_arguments(void *context)
 	struct reading *reading = context;
 	auto_close int dir = procfs_open((pid_t)reading->proc.pid);
 
-	reading->bytes = dir < 0 ? NULL : procfs_read(dir, "cmdline", &reading->length);
+	reading->bytes = dir < 0 ? nullptr : procfs_read(dir, "cmdline", &reading->length);
 }
 
 static void on_read(void *context)
@@ -133,14 +133,14 @@ const char *invocation_script(struct engine *engine, uint32_t id)
 {
 	const struct invocation *invocation = find(engine->invocations, id);
 
-	return invocation ? invocation->script : NULL;
+	return invocation ? invocation->script : nullptr;
 }
 
 const char *invocation_line(struct engine *engine, uint32_t id)
 {
 	const struct invocation *invocation = find(engine->invocations, id);
 
-	return invocation ? invocation->line : NULL;
+	return invocation ? invocation->line : nullptr;
 }
 
 void invocations_trim(struct invocations *invocations)
@@ -181,7 +181,7 @@ void invocations_free(struct invocations *invocations)
 	struct reading *reading;
 
 	LIST_FOREACH(reading, &invocations->readings, link)
-		reading->invocations = NULL;
+		reading->invocations = nullptr;
 	tdestroy(invocations->tree, invocation_free);
 	vec_free(&invocations->all);
 	free(invocations);

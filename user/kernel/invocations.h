@@ -3,7 +3,7 @@
 
 #include "kernel/engine.h"
 
-/* Both give NULL if it is not known. The text lasts until the next drain of the ring. */
+/* Both give nullptr if it is not known. The text lasts until the next drain of the ring. */
 const char *invocation_script(struct engine *engine, uint32_t id);
 /* Kept only in an account with ACCOUNT_ALL_ARGUMENTS. */
 const char *invocation_line(struct engine *engine, uint32_t id);

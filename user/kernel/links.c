@@ -21,13 +21,13 @@ static void *destroy_all(void *context)
 	while (links->list.count)
 		bpf_link__destroy(links->list.items[--links->list.count]);
 	vec_free(&links->list);
-	return NULL;
+	return nullptr;
 }
 
 void links_wait(struct links *links)
 {
 	if (links->closing)
-		pthread_join(links->closer, NULL);
+		pthread_join(links->closer, nullptr);
 	links->closing = false;
 }
 
@@ -40,7 +40,7 @@ void links_close(struct links *links)
 void links_close_in_thread(struct links *links)
 {
 	links_wait(links);
-	links->closing = !pthread_create(&links->closer, NULL, destroy_all, links);
+	links->closing = !pthread_create(&links->closer, nullptr, destroy_all, links);
 	if (!links->closing)
 		destroy_all(links);
 }
@@ -54,7 +54,7 @@ void links_move(struct links *to, struct links *from)
 }
 
 /* Keeps only the links and `parent` open, and exits once the parent has closed its copies. */
-static _Noreturn void hold(const struct links *links, int parent)
+[[noreturn]] static void hold(const struct links *links, int parent)
 {
 	int highest = parent;
 	char nothing;

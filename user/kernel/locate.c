@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -60,7 +59,7 @@ static int through_process(const struct mapped_file *file)
 /* A bind mount in a namespace that is gone may still be reachable through one of our own mounts. */
 static int through_mounts(const struct mapped_file *file)
 {
-	auto_free char *mounts = procfs_read(AT_FDCWD, "/proc/self/mountinfo", NULL);
+	auto_free char *mounts = procfs_read(AT_FDCWD, "/proc/self/mountinfo", nullptr);
 	auto_free char *device = format_string("%u:%u", major(file->device), minor(file->device));
 	int fd = -1;
 

@@ -24,7 +24,7 @@ static struct proc proc_by_slot(const struct engine *engine, uint32_t slot)
 	struct proc copy = *live;
 
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return serial == live->serial ? copy : (struct proc){ 0 };
+	return serial == live->serial ? copy : (struct proc){};
 }
 
 struct thread thread_by_slot(const struct engine *engine, uint32_t slot)
@@ -34,7 +34,7 @@ struct thread thread_by_slot(const struct engine *engine, uint32_t slot)
 	struct thread copy = *live;
 
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return task && task == live->task ? copy : (struct thread){ 0 };
+	return task && task == live->task ? copy : (struct thread){};
 }
 
 bool account_had_procs(const struct engine *engine, uint32_t account)
@@ -103,14 +103,14 @@ struct proc proc_by_pid(const struct engine *engine, pid_t pid)
 
 	struct proc proc = proc_by_slot(engine, slot);
 
-	return proc_is_alive(&proc) && proc.pid == (uint32_t)pid ? proc : (struct proc){ 0 };
+	return proc_is_alive(&proc) && proc.pid == (uint32_t)pid ? proc : (struct proc){};
 }
 
 struct proc proc_latest(const struct engine *engine, const struct proc *proc)
 {
 	struct proc latest = proc_by_slot(engine, proc->slot);
 
-	return latest.serial == proc->serial ? latest : (struct proc){ 0 };
+	return latest.serial == proc->serial ? latest : (struct proc){};
 }
 
 struct thread thread_by_tid(const struct engine *engine, const struct proc *proc, pid_t inner_tid)
@@ -119,7 +119,7 @@ struct thread thread_by_tid(const struct engine *engine, const struct proc *proc
 		if (thread_is_alive(thread) &&
 		    (!inner_tid || thread->inner_tid == (uint32_t)inner_tid))
 			return *thread;
-	return (struct thread){ 0 };
+	return (struct thread){};
 }
 
 struct proc thread_proc(const struct engine *engine, const struct thread *thread)
@@ -131,7 +131,7 @@ struct tally thread_fds(const struct engine *engine, const struct thread *thread
 {
 	const struct fd_table *table = &engine->tables[thread->table];
 
-	return thread->table ? tally_of(table->tally, table->peak) : (struct tally){ 0 };
+	return thread->table ? tally_of(table->tally, table->peak) : (struct tally){};
 }
 
 bool thread_is_same(const struct engine *engine, const struct thread *thread)

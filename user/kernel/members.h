@@ -15,12 +15,12 @@ bool thread_advance(const struct engine *engine, uint32_t account, const struct 
 
 /* These include what has exited and still has its slot. `name` lasts for one round. */
 #define for_each_proc_in(name, engine, account) \
-	for (struct proc * (name) = &(struct proc){ 0 }; proc_advance(engine, account, name);)
-#define for_each_thread_in(name, engine, account)            \
-	for (struct thread * (name) = &(struct thread){ 0 }; \
-	     thread_advance(engine, account, NULL, name);)
+	for (struct proc * (name) = &(struct proc){}; proc_advance(engine, account, name);)
+#define for_each_thread_in(name, engine, account)         \
+	for (struct thread * (name) = &(struct thread){}; \
+	     thread_advance(engine, account, nullptr, name);)
 #define for_each_thread_of(name, engine, proc) \
-	for (struct thread * (name) = &(struct thread){ 0 }; thread_advance(engine, 0, proc, name);)
+	for (struct thread * (name) = &(struct thread){}; thread_advance(engine, 0, proc, name);)
 
 /* The live process with that PID. */
 struct proc proc_by_pid(const struct engine *engine, pid_t pid);

@@ -70,7 +70,7 @@ static bool has_type(const struct btf *kernel, int kind, const char *name)
 static bool has_member(const struct btf *kernel, const char *record, const char *member)
 {
 	int id = btf__find_by_name_kind(kernel, record, BTF_KIND_STRUCT);
-	const struct btf_type *type = id > 0 ? btf__type_by_id(kernel, id) : NULL;
+	const struct btf_type *type = id > 0 ? btf__type_by_id(kernel, id) : nullptr;
 
 	for (int i = 0; type && i < btf_vlen(type); i++)
 		if (!strcmp(btf__name_by_offset(kernel, btf_members(type)[i].name_off), member))

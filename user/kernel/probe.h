@@ -3,8 +3,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
 struct btf;

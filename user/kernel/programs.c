@@ -50,7 +50,7 @@ struct programs {
 	char *subset_path;
 	VEC(struct program) wanted, loaded;
 	VEC(struct bpf_object *) copies;
-	struct bpf_object *prepared[THREADS_MAX]; /* copies for the first load, or NULL */
+	struct bpf_object *prepared[THREADS_MAX]; /* copies for the first load, or nullptr */
 	pthread_t preparer;
 	bool is_preparing;
 	struct later later;
@@ -109,13 +109,13 @@ static void *prepare_copies(void *context)
 				bpf_object__find_program_by_name(copy, "on_wakeup"), 0,
 				"sched_wakeup");
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void wait_for_copies(struct programs *programs)
 {
 	if (programs->is_preparing)
-		pthread_join(programs->preparer, NULL);
+		pthread_join(programs->preparer, nullptr);
 	programs->is_preparing = false;
 }
 
@@ -132,7 +132,7 @@ struct programs *programs_new(void)
 
 	programs->subset_fd = memfd_create("btf", MFD_CLOEXEC);
 	programs->subset_path = format_string("/proc/self/fd/%d", programs->subset_fd);
-	programs->is_preparing = thread_count() > 1 && !pthread_create(&programs->preparer, NULL,
+	programs->is_preparing = thread_count() > 1 && !pthread_create(&programs->preparer, nullptr,
 								       prepare_copies, programs);
 	return programs;
 }
@@ -177,7 +177,7 @@ static void end_later(struct programs *programs)
 	if (!later->share.has_thread)
 		return;
 	sem_post(&later->cancel);
-	pthread_join(later->share.thread, NULL);
+	pthread_join(later->share.thread, nullptr);
 	sem_destroy(&later->cancel);
 	if (later->share.object && !later->share.error) {
 		*vec_push(&programs->copies) = later->share.object;
@@ -185,7 +185,7 @@ static void end_later(struct programs *programs)
 	} else {
 		bpf_object__close(later->share.object);
 	}
-	*later = (struct later){ 0 };
+	*later = (struct later){};
 }
 
 void programs_free(struct programs *programs)
@@ -210,7 +210,7 @@ struct bpf_program *programs_get(const struct programs *programs, const struct b
 	vec_foreach(program, &programs->loaded)
 		if (program->which == which)
 			return program->loaded;
-	return NULL;
+	return nullptr;
 }
 
 void programs_want(struct programs *programs, const struct bpf_program *which, unsigned size)
@@ -227,7 +227,7 @@ void programs_want(struct programs *programs, const struct bpf_program *which, u
 static int open_share(struct share *share)
 {
 	const struct programs *programs = share->programs;
-	struct bpf_map *original, *map = NULL;
+	struct bpf_map *original, *map = nullptr;
 
 	share->object = share->object ?: open_copy(programs);
 	if (!share->object)
@@ -275,7 +275,7 @@ static void *load_share(void *context)
 	struct share *share = context;
 
 	share->error = open_share(share) ?: bpf_object__load(share->object);
-	return NULL;
+	return nullptr;
 }
 
 /* The verifier takes no lock for a privileged caller. */
@@ -285,10 +285,10 @@ static int load_shares(struct share *shares, size_t count)
 
 	for (size_t i = 1; i < count; i++)
 		shares[i].has_thread =
-			!pthread_create(&shares[i].thread, NULL, load_share, &shares[i]);
+			!pthread_create(&shares[i].thread, nullptr, load_share, &shares[i]);
 	for (size_t i = 0; i < count; i++) {
 		if (shares[i].has_thread)
-			pthread_join(shares[i].thread, NULL);
+			pthread_join(shares[i].thread, nullptr);
 		else
 			load_share(&shares[i]);
 		error = error ?: shares[i].error;
@@ -298,7 +298,7 @@ static int load_shares(struct share *shares, size_t count)
 
 int programs_load(struct programs *programs)
 {
-	struct share shares[THREADS_MAX] = { 0 };
+	struct share shares[THREADS_MAX] = {};
 	size_t count = MIN(programs->wanted.count, thread_count());
 
 	if (!count)
@@ -344,7 +344,7 @@ static void *load_after_pause(void *context)
 		load_share(&later->share);
 		malloc_trim(0);
 	}
-	return NULL;
+	return nullptr;
 }
 
 void programs_load_later(struct programs *programs, const struct bpf_program *which)
@@ -359,6 +359,6 @@ void programs_load_later(struct programs *programs, const struct bpf_program *wh
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	later->share.has_thread =
-		!pthread_create(&later->share.thread, NULL, load_after_pause, later);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+		!pthread_create(&later->share.thread, nullptr, load_after_pause, later);
+	pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }

@@ -32,5 +32,5 @@ int programs_load(struct programs *programs);
  */
 void programs_load_later(struct programs *programs, const struct bpf_program *which);
 
-/* NULL unless it is loaded. */
+/* nullptr unless it is loaded. */
 struct bpf_program *programs_get(const struct programs *programs, const struct bpf_program *which);

@@ -18,7 +18,7 @@ static struct known_code *find(const struct python_codes *codes, __u64 id)
 {
 	struct known_code **found = tfind(&id, &codes->by_id, by_id);
 
-	return found ? *found : NULL;
+	return found ? *found : nullptr;
 }
 
 struct known_code *python_code_get(const struct python_codes *codes, __u64 id)

@@ -1,8 +1,6 @@
 /* The Python code objects that recorded stacks refer to. Their contents are not parsed here. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/memory.h"
 #include "bpf/event_types.h"
 
@@ -20,7 +18,7 @@ struct python_codes {
 	size_t bytes, kept_count, kept_bytes; /* the last two: after the last trim */
 };
 
-/* A reference, or NULL. Both are for the loop's thread, and the second takes NULL. */
+/* A reference, or nullptr. Both are for the loop's thread, and the second takes nullptr. */
 struct known_code *python_code_get(const struct python_codes *codes, __u64 id);
 void python_code_put(struct known_code *code);
 

@@ -37,7 +37,7 @@ static void hold_ring_if_forced(struct queries *queries)
 {
 	const char *forced = getenv("BURSAR_FORCE_TIMEOUT");
 
-	if (forced && ++queries->count == strtoul(forced, NULL, 10))
+	if (forced && ++queries->count == strtoul(forced, nullptr, 10))
 		queries->ring_held_until = now_ns() + ANSWER_TIMEOUT * 3 / 2;
 }
 
@@ -58,7 +58,7 @@ static bool end(struct engine *engine)
 {
 	bool answered = queries_flush(engine);
 
-	engine->queries.listener = NULL;
+	engine->queries.listener = nullptr;
 	return answered;
 }
 
@@ -79,7 +79,7 @@ static uint32_t ask(struct engine *engine, uint32_t account, enum operation oper
 			return result;
 	}
 	timed_out(engine, account);
-	engine->shared->resume = (struct resume){ 0 };
+	engine->shared->resume = (struct resume){};
 	return 0;
 }
 
@@ -95,14 +95,14 @@ static uint32_t ask_part(struct engine *engine, enum operation operation,
 	uint32_t epoch = ask(engine, thread_proc(engine, thread).account, operation, thread->slot,
 			     operand, listener, context);
 
-	*at = resume->address > at->address || resume->fd > at->fd ? *resume : (struct resume){ 0 };
+	*at = resume->address > at->address || resume->fd > at->fd ? *resume : (struct resume){};
 	return epoch;
 }
 
 uint32_t ask_baseline(struct engine *engine, const struct thread *thread, bool inner,
 		      account_listener_fn *listener, void *context)
 {
-	struct resume at = { 0 };
+	struct resume at = {};
 	uint32_t epoch;
 
 	do
@@ -120,7 +120,7 @@ bool ask_holdings_part(struct engine *engine, const struct thread *thread, uint3
 bool ask_holdings(struct engine *engine, const struct thread *thread, uint32_t epoch,
 		  account_listener_fn *listener, void *context)
 {
-	struct resume at = { 0 };
+	struct resume at = {};
 
 	while (ask_holdings_part(engine, thread, epoch, &at, listener, context))
 		if (!has_more(&at))

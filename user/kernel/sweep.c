@@ -21,7 +21,7 @@ static void count(struct sweep *sweep, int error, const struct proc *proc)
 
 static int send_signal(int pidfd, int signal)
 {
-	return pidfd_send_signal(pidfd, signal, NULL, 0) ? errno : 0;
+	return pidfd_send_signal(pidfd, signal, nullptr, 0) ? errno : 0;
 }
 
 static int send_first_signal(const struct account *account, struct proc *proc, int pidfd,
@@ -91,7 +91,7 @@ static void kill_all_untracked(struct sweep *sweep, struct engine *engine, uint3
 	uint32_t room = bpf_map__max_entries(engine->bpf->maps.untracked), found = room, position;
 	auto_free uint64_t *tasks = must(calloc(room, sizeof(*tasks)));
 	auto_free struct untracked_task *entries = must(calloc(room, sizeof(*entries)));
-	int error = bpf_map_lookup_batch(map, NULL, &position, tasks, entries, &found, NULL);
+	int error = bpf_map_lookup_batch(map, nullptr, &position, tasks, entries, &found, nullptr);
 
 	for (uint32_t i = 0; i < found && (!error || error == -ENOENT); i++)
 		kill_untracked(sweep, engine, slot, map, tasks[i]);
@@ -100,7 +100,7 @@ static void kill_all_untracked(struct sweep *sweep, struct engine *engine, uint3
 struct sweep members_signal(struct engine *engine, uint32_t slot, int signal)
 {
 	const struct account *account = &engine->accounts[slot];
-	struct sweep sweep = { 0 };
+	struct sweep sweep = {};
 	uint32_t last = 0;
 
 	for_each_proc_in(proc, engine, slot)

@@ -106,7 +106,7 @@ static const uint8_t transfers[2][SYSCALL_COUNT] = {
 
 void syscall_tables_fill(struct load_settings *settings)
 {
-	uint8_t(*classes)[SYSCALL_COUNT] = settings->syscall_classes;
+	uint8_t (*classes)[SYSCALL_COUNT] = settings->syscall_classes;
 
 	memcpy(settings->transfers, transfers, sizeof(transfers));
 	memset(classes, CALL_UNKNOWN, 2UL * SYSCALL_COUNT);

@@ -18,13 +18,13 @@ struct round {
 static struct round kill_once(pid_t self, const struct proc_list *spared)
 {
 	auto_proc_list struct proc_list found = proc_descendants(self, spared);
-	struct round round = { 0 };
+	struct round round = {};
 
 	vec_foreach(process, &found.list) {
 		auto_close int dir = proc_stat_open(process);
 		bool is_dead = dir < 0 || proc_stat_is_zombie(process);
 		bool refused =
-			!is_dead && pidfd_send_signal(dir, SIGKILL, NULL, 0) && errno != ESRCH;
+			!is_dead && pidfd_send_signal(dir, SIGKILL, nullptr, 0) && errno != ESRCH;
 
 		round.survivors += !is_dead;
 		/* A zombie below a survivor stays for as long as that does. */
@@ -49,7 +49,7 @@ unsigned descendants_kill(const struct proc_list *spared, void (*reap)(void *con
 		if (!round.unfinished || now_ns() > give_up)
 			return round.survivors;
 		if (count > 100)
-			poll(NULL, 0, 1);
+			poll(nullptr, 0, 1);
 	}
 }
 

@@ -4,7 +4,7 @@
 #include "base/process.h"
 
 /*
- * Kills all but the `spared` (or NULL) and those below them. The caller is their subreaper, and
+ * Kills all but the `spared` (or nullptr) and those below them. The caller is their subreaper, and
  * `reap` must not block. Returns how many survive, such as those that we may not signal.
  */
 unsigned descendants_kill(const struct proc_list *spared, void (*reap)(void *context),

@@ -19,4 +19,4 @@ struct order {
  * Reaps the tree and takes orders, until bursar closes the channel. Its exit status is the number
  * of processes that it could not kill. All signals must be blocked.
  */
-_Noreturn void guardian_serve(int channel, pid_t command, const char *address);
+[[noreturn]] void guardian_serve(int channel, pid_t command, const char *address);

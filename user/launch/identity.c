@@ -12,18 +12,18 @@
 
 int identity_find(struct identity *identity, const char *user)
 {
-	const char *sudo_uid = geteuid() ? NULL : getenv("SUDO_UID");
-	const char *sudo_gid = user ? NULL : getenv("SUDO_GID");
+	const char *sudo_uid = geteuid() ? nullptr : getenv("SUDO_UID");
+	const char *sudo_gid = user ? nullptr : getenv("SUDO_GID");
 	uint64_t uid, gid;
 
-	*identity = (struct identity){ 0 };
+	*identity = (struct identity){};
 	if (getuid() != geteuid() || getgid() != getegid())
 		return fail(EPERM,
 			    "bursar must not be setuid or setgid; use sudo or 'bursar serve'");
 	if (!user && (!sudo_uid || !strcmp(sudo_uid, "0")))
 		return 0;
 
-	const struct passwd *entry = user ? getpwnam(user) : NULL;
+	const struct passwd *entry = user ? getpwnam(user) : nullptr;
 
 	if (!entry && parse_count(user ?: sudo_uid, ID_MAX, &uid))
 		return fail(EINVAL, "%s: there is no user '%s'", user ? "--user" : "SUDO_UID",
@@ -37,7 +37,7 @@ int identity_find(struct identity *identity, const char *user)
 	}
 	if (!sudo_gid || parse_count(sudo_gid, ID_MAX, &gid))
 		gid = uid;
-	*identity = (struct identity){ true, uid, gid, NULL, NULL };
+	*identity = (struct identity){ true, uid, gid, nullptr, nullptr };
 	return 0;
 }
 
@@ -45,7 +45,7 @@ int identity_assume(const struct identity *identity)
 {
 	if (!identity->changes || (identity->uid == getuid() && identity->uid))
 		return 0;
-	if ((identity->name ? initgroups(identity->name, identity->gid) : setgroups(0, NULL)) ||
+	if ((identity->name ? initgroups(identity->name, identity->gid) : setgroups(0, nullptr)) ||
 	    setgid(identity->gid) || setuid(identity->uid))
 		return errno;
 	setenv("HOME", identity->home ?: "/", true);

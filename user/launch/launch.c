@@ -29,8 +29,8 @@ struct readiness {
 	int error;
 };
 
-static _Noreturn void be_command(int gate, char **argv, const struct identity *identity,
-				 const struct inherited *inherited)
+[[noreturn]] static void be_command(int gate, char **argv, const struct identity *identity,
+				    const struct inherited *inherited)
 {
 	struct readiness readiness = { getpid(), identity_assume(identity) };
 	char socket[sizeof(struct sockaddr_un)] = "";
@@ -158,7 +158,7 @@ static void command_changed(struct launch *launch, int status)
 static void dismiss_guardian(struct launch *launch)
 {
 	if (launch->guardian > 0 && !kill(launch->guardian, SIGKILL))
-		waitpid(launch->guardian, NULL, 0);
+		waitpid(launch->guardian, nullptr, 0);
 	launch->guardian = 0;
 }
 
@@ -188,7 +188,7 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 	reap_orphans(launch);
 	/* It had reaped the command, and died before it could say so. */
 	if (!launch->ended &&
-	    waitid(P_PID, launch->command, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT))
+	    waitid(P_PID, launch->command, &(siginfo_t){}, WEXITED | WNOHANG | WNOWAIT))
 		command_changed(launch, W_EXITCODE(EXIT_OWN_ERROR, 0));
 }
 
@@ -209,7 +209,7 @@ void launch_go(struct launch *launch, struct event_base *base, const char *socke
 	launch->listener = *listener;
 	launch->news =
 		must(event_new(base, launch->channel, EV_READ | EV_PERSIST, on_news, launch));
-	event_add(launch->news, NULL);
+	event_add(launch->news, nullptr);
 	send(launch->gate, socket, strlen(socket) + 1, MSG_NOSIGNAL);
 }
 
@@ -241,7 +241,7 @@ void launch_free(struct launch *launch)
 	cleanup_fd(&launch->gate);
 	cleanup_fd(&launch->channel);
 	if (launch->command && !launch->listener.ended)
-		waitpid(launch->command, NULL, 0);
+		waitpid(launch->command, nullptr, 0);
 	launch->ended = true;
 	reap_orphans(launch);
 	free(launch);

@@ -48,8 +48,8 @@ struct inherited relay_block_signals(void)
 
 void relay_restore(const struct inherited *inherited)
 {
-	sigaction(SIGCHLD, &inherited->on_child, NULL);
-	sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
+	sigaction(SIGCHLD, &inherited->on_child, nullptr);
+	sigprocmask(SIG_SETMASK, &inherited->mask, nullptr);
 }
 
 static sigset_t interrupts(void)
@@ -66,7 +66,7 @@ void relay_allow_interrupts(void)
 {
 	sigset_t set = interrupts();
 
-	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	sigprocmask(SIG_UNBLOCK, &set, nullptr);
 }
 
 enum job_control job_control(void)
@@ -96,8 +96,8 @@ static void take_default_action(int number)
 	sigemptyset(&one);
 	sigaddset(&one, number);
 	raise(number);
-	sigprocmask(SIG_UNBLOCK, &one, NULL);
-	sigprocmask(SIG_BLOCK, &one, NULL);
+	sigprocmask(SIG_UNBLOCK, &one, nullptr);
+	sigprocmask(SIG_BLOCK, &one, nullptr);
 	signal(number, before);
 }
 
@@ -122,7 +122,7 @@ static bool group_waits_for_terminal(pid_t leader)
 	if (!proc_stat_of_pid(leader, &command))
 		return false;
 
-	auto_proc_list struct proc_list below = proc_descendants(command.id, NULL);
+	auto_proc_list struct proc_list below = proc_descendants(command.id, nullptr);
 
 	vec_foreach(process, &below.list)
 		if (process->group == command.group && waits_for_terminal(process->stop_signal))
@@ -199,7 +199,7 @@ static void pass_on(const struct relay *relay, const struct signalfd_siginfo *in
 	queued.si_uid = info->ssi_uid;
 	memcpy(&queued.si_value, &info->ssi_ptr, sizeof(queued.si_value));
 	if (pidfd_send_signal(relay->pidfd, queued.si_signo,
-			      info->ssi_code == SI_QUEUE ? &queued : NULL, 0) &&
+			      info->ssi_code == SI_QUEUE ? &queued : nullptr, 0) &&
 	    errno != ESRCH)
 		warn_user("cannot pass signal %d on to the command: %s", queued.si_signo,
 			  strerror(errno));
@@ -211,7 +211,7 @@ static bool discard_pending(int signal)
 
 	sigemptyset(&one);
 	sigaddset(&one, signal);
-	return sigtimedwait(&one, NULL, &(struct timespec){ 0 }) == signal;
+	return sigtimedwait(&one, nullptr, &(struct timespec){}) == signal;
 }
 
 static void ask(struct relay *relay, bool is_copy)
@@ -219,7 +219,7 @@ static void ask(struct relay *relay, bool is_copy)
 	relay->asking = true;
 	relay->is_copy = is_copy;
 	event_del(relay->on_signal);
-	event_add(relay->on_answer, NULL);
+	event_add(relay->on_answer, nullptr);
 	witness_ask(&relay->witness, (int)relay->current.ssi_signo, (pid_t)relay->current.ssi_pid);
 }
 
@@ -248,7 +248,7 @@ static void on_answer(evutil_socket_t fd, short what, void *context)
 		return;
 	}
 	relay->asking = false;
-	event_add(relay->on_signal, NULL);
+	event_add(relay->on_signal, nullptr);
 	follow_stop(relay);
 }
 
@@ -266,7 +266,7 @@ static bool take_note(struct relay *relay, const struct signalfd_siginfo *info)
 	/* The kernel names us as the sender of the PIPE or XFSZ that a write of ours causes. */
 	if ((pid_t)info->ssi_pid == getpid())
 		return false;
-	if (sigismember(&set, signal) && !sigaction(signal, NULL, &action) &&
+	if (sigismember(&set, signal) && !sigaction(signal, nullptr, &action) &&
 	    action.sa_handler != SIG_IGN)
 		relay->notify(relay->context, signal);
 	relay->interrupted |= signal != SIGCONT && signal != SIGWINCH;
@@ -308,7 +308,7 @@ void relay_start(struct relay *relay, struct event_base *base,
 		must(event_new(base, relay->signals, EV_READ | EV_PERSIST, on_signal, relay));
 	relay->on_answer = must(event_new(base, relay->witness.channel, EV_READ, on_answer, relay));
 	relay->check = must(evtimer_new(base, on_check, relay));
-	event_add(relay->on_signal, NULL);
+	event_add(relay->on_signal, nullptr);
 	if (getpgrp() == getpid() && job_control() != NO_JOB_CONTROL)
 		check_soon(relay);
 }

@@ -9,9 +9,9 @@ void signals_block(struct signals *signals, const int *list)
 
 	sigemptyset(&signals->set);
 	for (; *list; list++)
-		if (!sigaction(*list, NULL, &action) && action.sa_handler != SIG_IGN)
+		if (!sigaction(*list, nullptr, &action) && action.sa_handler != SIG_IGN)
 			sigaddset(&signals->set, *list);
-	sigprocmask(SIG_BLOCK, &signals->set, NULL);
+	sigprocmask(SIG_BLOCK, &signals->set, nullptr);
 	signal(SIGPIPE, SIG_IGN);
 }
 
@@ -35,7 +35,7 @@ int signals_watch(struct signals *signals, struct event_base *base, signal_fn *h
 	signals->handle = handle;
 	signals->context = context;
 	signals->event = must(event_new(base, fd, EV_READ | EV_PERSIST, on_signal, signals));
-	return event_add(signals->event, NULL);
+	return event_add(signals->event, nullptr);
 }
 
 void signals_free(struct signals *signals)

@@ -39,18 +39,18 @@ static bool was_signalled(struct question question)
 	return false;
 }
 
-static _Noreturn void serve(int channel, int command_pidfd)
+[[noreturn]] static void serve(int channel, int command_pidfd)
 {
 	struct question question;
 
 	/* Not "bursar", or `pkill bursar` would look like a signal to the group. */
-	helper_become("signal-witness", NULL, channel, command_pidfd);
+	helper_become("signal-witness", nullptr, channel, command_pidfd);
 	while (recv(channel, &question, sizeof(question), 0) > 0) {
 		bool answer = was_signalled(question);
 
 		send(channel, &answer, sizeof(answer), MSG_NOSIGNAL);
 	}
-	pidfd_send_signal(command_pidfd, SIGKILL, NULL, 0);
+	pidfd_send_signal(command_pidfd, SIGKILL, nullptr, 0);
 	_exit(0);
 }
 
@@ -75,8 +75,8 @@ int witness_start(struct witness *witness, int command_pidfd)
 
 void witness_dismiss(struct witness *witness)
 {
-	if (!pidfd_send_signal(witness->pidfd, SIGKILL, NULL, 0))
-		waitid(P_PIDFD, witness->pidfd, &(siginfo_t){ 0 }, WEXITED);
+	if (!pidfd_send_signal(witness->pidfd, SIGKILL, nullptr, 0))
+		waitid(P_PIDFD, witness->pidfd, &(siginfo_t){}, WEXITED);
 	cleanup_fd(&witness->pidfd);
 	cleanup_fd(&witness->channel);
 }
@@ -87,7 +87,7 @@ void witness_ask(const struct witness *witness, int signal, pid_t sender)
 	struct proc_stat stat;
 
 	if (!proc_stat_of_pid(witness->pid, &stat) || stat.state == 'T')
-		pidfd_send_signal(witness->pidfd, SIGCONT, NULL, 0);
+		pidfd_send_signal(witness->pidfd, SIGCONT, nullptr, 0);
 	send(witness->channel, &question, sizeof(question), MSG_NOSIGNAL);
 }
 
@@ -99,5 +99,5 @@ bool witness_answer(const struct witness *witness, bool otherwise)
 
 void witness_stop(const struct witness *witness)
 {
-	pidfd_send_signal(witness->pidfd, SIGSTOP, NULL, 0);
+	pidfd_send_signal(witness->pidfd, SIGSTOP, nullptr, 0);
 }

@@ -12,7 +12,7 @@
 
 static char *boot_id(void)
 {
-	auto_free char *id = procfs_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", NULL);
+	auto_free char *id = procfs_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", nullptr);
 
 	return text_clean(id ?: "", id ? strcspn(id, "\n") : 0);
 }
@@ -66,7 +66,7 @@ static json_t *entry_json(const struct proc_entry *entry)
 int baseline_take(pid_t pid, const struct strings *resident, json_t **baseline)
 {
 	auto_process struct process process;
-	auto_snapshot struct snapshot snapshot = { 0 };
+	auto_snapshot struct snapshot snapshot = {};
 	json_auto_t *gates = json_array();
 	auto_free char *boot = boot_id(), *namespace = pid_namespace();
 	int error = process_open(&process, pid) ?: snapshot_take(&snapshot, &process);
@@ -156,7 +156,7 @@ static bool read_gates(struct baseline *baseline, const json_t *list)
 	return json_is_array(list);
 }
 
-/* Returns the first field that is damaged, or NULL. */
+/* Returns the first field that is damaged, or nullptr. */
 static const char *read_fields(struct baseline *baseline, const json_t *document)
 {
 	*baseline = (struct baseline){ (pid_t)amount_at(document, "pid", INT32_MAX),
@@ -176,7 +176,7 @@ static const char *read_fields(struct baseline *baseline, const json_t *document
 				  json_object_get(document, resource_classes[kind].plural), kind))
 			return resource_classes[kind].plural;
 	mapping_baseline_close(&baseline->mappings, 0);
-	return read_gates(baseline, json_object_get(document, "resident")) ? NULL : "resident";
+	return read_gates(baseline, json_object_get(document, "resident")) ? nullptr : "resident";
 }
 
 int baseline_read(struct baseline *baseline, const json_t *document, const char *path)

@@ -38,11 +38,11 @@ static bool leads_to_bursar(const struct check *check, const struct proc_entry *
 static void add_new_entries(struct check *check)
 {
 	const struct snapshot *snapshot = &check->snapshot;
-	struct socket_tables *tables = NULL;
+	struct socket_tables *tables = nullptr;
 
 	vec_foreach(entry, &snapshot->entries.list) {
 		struct resource resource = entry->resource;
-		auto_free char *endpoints = NULL;
+		auto_free char *endpoints = nullptr;
 
 		if (baseline_has(check->baseline, entry) || leads_to_bursar(check, entry))
 			continue;
@@ -102,7 +102,7 @@ static unsigned findings_of(const struct check *check)
 static int scan_until_settled(struct check *check)
 {
 	struct settle settle = settle_begin(check->options->settle_ns, now_ns(), 0);
-	auto_waiting struct waiting waiting = { 0 };
+	auto_waiting struct waiting waiting = {};
 
 	for (;;) {
 		/* A scan takes time, and what it saw may date from its start. */

@@ -16,7 +16,7 @@ static unsigned long long info_number(const char *info, const char *key, int bas
 {
 	const char *at = strstr(info, key);
 
-	return at ? strtoull(at + strlen(key), NULL, base) : 0;
+	return at ? strtoull(at + strlen(key), nullptr, base) : 0;
 }
 
 /* fcntl() changes flags in place, so they count only where they may tell two opens apart. */
@@ -63,14 +63,14 @@ static char *id_text(const char *number, const char *path, char *info, const str
 
 static int add_descriptor(int links, int infos, const char *number, struct proc_entries *entries)
 {
-	auto_free char *info = procfs_read(infos, number, NULL);
+	auto_free char *info = procfs_read(infos, number, nullptr);
 
 	if (!info)
 		return errno == ENOENT || errno == ESRCH ? 0
 							 : fail_errno("cannot read fd %s", number);
 
 	auto_free char *path = procfs_link(links, number);
-	struct statx status = { 0 };
+	struct statx status = {};
 
 	if (!path && errno == ENOENT)
 		return 0;
@@ -86,7 +86,7 @@ static int add_descriptor(int links, int infos, const char *number, struct proc_
 		status.stx_ino == inode ? makedev(status.stx_dev_major, status.stx_dev_minor) : 0;
 	struct proc_entry entry = {
 		.resource = { RESOURCE_FD, info_number(info, "\nflags:", 8) & O_CLOEXEC,
-			      .number = strtoul(number, NULL, 10), .type = kind, .path = path },
+			      .number = strtoul(number, nullptr, 10), .type = kind, .path = path },
 		.id = { id_text(number, path, info, &status), device,
 			target > 0 ? (pid_t)target : 0 },
 		.file.inode = inode,

@@ -31,16 +31,16 @@ static uint64_t resident_bytes(const char *line)
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		if (!strncmp(line, keys[i], strlen(keys[i])))
-			return 1024 * strtoull(line + strlen(keys[i]), NULL, 10);
+			return 1024 * strtoull(line + strlen(keys[i]), nullptr, 10);
 	return 0;
 }
 
 int mappings_read(struct mappings *mappings, int dir, bool with_resident)
 {
-	struct mapping *latest = NULL;
+	struct mapping *latest = nullptr;
 
 	*mappings = (struct mappings){ .text = procfs_read(dir, with_resident ? "smaps" : "maps",
-							   NULL) };
+							   nullptr) };
 	if (!mappings->text)
 		return fail_errno("cannot read the mappings");
 	for (char *rest = mappings->text, *line; (line = strsep(&rest, "\n")) && *line;) {

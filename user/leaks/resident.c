@@ -7,7 +7,7 @@
 
 int resident_measure(int dir, struct resident_gate *gate)
 {
-	auto_mappings struct mappings mappings = { 0 };
+	auto_mappings struct mappings mappings = {};
 
 	gate->bytes = gate->mappings = 0;
 	if (!*gate->text)

@@ -51,9 +51,9 @@ static void add_task(struct snapshot *snapshot, const struct proc_stat *task,
 {
 	pid_t id = proc_own_id(task->id);
 	bool is_proc = kind == RESOURCE_PROC;
-	const char *state = !is_proc ? NULL : proc_stat_is_zombie(task) ? "zombie" : "alive";
-	auto_free char *exe = is_proc ? executable(task->id) : NULL;
-	auto_free char *parent_exe = is_proc ? executable(task->parent) : NULL;
+	const char *state = !is_proc ? nullptr : proc_stat_is_zombie(task) ? "zombie" : "alive";
+	auto_free char *exe = is_proc ? executable(task->id) : nullptr;
+	auto_free char *parent_exe = is_proc ? executable(task->parent) : nullptr;
 	struct proc_entry entry = {
 		.resource = { kind, .pid = is_proc ? id : 0, .number = is_proc ? 0 : id,
 			      .age_ns = proc_stat_age_ns(task), .type = state, .comm = task->comm,
@@ -68,7 +68,7 @@ static void add_task(struct snapshot *snapshot, const struct proc_stat *task,
 /* A script that checks itself has bursar among its descendants, perhaps below sudo. */
 static void read_descendants(struct snapshot *snapshot, const struct process *process)
 {
-	auto_proc_list struct proc_list descendants = proc_descendants(process->task.id, NULL);
+	auto_proc_list struct proc_list descendants = proc_descendants(process->task.id, nullptr);
 
 	vec_foreach(descendant, &descendants.list) {
 		if (proc_list_find(&process->own, descendant->id))
@@ -85,9 +85,9 @@ static void read_descendants(struct snapshot *snapshot, const struct process *pr
 /* The pieces of a mapping that was split make one entry. */
 static int read_mappings(struct snapshot *snapshot)
 {
-	auto_mappings struct mappings mappings = { 0 };
+	auto_mappings struct mappings mappings = {};
 	int error = mappings_read(&mappings, snapshot->dir, false);
-	const struct mapping_id *last = NULL;
+	const struct mapping_id *last = nullptr;
 
 	vec_sort(&mappings.list, mapping_id_order);
 	vec_foreach(mapping, &mappings.list) {
@@ -112,10 +112,10 @@ static int read_mappings(struct snapshot *snapshot)
 
 static bool runs_go(int dir)
 {
-	auto_free char *status = procfs_read(dir, "status", NULL);
+	auto_free char *status = procfs_read(dir, "status", nullptr);
 	const char *caught = procfs_value(status, "SigCgt:");
 
-	return caught && !(~strtoull(caught, NULL, 16) & GO_SIGNALS);
+	return caught && !(~strtoull(caught, nullptr, 16) & GO_SIGNALS);
 }
 
 static int read_through(struct snapshot *snapshot, const struct process *process, pid_t thread)
@@ -168,5 +168,5 @@ void snapshot_free(struct snapshot *snapshot)
 	vec_free(&snapshot->entries.list);
 	free(snapshot->exe);
 	proc_list_free(&snapshot->threads);
-	*snapshot = (struct snapshot){ 0 };
+	*snapshot = (struct snapshot){};
 }

@@ -1,7 +1,6 @@
 #include "leaks/sockets.h"
 
 #include <netinet/tcp.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/xattr.h>
@@ -17,9 +16,9 @@ static const struct protocol {
 } protocols[] = {
 	{ "TCP", AF_INET, SOCK_STREAM, "net/tcp" }, { "TCPv6", AF_INET6, SOCK_STREAM, "net/tcp6" },
 	{ "UDP", AF_INET, SOCK_DGRAM, "net/udp" },  { "UDPv6", AF_INET6, SOCK_DGRAM, "net/udp6" },
-	{ "UNIX", AF_UNIX, 0, "net/unix" },	    { "RAW", AF_INET, SOCK_RAW, NULL },
-	{ "RAWv6", AF_INET6, SOCK_RAW, NULL },	    { "NETLINK", AF_NETLINK, 0, NULL },
-	{ "PACKET", AF_PACKET, 0, NULL },	    { "", AF_UNSPEC, 0, NULL },
+	{ "UNIX", AF_UNIX, 0, "net/unix" },	    { "RAW", AF_INET, SOCK_RAW, nullptr },
+	{ "RAWv6", AF_INET6, SOCK_RAW, nullptr },   { "NETLINK", AF_NETLINK, 0, nullptr },
+	{ "PACKET", AF_PACKET, 0, nullptr },	    { "", AF_UNSPEC, 0, nullptr },
 };
 
 struct socket_row {
@@ -60,14 +59,14 @@ static __u16 read_endpoint(const char *at, __u8 address[16])
 {
 	for (int i = 0; i < 16 && strspn(at, "0123456789ABCDEF") >= 8; i += 4, at += 8) {
 		char digits[9] = "";
-		uint32_t word = strtoul(memcpy(digits, at, 8), NULL, 16);
+		uint32_t word = strtoul(memcpy(digits, at, 8), nullptr, 16);
 
 		memcpy(address + i, &word, sizeof(word));
 	}
-	return *at == ':' ? strtoul(at + 1, NULL, 16) : 0;
+	return *at == ':' ? strtoul(at + 1, nullptr, 16) : 0;
 }
 
-/* With `line` NULL, what can be said without a row. */
+/* With `line` nullptr, what can be said without a row. */
 static char *describe(const struct protocol *protocol, const char *line)
 {
 	struct socket_facts facts = { .family = protocol->family, .type = protocol->type };
@@ -76,7 +75,7 @@ static char *describe(const struct protocol *protocol, const char *line)
 	if (line && facts.family != AF_UNIX) {
 		facts.local_port = read_endpoint(column(line, 1), facts.local);
 		facts.remote_port = read_endpoint(column(line, 2), facts.remote);
-		facts.state = strtoul(column(line, 3), NULL, 16);
+		facts.state = strtoul(column(line, 3), nullptr, 16);
 	}
 	return socket_wording(&facts, name, strlen(name));
 }
@@ -90,10 +89,11 @@ static void read_table(struct socket_table *table, int dir, const struct protoco
 {
 	int inode_column = protocol->family == AF_UNIX ? 6 : 9;
 
-	table->text = procfs_read(dir, protocol->table, NULL) ?: must(strdup(""));
+	table->text = procfs_read(dir, protocol->table, nullptr) ?: must(strdup(""));
 	for (char *rest = table->text, *line; (line = strsep(&rest, "\n"));)
 		*vec_push(&table->rows) =
-			(struct socket_row){ strtoull(column(line, inode_column), NULL, 10), line };
+			(struct socket_row){ strtoull(column(line, inode_column), nullptr, 10),
+					     line };
 	vec_sort(&table->rows, by_inode);
 }
 
@@ -111,7 +111,7 @@ char *socket_describe(struct socket_tables **tables, int dir, int fd, uint64_t i
 	const struct socket_row *row =
 		vec_search(&table->rows, &(struct socket_row){ .inode = inode }, by_inode);
 
-	return describe(protocol, row ? row->line : NULL);
+	return describe(protocol, row ? row->line : nullptr);
 }
 
 void socket_tables_free(struct socket_tables *tables)
@@ -126,7 +126,7 @@ void socket_tables_free(struct socket_tables *tables)
 /* An IPv6 socket may serve an IPv4 client, under a mapped address. */
 static bool is_endpoint(const char *at, int family, const __u8 *address, int of_family, int port)
 {
-	__u8 found[16] = { 0 };
+	__u8 found[16] = {};
 
 	if (read_endpoint(at, found) != port)
 		return false;
@@ -141,7 +141,7 @@ static bool is_listener_for(const char *line, int family, const struct socket_fa
 	static const __u8 any[16];
 	const char *local = column(line, 1);
 
-	return strtoul(column(line, 3), NULL, 16) == TCP_LISTEN &&
+	return strtoul(column(line, 3), nullptr, 16) == TCP_LISTEN &&
 	       (is_endpoint(local, family, near->remote, near->family, near->remote_port) ||
 		is_endpoint(local, family, any, family, near->remote_port));
 }
@@ -150,12 +150,12 @@ unsigned long long sockets_far_end(int dir, const struct socket_facts *near)
 {
 	for (const struct protocol *protocol = protocols; protocol->type == SOCK_STREAM;
 	     protocol++) {
-		auto_free char *table = procfs_read(dir, protocol->table, NULL);
+		auto_free char *table = procfs_read(dir, protocol->table, nullptr);
 		unsigned long long listener = 0;
 
 		/* The kernel lists the listeners first. */
 		for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
-			unsigned long long inode = strtoull(column(line, 9), NULL, 10);
+			unsigned long long inode = strtoull(column(line, 9), nullptr, 10);
 
 			if (is_listener_for(line, protocol->family, near))
 				listener = inode;

@@ -7,7 +7,7 @@ struct socket_tables;
 
 /*
  * The endpoints of a socket of the thread whose folder is `dir`. The caller frees the text. Each
- * table is read once, into `*tables`, which starts as NULL.
+ * table is read once, into `*tables`, which starts as nullptr.
  */
 char *socket_describe(struct socket_tables **tables, int dir, int fd, uint64_t inode);
 void socket_tables_free(struct socket_tables *tables);

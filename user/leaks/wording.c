@@ -9,7 +9,7 @@
 
 static const char *after(const char *text, const char *prefix)
 {
-	return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
+	return strncmp(text, prefix, strlen(prefix)) ? nullptr : text + strlen(prefix);
 }
 
 char *fd_kind(mode_t mode, const char *path)
@@ -60,7 +60,7 @@ static void put_unix(FILE *out, const char *name, size_t length)
 
 char *socket_wording(const struct socket_facts *facts, const char *name, size_t length)
 {
-	char *text = NULL;
+	char *text = nullptr;
 	FILE *out = open_text(&text);
 
 	if (facts->family == AF_INET || facts->family == AF_INET6)

@@ -57,7 +57,7 @@ static void *run_errand(void *argument)
 	pthread_cleanup_push(finish_errand, errand);
 	errand->work(errand->context);
 	pthread_cleanup_pop(1);
-	return NULL;
+	return nullptr;
 }
 
 /* A thread uses CPU no faster than time passes, so sleeping for what is left misses nothing. */
@@ -71,7 +71,7 @@ static uint64_t await_errand(struct errand *errand, pthread_t thread, uint64_t l
 		clockid_t clock;
 
 		if (!sem_clockwait(&errand->finished, CLOCK_MONOTONIC, &at)) {
-			pthread_join(thread, NULL);
+			pthread_join(thread, nullptr);
 			return errand->final_cpu_ns;
 		}
 		if (!pthread_getcpuclockid(thread, &clock) && !clock_gettime(clock, &used))
@@ -86,7 +86,7 @@ static int scale_limit(uint64_t *limit_ns)
 	auto_wire struct wire_line request = wire_start("hello");
 	auto_link struct link link;
 	const char *text = getenv("BURSAR_SCALE");
-	double scale = text && *text ? strtod(text, NULL) : 1;
+	double scale = text && *text ? strtod(text, nullptr) : 1;
 	int error = link_open(&link);
 
 	if (!error && !(error = link_call(&link, &request)))
@@ -120,7 +120,7 @@ int bursar_within(uint64_t cpu_ns, void (*work)(void *context), void *context,
 		return refuse(ENOMEM, "out of memory");
 	*errand = (struct errand){ .work = work, .context = context, .holders = 2 };
 	sem_init(&errand->finished, 0, 0);
-	errno = pthread_create(&thread, NULL, run_errand, errand);
+	errno = pthread_create(&thread, nullptr, run_errand, errand);
 	if (errno) {
 		error = refuse(errno, "cannot start a thread: %m");
 		free(errand);
@@ -137,7 +137,7 @@ int bursar_within(uint64_t cpu_ns, void (*work)(void *context), void *context,
 }
 
 /* The child does nothing until its budget is in place. */
-static _Noreturn void run_guarded(const int gate[2], int (*work)(void *context), void *context)
+[[noreturn]] static void run_guarded(const int gate[2], int (*work)(void *context), void *context)
 {
 	char go;
 
@@ -154,7 +154,7 @@ int bursar_guard(const char *name, uint64_t cpu_ns, int (*work)(void *context), 
 	struct bursar_span_options options = { .flags = BURSAR_KILL,
 					       .cpu_ns = cpu_ns,
 					       .leaks = "none" };
-	struct bursar_span *span = NULL;
+	struct bursar_span *span = nullptr;
 	int gate[2], status = 0, error = clear_result(result);
 
 	if (error)
@@ -176,7 +176,7 @@ int bursar_guard(const char *name, uint64_t cpu_ns, int (*work)(void *context), 
 	close(gate[1]);
 	if (child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 && !error) {
 		error = refuse(errno, "cannot wait for the child: %m");
-		span_end(span, 1, NULL);
+		span_end(span, 1, nullptr);
 	}
 	if (error)
 		return error;

@@ -11,7 +11,7 @@
 
 #include "base/locate.h"
 
-static _Thread_local char last_error[512];
+static thread_local char last_error[512];
 
 const char *bursar_error(void)
 {

@@ -32,9 +32,9 @@ void add_amount(struct wire_line *request, const char *key, uint64_t amount, con
 void add_gauge(struct wire_line *request, const char *name, int64_t value, int64_t tolerance);
 void add_gauges(struct wire_line *request, const struct bursar_gauge *gauges, size_t count);
 
-/* Copies a caller's struct, older or newer than ours, or NULL. */
+/* Copies a caller's struct, older or newer than ours, or nullptr. */
 int import_options(void *ours, size_t size, const void *theirs);
-/* Checks the size of a caller's result, which may be NULL, and empties it. */
+/* Checks the size of a caller's result, which may be nullptr, and empties it. */
 int clear_result(struct bursar_result *result);
 void fill_result(struct bursar_result *result, const struct link *link);
 

@@ -50,7 +50,7 @@ int bursar_soak(const char *name, const struct bursar_soak_options *options,
 		for (uint64_t left = link_number(&link, "run"); left && !status; left--)
 			status = iteration(context);
 		if (status)
-			wire_add(&request, "failed", NULL);
+			wire_add(&request, "failed", nullptr);
 		add_heap(&request);
 		add_gauges(&request, known.gauges, known.gauge_count);
 		error = link_call(&link, &request);

@@ -11,7 +11,7 @@ static void add_more(struct wire_line *request, const char *option)
 	char *key = strndup(option, strcspn(option, "="));
 
 	if (key)
-		wire_add(request, key, value ? value + 1 : NULL);
+		wire_add(request, key, value ? value + 1 : nullptr);
 	request->failed |= !key;
 	free(key);
 }
@@ -23,7 +23,7 @@ static int add_options(struct wire_line *request, const struct bursar_span_optio
 			      "a flag is set that libbursar " BURSAR_VERSION " does not know");
 	wire_add(request, "enforce", options->flags & BURSAR_KILL ? "kill" : "report");
 	if (options->flags & BURSAR_RETRIES)
-		wire_add(request, "retries", NULL);
+		wire_add(request, "retries", nullptr);
 	add_amount(request, "cpu", options->cpu_ns, "ns");
 	add_amount(request, "max-growth", options->growth_bytes, "");
 	add_amount(request, "window", options->window_ns, "ns");
@@ -101,7 +101,7 @@ int bursar_span_begin(const char *name, const struct bursar_span_options *option
 	struct bursar_span_options known;
 	int error = import_options(&known, sizeof(known), options);
 
-	*span = NULL;
+	*span = nullptr;
 	return error ? error : span_begin(name, &known, 0, span);
 }
 

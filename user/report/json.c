@@ -23,12 +23,12 @@ static json_t *pid_json(const struct task_name *name)
 
 static json_t *comm_json(const struct task_name *name)
 {
-	return json_text_sized(name->pid || *name->comm ? name->comm : NULL, COMM_SIZE);
+	return json_text_sized(name->pid || *name->comm ? name->comm : nullptr, COMM_SIZE);
 }
 
 static json_t *script_json(const char *script)
 {
-	return json_text(*script ? script : NULL);
+	return json_text(*script ? script : nullptr);
 }
 
 /* Adds the keys that name a member to `row`. */
@@ -65,7 +65,7 @@ json_t *budget_json(const struct budget_report *budget)
 		"at_ns", number_if(budget->has_breach, budget->at_ns),
 		"used", number_if(budget->has_breach, budget->used),
 		"totals", totals,
-		"by", !budget->by.tid ? NULL : named(&budget->by, json_pack("{si so}",
+		"by", !budget->by.tid ? nullptr : named(&budget->by, json_pack("{si so}",
 			"tid", budget->by.tid, "stack", stack_json(budget->stack))),
 		"holders", ARRAY_OF(it, &budget->holders,
 			named(&it->name, json_pack("{sI}", "rss_bytes", it->rss_bytes))));
@@ -90,7 +90,7 @@ static json_t *link_json(const struct wait_link *link)
 
 	return named(&link->waiter, json_pack("{ss so so?}", "waits_for", kinds[link->kind],
 		"what", json_text(link->what),
-		"holder", !link->holder_pid ? NULL :
+		"holder", !link->holder_pid ? nullptr :
 			named(&link->holder, json_pack("{sb}", "outside", link->outside))));
 }
 
@@ -105,7 +105,7 @@ json_t *hang_json(const struct hang *hang)
 		"kind", hang->kind, "omitted", hang->omitted,
 		"chain", ARRAY_OF(it, &hang->chain, link_json(it)),
 		"runtimes", ARRAY_OF(it, &hang->runtimes, runtime_json(it)),
-		"polling", !hang->polling.wakeups ? NULL : json_pack("{sI so}",
+		"polling", !hang->polling.wakeups ? nullptr : json_pack("{sI so}",
 			"wakeups", hang->polling.wakeups,
 			"commands", ARRAY_OF(it, &hang->polling, json_pack("{so sI}",
 				"comm", json_text_sized(it->comm, COMM_SIZE), "count", it->count))),
@@ -114,7 +114,7 @@ json_t *hang_json(const struct hang *hang)
 			"comm", json_text_sized(it->seen.comm, COMM_SIZE),
 			"script", script_json(it->script), "polls", it->polls,
 			"state", states[it->seen.state], "waits_on", json_text(it->waits_on),
-			"peer", !it->has_peer ? NULL : json_pack("{so so}",
+			"peer", !it->has_peer ? nullptr : json_pack("{so so}",
 				"pid", pid_json(&it->peer), "comm", comm_json(&it->peer)),
 			"stack", stack_json(it->stack))));
 }
@@ -159,7 +159,7 @@ json_t *span_json(const struct span_record *span, struct listing listing)
 		"cpu_ns", span->cpu_ns, "wait_ns", span->wait_ns,
 		"window_ns", number_if(span->window_ns, span->window_ns), "retries", span->retries,
 		"verdict", span->deferred ? "deferred" : verdict_name(span->verdict),
-		"leaks", leaks_json(span->leaks ?: span->check.done ? &clean : NULL, listing));
+		"leaks", leaks_json(span->leaks ?: span->check.done ? &clean : nullptr, listing));
 
 	if (diagnosis)
 		json_object_update_new(json, json_pack("{so so so so}",
@@ -196,7 +196,7 @@ static json_t *process_json(const struct process_row *row, bool with_fds)
 static json_t *command_json(const struct command_total *total)
 {
 	return json_pack("{so sI sI sI so}",
-		"comm", json_text_sized(total->is_rest ? NULL : total->comm, COMM_SIZE),
+		"comm", json_text_sized(total->is_rest ? nullptr : total->comm, COMM_SIZE),
 		"count", total->count, "cpu_ns", total->cpu_ns, "wait_ns", total->wait_ns,
 		"rss_bytes", number_if(!total->is_rest, total->rss_bytes));
 }
@@ -211,7 +211,7 @@ static json_t *death_json(const struct death *death)
 	return named(&death->name, json_pack("{si ss? ss? so? sb sI so}",
 		"signal", death->signal, "signal_name", sigabbrev_np(death->signal),
 		"sent_by", causes[death->cause],
-		"sender", death->sender.pid ? named(&death->sender, json_object()) : NULL,
+		"sender", death->sender.pid ? named(&death->sender, json_object()) : nullptr,
 		"explains", death->explains, "at_ns", death->at_ns,
 		"stack", stack_json(death->stack)));
 }
@@ -233,7 +233,7 @@ static json_t *measure_json(const struct scenario *scenario, const struct measur
 	return json_pack("{so sI sI sI sI ss? so}", "name", json_text(measure->gauge.name),
 		"baseline", baseline, "final", final, "growth", final - baseline,
 		"tolerance", measure->gauge.tolerance,
-		"trend", scenario->note ? NULL : trend_name(measure->trend), "samples", samples);
+		"trend", scenario->note ? nullptr : trend_name(measure->trend), "samples", samples);
 }
 
 json_t *scenarios_json(const struct scenario *scenarios, size_t count)
@@ -278,15 +278,15 @@ static json_t *job_json(const struct report *report)
 		"cpu_ns", books->cpu_ns,
 		"wait_ns", books->wait_ns,
 		"rss", "peak_bytes", books->rss_peak_bytes,
-		"processes", whole ? ARRAY_OF(it, &report->processes, process_json(it, fds)) : NULL,
+		"processes", whole ? ARRAY_OF(it, &report->processes, process_json(it, fds)) : nullptr,
 		"leftovers", ARRAY_OF(it, &report->leftovers, named(&it->name, json_pack("{ss ss so}",
 			"state", "alive", "action", it->text, "holds", sentences_json(&it->holds)))),
 		"released", ARRAY_OF(it, &report->released,
 			named(&it->name, json_pack("{ss}", "rule", it->text))),
 		"starvation", starvation_json(diagnosis->starvation),
-		"timeline", !whole ? NULL : json_pack("{so so so so? so so}",
+		"timeline", !whole ? nullptr : json_pack("{so so so so? so so}",
 			SERIES(t_ns), SERIES(cpu_ns), SERIES(wait_ns),
-			"fds", fds ? ARRAY_OF(it, &report->timeline, number_if(true, it->fds)) : NULL,
+			"fds", fds ? ARRAY_OF(it, &report->timeline, number_if(true, it->fds)) : nullptr,
 			SERIES(threads), SERIES(rss_bytes)),
 		"lost_events", report->lost_events);
 
@@ -294,7 +294,7 @@ static json_t *job_json(const struct report *report)
 		json_object_update_new(json, json_pack("{so so so*}",
 			"commands", ARRAY_OF(it, &report->commands, command_json(it)),
 			"deaths", ARRAY_OF(it, &report->deaths, death_json(it)),
-			"deaths_omitted", !omitted[false] && !omitted[true] ? NULL :
+			"deaths_omitted", !omitted[false] && !omitted[true] ? nullptr :
 				json_pack("{sI sI}", "explaining", omitted[true], "other", omitted[false])));
 	for (int i = 0; i < LEVEL_COUNT; i++) {
 		const struct counter_class *counter = &counter_classes[i];
@@ -302,7 +302,7 @@ static json_t *job_json(const struct report *report)
 
 		json_put(json, resource_classes[counter->kind].plural, json_pack("{so so* so}",
 			counter->made_key, number_if(known, levels[i].made),
-			"closed", i == LEVEL_FDS ? number_if(fds, books->fds_closed) : NULL,
+			"closed", i == LEVEL_FDS ? number_if(fds, books->fds_closed) : nullptr,
 			"peak", number_if(known, levels[i].peak)));
 	}
 	return json;

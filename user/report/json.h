@@ -16,7 +16,7 @@ json_t *starvation_json(const struct starvation *waits);
 json_t *wall_split_json(const uint64_t *state_ns);
 /* The report's `soak`. */
 json_t *scenarios_json(const struct scenario *scenarios, size_t count);
-/* Waits until the stack, which may be NULL, is named. */
+/* Waits until the stack, which may be nullptr, is named. */
 json_t *stack_json(const struct stack *stack);
 /* Without its stack. */
 json_t *resource_json(const struct resource *resource);
@@ -28,7 +28,7 @@ struct listing {
 };
 
 json_t *span_json(const struct span_record *span, struct listing listing);
-/* Null for NULL. */
+/* Null for nullptr. */
 json_t *leaks_json(const struct leaks *leaks, struct listing listing);
 
 /* For the files that write JSON. */

@@ -82,7 +82,7 @@ enum wait_kind {
 struct wait_link {
 	struct task_name waiter;
 	enum wait_kind kind;
-	char *what;	  /* the file, or NULL */
+	char *what;	  /* the file, or nullptr */
 	pid_t holder_pid; /* 0 for none; never shown */
 	struct task_name holder;
 	bool outside;
@@ -97,7 +97,7 @@ void wait_links_free(struct wait_links *links);
 
 /* What each thread was doing when a limit on time fired. */
 struct hang {
-	const char *kind; /* static; NULL if there was none */
+	const char *kind; /* static; nullptr if there was none */
 	VEC(struct hung_thread) threads;
 	size_t omitted;
 	VEC(struct runtime_dump) runtimes;
@@ -128,7 +128,7 @@ struct diagnosis {
 	_Atomic unsigned references;
 	struct budget_report budget;
 	struct hang hang;
-	struct starvation *starvation; /* or NULL */
+	struct starvation *starvation; /* or nullptr */
 	struct sentences unmeasured;
 };
 
@@ -150,8 +150,8 @@ struct span_record {
 	bool retries, skipped, unfinished;
 	bool deferred; /* only in a reply: it has no verdict yet */
 	struct leak_check check;
-	struct leaks *leaks;	     /* NULL unless the check found some */
-	struct diagnosis *diagnosis; /* or NULL */
+	struct leaks *leaks;	     /* nullptr unless the check found some */
+	struct diagnosis *diagnosis; /* or nullptr */
 };
 
 struct process_row {
@@ -231,7 +231,7 @@ struct report {
 	struct books books;
 	int cpus;
 	struct cpu_includes cpu_includes;
-	const char *fd_source; /* static; NULL if fds were not followed */
+	const char *fd_source; /* static; nullptr if fds were not followed */
 	uint64_t lost_events;
 	int64_t longest_stall_ns; /* -1 if it was not measured */
 	VEC(struct process_row) processes;
@@ -240,7 +240,7 @@ struct report {
 	uint64_t omitted_deaths[2]; /* by `explains` */
 	VEC(struct process_note) leftovers, released;
 	VEC(struct sample) timeline;
-	struct leaks *leaks; /* NULL if there was no check */
+	struct leaks *leaks; /* nullptr if there was no check */
 	VEC(struct resident_gate) resident;
 	VEC(struct span_record) spans;
 	size_t omitted_spans[2]; /* that had no room: those that are ok, and the others */
@@ -251,7 +251,7 @@ struct report {
 struct report *report_new(const char *kind, const char *name, enum report_parts parts);
 /* Judges the leaks that waited for their stacks, and then the whole. */
 void report_finish(struct report *report);
-/* Both take NULL too. */
+/* Both take nullptr too. */
 void report_free(struct report *report);
 void diagnosis_put(struct diagnosis *diagnosis);
 

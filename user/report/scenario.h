@@ -17,7 +17,7 @@ struct measure {
 
 struct scenario {
 	char *name;
-	char *note;	   /* why it did not finish, or NULL */
+	char *note;	   /* why it did not finish, or nullptr */
 	unsigned findings; /* enum finding_kind */
 	uint64_t warmup, iterations, wall_ns;
 	size_t taken; /* samples of each measure; if there are measures, at least one */

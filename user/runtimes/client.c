@@ -56,16 +56,16 @@ static void add_module(struct dump_request *request, int fds[DUMP_MODULES], int 
 
 static char *ask(struct helper *helper, struct dump_request *request, int memory, const int *fds)
 {
-	auto_free char *text = NULL;
+	auto_free char *text = nullptr;
 	size_t size = 0;
 	char byte;
 
 	if (helper_request(helper, request, sizeof(*request), memory))
-		return NULL;
+		return nullptr;
 	for (uint32_t i = 0; i < request->module_count; i++)
 		if (helper_receive(helper, &byte, 1) < 0 ||
 		    message_send(helper->socket, "", 1, fds[i]))
-			return NULL;
+			return nullptr;
 	while (size < DUMP_BYTES_MAX) {
 		text = must(realloc(text, size + DUMP_PART_BYTES));
 
@@ -79,19 +79,19 @@ static char *ask(struct helper *helper, struct dump_request *request, int memory
 		if (message_send(helper->socket, "", 1, -1))
 			break;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static char *take_text(char **rest)
 {
 	const char *text = strsep(rest, "\n");
 
-	return text && *text ? text_clean(text, strlen(text)) : NULL;
+	return text && *text ? text_clean(text, strlen(text)) : nullptr;
 }
 
 static uint32_t take_number(char **rest)
 {
-	return strtoul(strsep(rest, "\n") ?: "", NULL, 10);
+	return strtoul(strsep(rest, "\n") ?: "", nullptr, 10);
 }
 
 static char *take_fd_note(char **rest, int dir, struct socket_tables **sockets)
@@ -102,8 +102,8 @@ static char *take_fd_note(char **rest, int dir, struct socket_tables **sockets)
 	bool is_socket = path && !strncmp(path, SOCKET_LINK, strlen(SOCKET_LINK));
 	auto_free char *ends =
 		is_socket ? socket_describe(sockets, dir, fd,
-					    strtoull(path + strlen(SOCKET_LINK), NULL, 10))
-			  : NULL;
+					    strtoull(path + strlen(SOCKET_LINK), nullptr, 10))
+			  : nullptr;
 	auto_free char *note =
 		format_string(path ? "%s: %s." : "%s.", sentence ?: "", ends ?: path);
 
@@ -112,8 +112,8 @@ static char *take_fd_note(char **rest, int dir, struct socket_tables **sockets)
 
 static void parse(struct runtime_dump *dump, char *rest, int dir)
 {
-	struct socket_tables *sockets = NULL;
-	struct runtime_thread *thread = NULL;
+	struct socket_tables *sockets = nullptr;
+	struct runtime_thread *thread = nullptr;
 
 	while (rest && *rest) {
 		char record = *rest++;
@@ -152,13 +152,13 @@ bool runtime_dump_take(struct helper *helper, struct dump_request *request,
 {
 	auto_close int dir = procfs_open((pid_t)request->pid);
 	auto_close int memory = openat(dir, "mem", O_RDONLY | O_CLOEXEC);
-	auto_mappings struct mappings mappings = { 0 };
+	auto_mappings struct mappings mappings = {};
 	int fds[DUMP_MODULES] = { -1, -1, -1, -1 };
 
 	*dump = (struct runtime_dump){ .pid = (pid_t)request->pid };
 	if (memory < 0 || mappings_read(&mappings, dir, false))
 		return false;
-	add_module(request, fds, dir, &mappings, NULL);
+	add_module(request, fds, dir, &mappings, nullptr);
 	for (size_t i = 0; i < ARRAY_SIZE(libraries) && request->module_count; i++)
 		add_module(request, fds, dir, &mappings, libraries[i]);
 

@@ -142,7 +142,7 @@ static void add_goroutine(struct reading *reading, uint64_t address)
 	uint8_t before[G_BYTES], after[G_BYTES];
 	struct bytes g = { before,
 			   MIN(MAX(go->g.gopc, go->g.startpc) + sizeof(uint64_t), sizeof(before)) };
-	struct group seen = { 0 };
+	struct group seen = {};
 
 	if (!target_read(reading->target, address, before, g.size))
 		return;
@@ -208,14 +208,14 @@ static size_t places_of(const struct reading *reading, const struct group *group
 	return count;
 }
 
-/* The function that `go test` runs on this stack, or NULL. */
+/* The function that `go test` runs on this stack, or nullptr. */
 static const char *test_of(const struct go_place *places, size_t count)
 {
 	for (size_t i = 1; i < count; i++)
 		if (!strcmp(places[i].function, "testing.tRunner") &&
 		    !starts(places[i - 1].function, "testing."))
 			return places[i - 1].function;
-	return NULL;
+	return nullptr;
 }
 
 static enum thread_role role_of(const struct reading *reading, const struct group *group)
@@ -243,7 +243,7 @@ static char *doing_of(const struct reading *reading, const struct group *group)
 	char *reason = reading->go.wait_reasons && group->key.reason
 			       ? target_text(reading->target, target_word(reading->target, entry),
 					     target_word(reading->target, entry + sizeof(uint64_t)))
-			       : NULL;
+			       : nullptr;
 
 	return reason
 		       ?: must(strdup(group->key.status == G_WAITING   ? "waiting"
@@ -274,7 +274,7 @@ static void put_group(const struct reading *reading, const struct group *group)
 static void put_version(struct target *target)
 {
 	struct bytes version = bytes_from(
-		elf_section(target->modules[0].elf, ".go.buildinfo", NULL), BUILD_INFO_VERSION);
+		elf_section(target->modules[0].elf, ".go.buildinfo", nullptr), BUILD_INFO_VERSION);
 	size_t length = bytes_u8(version, 0);
 	bool known = length > 2 && length < version.size && !memcmp(version.data + 1, "go", 2);
 	auto_free char *name = format_string("Go %.*s", known ? (int)length - 2 : 0,

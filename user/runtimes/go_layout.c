@@ -25,11 +25,11 @@ static void loaded_free(struct loaded *loaded)
 static struct loaded load(const struct target *target, const char *name)
 {
 	Elf *elf = target->modules[0].elf;
-	struct loaded loaded = { 0 };
+	struct loaded loaded = {};
 	GElf_Shdr header;
 	size_t names;
 
-	for (Elf_Scn *section = NULL;
+	for (Elf_Scn *section = nullptr;
 	     !elf_getshdrstrndx(elf, &names) && (section = elf_nextscn(elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_size > SECTION_MAX ||
 		    strcmp(elf_strptr(elf, names, header.sh_name) ?: "", name) != 0)
@@ -64,7 +64,7 @@ static const uint64_t *find_fields(const struct loaded *types, const char *first
 		if (!types->words[i + 2] && is_named(types, types->words[i], first) &&
 		    is_named(types, types->words[i + 3 * index], other))
 			return &types->words[i];
-	return NULL;
+	return nullptr;
 }
 
 static bool find_offset(const struct loaded *types, const uint64_t *fields, const char *name,
@@ -138,7 +138,7 @@ bool go_runtime_find(const struct target *target, struct go_runtime *go)
 	static const char *const homes[] = { ".go.type", ".data.rel.ro", ".rodata" };
 	size_t home = 0;
 
-	*go = (struct go_runtime){ 0 };
+	*go = (struct go_runtime){};
 	while (home < ARRAY_SIZE(homes) && !read_layout(target, homes[home], go))
 		home++;
 	if (home == ARRAY_SIZE(homes))

@@ -34,7 +34,7 @@ static const uint8_t *page_at(struct hotspot *vm, uint64_t address)
 
 	if (!number || vm->reads_left <= MISS_COST) {
 		vm->reads_left = number ? 0 : vm->reads_left;
-		return NULL;
+		return nullptr;
 	}
 	vm->reads_left--;
 	if (page->number != number) {
@@ -44,12 +44,12 @@ static const uint8_t *page_at(struct hotspot *vm, uint64_t address)
 				       ? number
 				       : 0;
 	}
-	return page->number ? page->bytes : NULL;
+	return page->number ? page->bytes : nullptr;
 }
 
 uint64_t hotspot_number(struct hotspot *vm, uint64_t address, size_t size)
 {
-	const uint8_t *page = NULL;
+	const uint8_t *page = nullptr;
 	uint64_t number = 0;
 
 	for (size_t i = 0; i < size; i++, address++) {
@@ -75,7 +75,7 @@ char *hotspot_text(struct hotspot *vm, uint64_t address)
 
 	while (length < TEXT_MAX && (text[length] = (char)hotspot_number(vm, address + length, 1)))
 		length++;
-	return length ? must(strndup(text, length)) : NULL;
+	return length ? must(strndup(text, length)) : nullptr;
 }
 
 uint32_t hotspot_packed(struct hotspot *vm, uint64_t *address)
@@ -151,7 +151,7 @@ static void learn_values(struct hotspot *vm, bool *found, const char *prefix, ui
 
 bool hotspot_open(struct hotspot *vm, const struct target *target)
 {
-	bool found[ARRAY_SIZE(wanted)] = { 0 };
+	bool found[ARRAY_SIZE(wanted)] = {};
 
 	if (!target_symbol(target, "gHotSpotVMStructs"))
 		return false;

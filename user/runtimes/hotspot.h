@@ -121,7 +121,7 @@ struct hotspot {
 bool hotspot_open(struct hotspot *vm, const struct target *target);
 void hotspot_close(struct hotspot *vm);
 
-/* Reads are cached until hotspot_forget(). What cannot be read is 0, or NULL. */
+/* Reads are cached until hotspot_forget(). What cannot be read is 0, or nullptr. */
 uint64_t hotspot_number(struct hotspot *vm, uint64_t address, size_t size);
 void hotspot_forget(struct hotspot *vm);
 char *hotspot_text(struct hotspot *vm, uint64_t address);
@@ -165,7 +165,7 @@ struct java_stack {
 	bool complete;
 };
 
-/* `registers` may be NULL. There are no frames if the thread went on while it was read. */
+/* `registers` may be nullptr. There are no frames if the thread went on while it was read. */
 struct java_stack hotspot_stack(struct hotspot *vm, uint64_t thread,
 				const struct target_thread *registers, size_t frames_max);
 /* Fills in the function, file and line. False for a frame that Java's stack traces hide too. */

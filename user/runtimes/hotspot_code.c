@@ -62,7 +62,7 @@ struct blob hotspot_blob(struct hotspot *vm, uint64_t pc)
 	for (int i = 0; i < MIN(count, HEAPS_MAX) && !block; i++)
 		block = find_block(vm, hotspot_word(vm, list + i * 8UL), pc);
 	if (!block)
-		return (struct blob){ 0 };
+		return (struct blob){};
 
 	uint64_t start = block + vm->at.block_size;
 	auto_free char *name = hotspot_text(vm, hotspot_word(vm, start + vm->at.blob_name));
@@ -107,7 +107,7 @@ uint32_t hotspot_scope(struct hotspot *vm, const struct blob *blob, uint64_t pc)
 
 struct scopes hotspot_read_scopes(struct hotspot *vm, const struct blob *blob, uint32_t offset)
 {
-	struct scopes scopes = { 0 };
+	struct scopes scopes = {};
 
 	while (offset && scopes.count < INLINED_MAX) {
 		uint64_t at = blob->scopes + offset;

@@ -23,13 +23,13 @@ static char *symbol_text(struct hotspot *vm, uint64_t symbol)
 	length = MIN(length, sizeof(text));
 	for (size_t i = 0; i < length; i++)
 		text[i] = (char)hotspot_number(vm, symbol + vm->at.symbol_body + i, 1);
-	return length ? must(strndup(text, length)) : NULL;
+	return length ? must(strndup(text, length)) : nullptr;
 }
 
 char *hotspot_constant(struct hotspot *vm, uint64_t pool, uint64_t index)
 {
 	return index ? symbol_text(vm, hotspot_word(vm, pool + vm->at.pool_size + index * 8))
-		     : NULL;
+		     : nullptr;
 }
 
 char *hotspot_class_name(struct hotspot *vm, uint64_t class)
@@ -94,7 +94,7 @@ static uint64_t field_offset(struct hotspot *vm, uint64_t class, const char *wan
 			FLAGS,
 			PARTS
 		};
-		uint32_t parts[PARTS] = { 0 };
+		uint32_t parts[PARTS] = {};
 
 		if (packed) {
 			for (int part = 0; part < PARTS; part++)
@@ -163,7 +163,7 @@ char *hotspot_string(struct hotspot *vm, uint64_t string)
 	auto_free char *kind = hotspot_class_name(vm, class);
 
 	if (!kind || strcmp(kind, "[B"))
-		return NULL;
+		return nullptr;
 
 	/* The coder is 0 for Latin-1 and 1 for UTF-16. */
 	size_t width = flag(vm, hotspot_field(vm, string, "java.lang.String", "coder")) ? 2 : 1;
@@ -172,7 +172,7 @@ char *hotspot_string(struct hotspot *vm, uint64_t string)
 							  : 16;
 	size_t bytes = hotspot_number(vm, array + header, 4);
 	uint64_t data = array + hotspot_number(vm, class + vm->at.class_layout + 2, 1);
-	char *text = NULL;
+	char *text = nullptr;
 	FILE *out = open_text(&text);
 
 	for (size_t i = 0; i < MIN(bytes, NAME_MAX_BYTES); i += width) {

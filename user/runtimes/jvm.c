@@ -48,11 +48,13 @@ struct jvm {
 	size_t frames_left;
 };
 
-static const char *const jdk_packages[] = { "java.", "javax.", "jdk.", "sun.", "com.sun.", NULL };
-static const char *const test_packages[] = { "org.junit.", "junit.", "org.testng.", NULL };
+static const char *const jdk_packages[] = {
+	"java.", "javax.", "jdk.", "sun.", "com.sun.", nullptr
+};
+static const char *const test_packages[] = { "org.junit.", "junit.", "org.testng.", nullptr };
 static const char *const tool_packages[] = {
 	"org.apache.maven.", "org.codehaus.plexus.", "org.eclipse.aether.",
-	"org.gradle.",	     "worker.org.gradle.",   NULL,
+	"org.gradle.",	     "worker.org.gradle.",   nullptr,
 };
 
 static bool is_in(const struct frame *frame, const char *const *packages)
@@ -72,7 +74,7 @@ static struct java_thread *thread_of(struct jvm *jvm, uint64_t object)
 	vec_foreach(thread, &jvm->threads)
 		if (object && thread->object == object)
 			return thread;
-	return NULL;
+	return nullptr;
 }
 
 static uint64_t locked_object(struct hotspot *vm, uint64_t monitor)
@@ -210,13 +212,13 @@ static char *describe_wait(struct jvm *jvm, const struct java_thread *thread)
 			     : format_string("waits%s", limit);
 	return wait->status && thread->registers && thread->registers->syscall < 0
 		       ? format_string("runs")
-		       : NULL;
+		       : nullptr;
 }
 
 /* The thread that it waits for with no time limit. */
 static struct java_thread *blocker(const struct java_thread *thread)
 {
-	return thread->wait.status & STATUS_TIMED ? NULL : thread->holder;
+	return thread->wait.status & STATUS_TIMED ? nullptr : thread->holder;
 }
 
 /* A JVM that was not stopped may have been read in the middle of handing a lock over. */
@@ -242,7 +244,7 @@ static bool is_in_cycle(struct jvm *jvm, const struct java_thread *first)
 
 static void put_deadlock(struct jvm *jvm, struct java_thread *first)
 {
-	auto_free char *text = NULL;
+	auto_free char *text = nullptr;
 	FILE *out = open_text(&text);
 
 	for (struct java_thread *thread = first; !thread->deadlocked; thread = thread->holder) {

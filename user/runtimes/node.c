@@ -59,7 +59,7 @@ static void read_thread(struct v8 *v8, const struct target_thread *thread, bool 
 	if (stack.isolate || is_main)
 		put_script_thread(v8, &stack, is_main);
 	else if (v8->reads_left && (thread->syscall == SYS_futex || node_loop_is_waiting(thread)))
-		put_thread(v8->target, thread->tid, 1, ROLE_IDLE, NULL, "waiting for work");
+		put_thread(v8->target, thread->tid, 1, ROLE_IDLE, nullptr, "waiting for work");
 	vec_free(&stack.words);
 }
 

@@ -179,8 +179,8 @@ static void add_timeout(struct reading *reading, uint64_t timeout)
 {
 	struct v8 *v8 = reading->v8;
 	uint64_t callback = v8_property(v8, timeout, "_onTimeout");
-	auto_v8_function struct v8_function function = { 0 };
-	auto_free char *calls = NULL;
+	auto_v8_function struct v8_function function = {};
+	auto_free char *calls = nullptr;
 
 	if (v8_is_function(v8, callback) &&
 	    v8_function_read(v8, v8_field(v8, callback, v8->at.shared), &function) &&
@@ -228,7 +228,7 @@ static size_t add_timer_lists(struct reading *reading, uint64_t table)
 
 static bool is_named(struct v8 *v8, uint64_t value, const char *name)
 {
-	auto_v8_function struct v8_function function = { 0 };
+	auto_v8_function struct v8_function function = {};
 
 	return v8_is_function(v8, value) &&
 	       v8_function_read(v8, v8_field(v8, value, v8->at.shared), &function) &&

@@ -110,15 +110,15 @@ static void put_state(struct target *target, const struct interpreter *interpret
 	if (!thread)
 		return;
 
-	uint64_t object = python_item(heap, interpreter->active, NULL, ident);
+	uint64_t object = python_item(heap, interpreter->active, nullptr, ident);
 	uint64_t text = object ? python_attribute(heap, object, "_name") : 0;
-	auto_free char *name = text ? python_str(heap, text) : NULL;
-	place_list places = { 0 };
+	auto_free char *name = text ? python_str(heap, text) : nullptr;
+	place_list places = {};
 
 	if (!thread->moving)
 		read_frames(target, interpreter->layout, state, &places);
 	put_thread(target, thread->tid, 1, role_of(&places), name,
-		   thread->moving ? "running" : NULL);
+		   thread->moving ? "running" : nullptr);
 	vec_foreach(place, &places) {
 		put_frame(target, place->function, place->file, place->line);
 		free(place->function);
@@ -129,7 +129,7 @@ static void put_state(struct target *target, const struct interpreter *interpret
 
 bool read_python(struct target *target)
 {
-	struct python_build build = { 0 };
+	struct python_build build = {};
 
 	for (size_t i = 0; i < DUMP_MODULES && !build.is_interpreter; i++)
 		if (target->modules[i].elf)

@@ -21,7 +21,7 @@ char *python_str(const struct python_heap *heap, uint64_t object)
 	size_t size = MIN(target_word(heap->target, object + PYTHON_SIZE) * width, sizeof(bytes));
 
 	if (!(state & PYTHON_STR_COMPACT) || !target_read(heap->target, object + data, bytes, size))
-		return NULL;
+		return nullptr;
 	return python_text((struct bytes){ bytes, size }, width);
 }
 

@@ -1,4 +1,4 @@
-/* As much of CPython's objects as leads to a thread's name. Each gives 0 or NULL if it fails. */
+/* As much of CPython's objects as leads to a thread's name. Each gives 0 or nullptr if it fails. */
 #pragma once
 
 #include "runtimes/target.h"

@@ -11,7 +11,7 @@
 #include "symbols/sandbox.h"
 
 static runtime_reader_fn *const readers[] = {
-	read_jvm, read_go, read_python, read_node, NULL,
+	read_jvm, read_go, read_python, read_node, nullptr,
 };
 
 static struct target_module open_module(int fd, uint64_t start)
@@ -24,7 +24,7 @@ static struct target_module open_module(int fd, uint64_t start)
 			return (struct target_module){ elf, start - (segment.p_vaddr -
 								     segment.p_offset) };
 	elf_end(elf);
-	return (struct target_module){ 0 };
+	return (struct target_module){};
 }
 
 /* Answers the last message, and waits for the next. */
@@ -40,10 +40,10 @@ static bool serve_request(void)
 {
 	static struct target target;
 	auto_close int memory = -1;
-	auto_free char *dump = NULL;
+	auto_free char *dump = nullptr;
 	int fd;
 
-	target = (struct target){ 0 };
+	target = (struct target){};
 	if (message_receive(SANDBOX_SOCKET, &target.request, sizeof(target.request), &memory, 0) <=
 	    0)
 		return false;

@@ -26,7 +26,7 @@ char *target_text(const struct target *target, uint64_t address, size_t length)
 	char text[TEXT_MAX];
 	ssize_t got = pread(target->memory, text, MIN(length, sizeof(text)), (off_t)address);
 
-	return got < 0 ? NULL : must(strndup(text, got));
+	return got < 0 ? nullptr : must(strndup(text, got));
 }
 
 static uint64_t symbol_in(const struct target_module *module, uint32_t table, const char *wanted)
@@ -57,7 +57,7 @@ const struct target_thread *target_thread(const struct target *target, uint32_t 
 	for (uint32_t i = 0; i < target->request.thread_count; i++)
 		if (target->request.threads[i].inner_tid == inner_tid)
 			return &target->request.threads[i];
-	return NULL;
+	return nullptr;
 }
 
 static void put_field(struct target *target, const char *text)

@@ -11,7 +11,7 @@
 #include "runtimes/protocol.h"
 
 struct target_module {
-	Elf *elf;      /* or NULL */
+	Elf *elf;      /* or nullptr */
 	uint64_t bias; /* what the loader has added to its addresses */
 };
 
@@ -25,11 +25,11 @@ struct target {
 bool target_read(const struct target *target, uint64_t address, void *to, size_t size);
 /* An unsigned number of up to 8 bytes; 0 if it cannot be read. */
 uint64_t target_number(const struct target *target, uint64_t address, size_t size);
-/* At most `length` bytes, up to a NUL. NULL if it cannot be read. */
+/* At most `length` bytes, up to a NUL. nullptr if it cannot be read. */
 char *target_text(const struct target *target, uint64_t address, size_t length);
 /* The address of a symbol that one of the modules defines, or 0. */
 uint64_t target_symbol(const struct target *target, const char *name);
-/* By the id that the process itself knows, or NULL. */
+/* By the id that the process itself knows, or nullptr. */
 const struct target_thread *target_thread(const struct target *target, uint32_t inner_tid);
 
 static inline uint64_t target_word(const struct target *target, uint64_t address)
@@ -37,7 +37,8 @@ static inline uint64_t target_word(const struct target *target, uint64_t address
 	return target_number(target, address, sizeof(uint64_t));
 }
 
-/* A dump begins with its runtime. Frames follow their thread, innermost first. Texts may be NULL.
+/* A dump begins with its runtime. Frames follow their thread, innermost first. Texts may be
+ * nullptr.
  */
 void put_runtime(struct target *target, const char *name);
 void put_thread(struct target *target, uint32_t tid, uint32_t count, enum thread_role role,

@@ -49,14 +49,8 @@ enum string_type {
 	STRING_TYPES = 128,
 };
 
-#define NEEDED(member, name)                            \
-	{                                               \
-		name, offsetof(struct v8, member), true \
-	}
-#define OPTIONAL(member, name)                           \
-	{                                                \
-		name, offsetof(struct v8, member), false \
-	}
+#define NEEDED(member, name) { name, offsetof(struct v8, member), true }
+#define OPTIONAL(member, name) { name, offsetof(struct v8, member), false }
 
 /* Each is the start of a name, whose end changes with the field's C++ type. */
 static const struct constant {
@@ -288,7 +282,7 @@ static bool string_read(struct v8 *v8, uint64_t string, size_t from, char16_t *t
 	}
 }
 
-/* As UTF-8. NULL if it is empty, too long for a name, or no string. */
+/* As UTF-8. nullptr if it is empty, too long for a name, or no string. */
 static char *string_text(struct v8 *v8, uint64_t string)
 {
 	char16_t chars[NAME_MAX_CHARS];
@@ -296,7 +290,7 @@ static char *string_text(struct v8 *v8, uint64_t string)
 	int32_t length = string_length(v8, string);
 
 	if (length <= 0 || length > NAME_MAX_CHARS || !string_read(v8, string, 0, chars, length, 0))
-		return NULL;
+		return nullptr;
 	for (int32_t i = 0; i < length; i++) {
 		uint32_t c = chars[i];
 

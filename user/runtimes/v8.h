@@ -34,7 +34,7 @@ struct v8 {
 };
 
 struct v8_function {
-	char *name, *file; /* `file` is NULL for a builtin or evaluated code */
+	char *name, *file; /* `file` is nullptr for a builtin or evaluated code */
 	uint64_t script;
 	int32_t start, end; /* in the script's source; negative if unknown */
 };

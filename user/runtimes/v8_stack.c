@@ -220,7 +220,7 @@ static struct code code_at(struct v8 *v8, uint64_t pc)
 			};
 		}
 	}
-	return (struct code){ 0 };
+	return (struct code){};
 }
 
 /* Baseline code's table has the length of its prologue, and then of the code for each bytecode. */
@@ -384,7 +384,7 @@ void v8_stack_read(struct v8 *v8, const struct target_thread *thread, struct v8_
 void v8_stack_put(struct v8 *v8, const struct v8_stack *stack)
 {
 	for (size_t i = 0; i < stack->frame_count; i++) {
-		auto_v8_function struct v8_function function = { 0 };
+		auto_v8_function struct v8_function function = {};
 
 		if (v8_function_read(v8, stack->frames[i].shared, &function))
 			put_frame(v8->target, function.name, function.file,

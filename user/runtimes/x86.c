@@ -26,7 +26,7 @@ static const char two_byte[] = "mm???.?????.?m??mmmmmmmmmmmmmmmm????????mmmmmmmm
 			       "zzzzzzzzzzzzzzzzmmmmmmmmmmmmmmmm??.mBm?????mBmmmmmmmmmmmm?Bmmmmm"
 			       "mmBmBBBm........mmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmm?";
 
-_Static_assert(sizeof(one_byte) == 257 && sizeof(two_byte) == 257, "a letter for each opcode");
+static_assert(sizeof(one_byte) == 257 && sizeof(two_byte) == 257, "a letter for each opcode");
 
 struct instruction {
 	struct x86_memory memory;

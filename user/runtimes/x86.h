@@ -1,7 +1,6 @@
 /* Follows machine code without running it, for frames that no table describes. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -29,7 +29,7 @@ static void release_loop(void *state)
 	while (*link != loop)
 		link = &(*link)->next;
 	*link = loop->next;
-	client_keep(loop->client, release_loop, NULL);
+	client_keep(loop->client, release_loop, nullptr);
 	close(loop->proc_dir);
 	free(loop);
 }
@@ -122,8 +122,8 @@ int loops_start(struct loops *loops, struct client *client, int proc_dir,
 int loops_sample(void *context, struct client *client, const struct wire_message *request)
 {
 	struct loop *loop = client_state(client, release_loop);
-	struct gauges gauges = { 0 };
-	struct usage usage = { 0 };
+	struct gauges gauges = {};
+	struct usage usage = {};
 	int error = 0;
 
 	(void)context;

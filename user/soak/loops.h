@@ -9,8 +9,8 @@
 /* Where one client's loops are recorded. It must outlast them, or call loops_abandon(). */
 struct loops {
 	struct scenarios scenarios;
-	const char *only;		  /* the one name to run, or NULL */
-	const struct soak_plan *defaults; /* or NULL */
+	const char *only;		  /* the one name to run, or nullptr */
+	const struct soak_plan *defaults; /* or nullptr */
 	struct progress progress;
 	struct loop *running;
 };

@@ -25,7 +25,7 @@ static int await_ready(const struct soak *soak, struct worker *worker)
 	uint64_t until_ns = now_ns() + soak->timeout_ns;
 	int error;
 
-	while ((error = worker_run(worker, soak->ready, NULL)) == -ECHILD && now_ns() < until_ns)
+	while ((error = worker_run(worker, soak->ready, nullptr)) == -ECHILD && now_ns() < until_ns)
 		if ((error = worker_pause(worker, READY_PAUSE)))
 			break;
 	return error ? fail(-error, "--ready: %s", failure()) : 0;
@@ -38,7 +38,7 @@ static int iterate(struct worker *worker, const struct named *scenario, struct g
 	char *answer;
 
 	if (!scenario->is_line)
-		return worker_run(worker, scenario->text, NULL);
+		return worker_run(worker, scenario->text, nullptr);
 
 	int error = worker_ask(worker, scenario->text, &answer);
 
@@ -75,7 +75,7 @@ static int read_gauge(struct worker *worker, const struct named *gauge, struct g
 
 static int run_batch(struct session *session, const struct named *scenario, struct trial *trial)
 {
-	struct gauges gauges = { 0 };
+	struct gauges gauges = {};
 	struct usage usage;
 	int error = 0;
 
@@ -159,7 +159,7 @@ static int host(struct session *session)
 					     { "sample", loops_sample },
 					     { 0 } };
 	struct event_base *base = must(event_base_new());
-	struct server *server = server_new(base, NULL);
+	struct server *server = server_new(base, nullptr);
 	struct worker *worker = session->worker;
 	int error = server ? 0 : -EIO;
 
@@ -170,8 +170,8 @@ static int host(struct session *session)
 		error = worker_start(worker, session->soak->command, false);
 	}
 	if (!error) {
-		event_base_once(base, worker->pidfd, EV_READ, on_ending, base, NULL);
-		event_base_once(base, worker->signals, EV_READ, on_ending, base, NULL);
+		event_base_once(base, worker->pidfd, EV_READ, on_ending, base, nullptr);
+		event_base_once(base, worker->signals, EV_READ, on_ending, base, nullptr);
 		event_base_dispatch(base);
 		worker_pause(worker, 0);
 	}
@@ -193,7 +193,7 @@ static struct report *make_report(struct session *session, uint64_t wall_ns)
 	report->command_exit = soak->scenarios.list.count ? -1 : worker->status;
 	report->interrupted = worker->interrupted;
 	report->soak = session->loops.scenarios;
-	session->loops.scenarios = (struct scenarios){ 0 };
+	session->loops.scenarios = (struct scenarios){};
 
 	bool none_ran = !report->soak.list.count && report->command_exit <= 0;
 

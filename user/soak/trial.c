@@ -126,7 +126,7 @@ uint64_t trial_batch(const struct trial *trial)
 
 const struct scenario *trial_result(const struct trial *trial)
 {
-	return trial->over ? &trial->scenario : NULL;
+	return trial->over ? &trial->scenario : nullptr;
 }
 
 const char *trial_name(const struct trial *trial)
@@ -140,7 +140,7 @@ void trial_stop(struct trial *trial, unsigned findings, const char *why)
 
 	trial->over = true;
 	scenario->findings = findings;
-	scenario->note = why ? must(strdup(why)) : NULL;
+	scenario->note = why ? must(strdup(why)) : nullptr;
 	scenario->wall_ns = now_ns() - trial->began_ns;
 	scenario->warmup = trial->plan.warmup;
 	if (scenario->taken)
@@ -160,7 +160,7 @@ static struct measure *find_measure(const struct trial *trial, const char *name)
 	vec_foreach(measure, &trial->scenario.measures)
 		if (!strcmp(measure->gauge.name, name))
 			return measure;
-	return NULL;
+	return nullptr;
 }
 
 static int add_measure(struct trial *trial, const struct gauge *gauge)
@@ -205,7 +205,7 @@ static void end_round(struct trial *trial)
 	if (unsure && !steady)
 		trial->rounds *= 2;
 	else
-		trial_stop(trial, found_if(steady, FOUND_LEAK), NULL);
+		trial_stop(trial, found_if(steady, FOUND_LEAK), nullptr);
 }
 
 int trial_sample(struct trial *trial, const struct usage *usage, const struct gauges *gauges)

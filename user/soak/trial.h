@@ -31,7 +31,7 @@ int trial_sample(struct trial *trial, const struct usage *usage, const struct ga
 /* Ends it early. `findings` is FOUND_FAILURE or FOUND_UNMEASURED. */
 void trial_stop(struct trial *trial, unsigned findings, const char *why);
 
-/* NULL until it is over. */
+/* nullptr until it is over. */
 const struct scenario *trial_result(const struct trial *trial);
 const char *trial_name(const struct trial *trial);
 /* Both count the warm-up. The total grows when growth is neither steady nor over. */

@@ -17,9 +17,9 @@ static int64_t count_fds(int dir)
 
 int usage_add(struct usage *usage, int dir)
 {
-	auto_free char *status = procfs_read(dir, "status", NULL);
+	auto_free char *status = procfs_read(dir, "status", nullptr);
 	/* Unlike the counters in `status`, this is exact. */
-	auto_free char *memory = status ? procfs_read(dir, "smaps_rollup", NULL) : NULL;
+	auto_free char *memory = status ? procfs_read(dir, "smaps_rollup", nullptr) : nullptr;
 	int64_t fds = memory ? count_fds(dir) : -1;
 
 	if (fds < 0)
@@ -36,7 +36,7 @@ static int add_descendant(struct usage *usage, const struct proc_stat *process)
 {
 	auto_close int dir = proc_stat_open(process);
 	int error = dir < 0 ? -ENOENT : usage_add(usage, dir);
-	auto_free char *status = error ? procfs_read(dir, "status", NULL) : NULL;
+	auto_free char *status = error ? procfs_read(dir, "status", nullptr) : nullptr;
 
 	if (!status)
 		return 0;
@@ -50,14 +50,14 @@ int usage_of_tree(struct usage *usage, int dir)
 {
 	struct proc_stat root;
 
-	*usage = (struct usage){ 0 };
+	*usage = (struct usage){};
 
 	int error = usage_add(usage, dir);
 
 	if (error || !proc_stat_at(dir, ".", &root))
 		return error;
 
-	auto_proc_list struct proc_list descendants = proc_descendants(root.id, NULL);
+	auto_proc_list struct proc_list descendants = proc_descendants(root.id, nullptr);
 
 	vec_foreach(descendant, &descendants.list)
 		error = error ?: add_descendant(usage, descendant);

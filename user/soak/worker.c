@@ -33,7 +33,7 @@ struct worker *worker_new(uint64_t timeout_ns)
 	worker->signals = signalfd(-1, &endings, SFD_CLOEXEC);
 	if (worker->signals < 0) {
 		set_errno_failure("cannot watch for signals");
-		return NULL;
+		return nullptr;
 	}
 	sigaddset(&endings, SIGPIPE);
 	sigprocmask(SIG_BLOCK, &endings, &worker->mask);
@@ -154,7 +154,7 @@ static int await(struct worker *worker, int fd, short events, uint64_t until_ns)
 	struct timespec wait = { (time_t)(left / SECOND), (long)(left % SECOND) };
 	struct signalfd_siginfo info;
 
-	if (TEMP_FAILURE_RETRY(ppoll(fds, ARRAY_SIZE(fds), &wait, NULL)) < 0)
+	if (TEMP_FAILURE_RETRY(ppoll(fds, ARRAY_SIZE(fds), &wait, nullptr)) < 0)
 		return fail_errno("cannot wait for the worker");
 	if (fds[2].revents && read(worker->signals, &info, sizeof(info)) > 0) {
 		worker->interrupted = (int)info.ssi_signo;
@@ -196,7 +196,7 @@ int worker_ask(struct worker *worker, const char *line, char **answer)
 {
 	uint64_t until_ns = now_ns() + worker->timeout_ns;
 	int error = send_line(worker, line, until_ns);
-	char *end = NULL;
+	char *end = nullptr;
 
 	for (worker->held = 0; !error && !end;) {
 		char *at = worker->answer + worker->held;
@@ -229,7 +229,7 @@ int worker_run(struct worker *worker, const char *command, char **output)
 {
 	auto_close int printed = output ? memfd_create("output", MFD_CLOEXEC) : -1;
 	pid_t pid =
-		spawn(worker, (char *[]){ "/bin/sh", "-c", (char *)command, NULL }, -1, printed);
+		spawn(worker, (char *[]){ "/bin/sh", "-c", (char *)command, nullptr }, -1, printed);
 
 	if (pid < 0)
 		return pid;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -23,7 +22,7 @@ struct worker {
 	char answer[WIRE_REQUEST_MAX];
 };
 
-/* Returns NULL with failure() set. From here on, signals are only noted in `interrupted`. */
+/* Returns nullptr with failure() set. From here on, signals are only noted in `interrupted`. */
 struct worker *worker_new(uint64_t timeout_ns);
 int worker_start(struct worker *worker, char **argv, bool takes_lines);
 int worker_adopt(struct worker *worker, pid_t pid);

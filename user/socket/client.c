@@ -14,7 +14,7 @@
 /* A timer, because an event made active would run again before any other socket is polled. */
 static void ask_for_turn(struct client *client)
 {
-	evtimer_add(client->turn, &(struct timeval){ 0 });
+	evtimer_add(client->turn, &(struct timeval){});
 }
 
 const struct ucred *client_peer(const struct client *client)
@@ -49,7 +49,7 @@ static struct kept_state *find_kept(const struct client *client, release_fn *rel
 	vec_foreach(kept, &client->kept)
 		if (kept->release == release)
 			return kept;
-	return NULL;
+	return nullptr;
 }
 
 void client_keep(struct client *client, release_fn *release, void *state)
@@ -63,7 +63,7 @@ void *client_state(const struct client *client, release_fn *release)
 {
 	const struct kept_state *kept = find_kept(client, release);
 
-	return kept ? kept->state : NULL;
+	return kept ? kept->state : nullptr;
 }
 
 bool client_is_idle(const struct client *client)
@@ -119,7 +119,7 @@ static void flush(struct client *client)
 	}
 	drop_output(client, sent < 0 ? 0 : sent);
 	if (evbuffer_get_length(client->output))
-		event_add(client->writable, NULL);
+		event_add(client->writable, nullptr);
 	else if (evbuffer_get_length(client->input))
 		ask_for_turn(client);
 }
@@ -140,7 +140,7 @@ static void shed_backlog(struct server *server, uid_t user)
 {
 	while (server->backlog > SERVER_BACKLOG_MAX &&
 	       unread_by(server, user) > SERVER_BACKLOG_MAX) {
-		struct client *client, *worst = NULL;
+		struct client *client, *worst = nullptr;
 
 		TAILQ_FOREACH(client, &server->clients, link)
 			if (client->peer.uid == user &&
@@ -163,7 +163,7 @@ static void send_text(struct client *client, const char *text, size_t length, bo
 	client->owed = false;
 	if (client->closing)
 		return;
-	if (owned ? evbuffer_add_reference(client->output, text, length, free_text, NULL)
+	if (owned ? evbuffer_add_reference(client->output, text, length, free_text, nullptr)
 		  : evbuffer_add(client->output, text, length))
 		out_of_memory();
 	client->server->backlog += length;
@@ -253,7 +253,7 @@ static bool serve_one(struct client *client)
 
 static bool is_pidfd(int fd)
 {
-	return !pidfd_send_signal(fd, 0, NULL, 0) || errno != EBADF;
+	return !pidfd_send_signal(fd, 0, nullptr, 0) || errno != EBADF;
 }
 
 /* Says whether the peer is still there. */
@@ -318,7 +318,7 @@ static void on_turn(evutil_socket_t fd, short what, void *argument)
 	if (client->closing)
 		client_free(client);
 	else
-		event_add(client->readable, NULL);
+		event_add(client->readable, nullptr);
 }
 
 void client_start(struct server *server, int fd, const struct ucred *peer)
@@ -342,6 +342,6 @@ void client_start(struct server *server, int fd, const struct ucred *peer)
 	setsockopt(fd, SOL_SOCKET, SO_OOBINLINE, &(int){ 1 }, sizeof(int));
 	TAILQ_INSERT_TAIL(&server->clients, client, link);
 	server->client_count++;
-	event_add(client->readable, NULL);
+	event_add(client->readable, nullptr);
 	on_readable(fd, EV_READ, client);
 }

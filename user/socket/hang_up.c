@@ -41,12 +41,12 @@ void close_interrupted(int fd)
 	sigaction(SIGPIPE, &(struct sigaction){ .sa_handler = ignore }, &action);
 	pthread_sigmask(SIG_UNBLOCK, &wanted, &mask);
 	if (timed)
-		timer_settime(timer, 0, &often, NULL);
+		timer_settime(timer, 0, &often, nullptr);
 	close(fd);
 	if (timed)
 		timer_delete(timer);
-	pthread_sigmask(SIG_SETMASK, &mask, NULL);
-	sigaction(SIGPIPE, &action, NULL);
+	pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+	sigaction(SIGPIPE, &action, nullptr);
 }
 
 void hang_up(int fd, uid_t user)

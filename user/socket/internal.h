@@ -38,7 +38,7 @@ struct server {
 	char *address, *published;
 	int fd;
 	struct event *acceptable, *resume;
-	char *listed; /* its path in RUNS_FOLDER, or NULL */
+	char *listed; /* its path in RUNS_FOLDER, or nullptr */
 	struct event *listed_acceptable;
 	admit_fn *admit;
 	void *admit_context;

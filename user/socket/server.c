@@ -26,7 +26,7 @@ static size_t client_limit(void)
 static int make_room(struct server *server, const struct ucred *peer)
 {
 	size_t limit = client_limit(), own = 0;
-	struct client *client, *idle = NULL;
+	struct client *client, *idle = nullptr;
 
 	if (server->client_count < limit / 2)
 		return 0;
@@ -67,7 +67,7 @@ static int admit(struct server *server, int fd, struct ucred *peer)
 static void on_acceptable(evutil_socket_t listener, short what, void *argument)
 {
 	struct server *server = argument;
-	auto_close int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	auto_close int fd = accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	struct ucred peer = { .uid = (uid_t)-1 };
 
 	(void)what;
@@ -95,14 +95,14 @@ static void on_resume(evutil_socket_t fd, short what, void *argument)
 	struct server *server = argument;
 
 	(void)fd, (void)what;
-	event_add(server->acceptable, NULL);
+	event_add(server->acceptable, nullptr);
 	if (server->listed)
-		event_add(server->listed_acceptable, NULL);
+		event_add(server->listed_acceptable, nullptr);
 }
 
 void server_remove_stale(const char *path)
 {
-	auto_reply struct reply reply = { 0 };
+	auto_reply struct reply reply = {};
 	struct stat status;
 
 	if (lstat(path, &status) || !S_ISSOCK(status.st_mode))
@@ -155,7 +155,7 @@ static void remove_dead_runs(void)
 		char *at = strchr(entry->d_name, '-');
 		pid_t pid = at && (at = strchr(at + 1, '-')) ? (pid_t)strtol(at + 1, &at, 10) : 0;
 
-		if (pid > 0 && *at && strtoul(at + 1, NULL, 10) == own && kill(pid, 0) &&
+		if (pid > 0 && *at && strtoul(at + 1, nullptr, 10) == own && kill(pid, 0) &&
 		    errno == ESRCH)
 			unlinkat(dirfd(folder), entry->d_name, 0);
 	}
@@ -176,7 +176,7 @@ void server_list_as_run(struct server *server)
 	server->listed = take(path);
 	server->listed_acceptable =
 		must(event_new(server->base, fd, EV_READ | EV_PERSIST, on_acceptable, server));
-	event_add(server->listed_acceptable, NULL);
+	event_add(server->listed_acceptable, nullptr);
 }
 
 struct server *server_new(struct event_base *base, const char *address)
@@ -185,7 +185,7 @@ struct server *server_new(struct event_base *base, const char *address)
 	int fd = server_listen(name);
 
 	if (fd < 0)
-		return NULL;
+		return nullptr;
 
 	struct server *server = must(calloc(1, sizeof(*server)));
 
@@ -195,7 +195,7 @@ struct server *server_new(struct event_base *base, const char *address)
 	server->acceptable = must(event_new(base, fd, EV_READ | EV_PERSIST, on_acceptable, server));
 	server->resume = must(evtimer_new(base, on_resume, server));
 	TAILQ_INIT(&server->clients);
-	event_add(server->acceptable, NULL);
+	event_add(server->acceptable, nullptr);
 	return server;
 }
 

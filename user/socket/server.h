@@ -32,8 +32,8 @@ struct verb {
 };
 
 /*
- * Listens at a path, at `@name` in the abstract namespace, or at a fresh abstract name for NULL.
- * Any user can connect. All its fds are close-on-exec. Returns NULL with failure() set.
+ * Listens at a path, at `@name` in the abstract namespace, or at a fresh abstract name for nullptr.
+ * Any user can connect. All its fds are close-on-exec. Returns nullptr with failure() set.
  */
 struct server *server_new(struct event_base *base, const char *address);
 /* Releases the state of every client. */
@@ -51,7 +51,7 @@ int server_listen(const char *address);
 const char *server_address(const struct server *server);
 size_t server_client_count(const struct server *server);
 
-/* `verbs` ends with a NULL name and must outlive the server. */
+/* `verbs` ends with a nullptr name and must outlive the server. */
 void server_add_verbs(struct server *server, const struct verb *verbs, void *context);
 
 /* From now on a user gets another place only while holding fewer than are free. */
@@ -80,7 +80,7 @@ void client_mark_verified(struct client *client);
 int client_take_fd(struct client *client);
 
 /*
- * A reply starts as wire_start("ok"), and NULL is a bare one. None of these calls back or
+ * A reply starts as wire_start("ok"), and nullptr is a bare one. None of these calls back or
  * frees the client: that waits for the loop.
  */
 void client_reply(struct client *client, const struct wire_line *reply);
@@ -93,7 +93,7 @@ void client_carry_on(struct client *client);
 
 /*
  * Ties `state` to a client. `release` is called when the client goes, and is also the key of that
- * kind of state; a NULL state unties without a call. Whoever defers a reply must keep state, to
+ * kind of state; a nullptr state unties without a call. Whoever defers a reply must keep state, to
  * learn that the client is gone.
  */
 typedef void release_fn(void *state);

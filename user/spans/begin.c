@@ -18,7 +18,7 @@
 
 struct span *span_of(const struct job *job)
 {
-	return job && job_setup_of(job)->kind == JOB_SPAN ? job_setup_of(job)->context : NULL;
+	return job && job_setup_of(job)->kind == JOB_SPAN ? job_setup_of(job)->context : nullptr;
 }
 
 /* A watch can sit between a span and the job or span around it. */
@@ -48,7 +48,7 @@ void span_detach(struct span *span)
 
 	if (!span->client)
 		return;
-	client_keep(take(span->client), span_abandon, NULL);
+	client_keep(take(span->client), span_abandon, nullptr);
 	TAILQ_REMOVE(&span->scope->open, span, link);
 	TAILQ_FOREACH(other, &span->scope->open, link)
 		if (other->parent == span)
@@ -56,7 +56,7 @@ void span_detach(struct span *span)
 	if (span->parent && span->parent->reach == REACH_THREAD)
 		vec_foreach(serial, &span->baseline.serials)
 			*vec_push(&span->parent->baseline.serials) = *serial;
-	span->parent = NULL;
+	span->parent = nullptr;
 	if (span->pause_over)
 		event_free(take(span->pause_over));
 }
@@ -181,7 +181,7 @@ static int check_room(const struct span *span)
 	const struct span *other;
 
 	TAILQ_FOREACH(other, &span->scope->open, link) {
-		in_job += other->job != NULL;
+		in_job += other->job != nullptr;
 		in_process += other->job && other->proc.serial == span->proc.serial;
 	}
 	if (in_process >= OPEN_IN_PROCESS_MAX)
@@ -239,7 +239,7 @@ static int start_job(struct span *span, struct job *parent)
 		.style = span->reach == REACH_CHILD ? JOB_WHOLE : JOB_LIGHT,
 		.parent = parent,
 		.owner = span->owner,
-		.done = span->reach == REACH_CHILD ? on_child_done : NULL,
+		.done = span->reach == REACH_CHILD ? on_child_done : nullptr,
 		.context = span,
 	};
 
@@ -318,7 +318,7 @@ static int find_outer(struct span *span, const char *inside)
 static int open_for_process(struct span *span, const char *inside)
 {
 	struct core *core = span->scope->core;
-	struct memory_use use = { 0 };
+	struct memory_use use = {};
 	int error = span->growth_bytes ? proc_read_memory(core->engine, &span->proc, &use) : 0;
 
 	span->baseline.resident_bytes = use.resident;
@@ -364,7 +364,7 @@ static struct thread find_child(const struct span *span)
 			     (thread->inner_tid == 1 && proc->pid == (uint32_t)span->task)))
 				return *thread;
 	}
-	return (struct thread){ 0 };
+	return (struct thread){};
 }
 
 static int open_for_child(struct span *span)
@@ -383,7 +383,7 @@ static int open_for_child(struct span *span)
 				     "--leaks=maps");
 	/* Its ledger keeps no origins until someone asks for them. */
 	if (!error && span->options.leaks & LEAK_FDS)
-		ask_baseline(core->engine, &thread, false, NULL, NULL);
+		ask_baseline(core->engine, &thread, false, nullptr, nullptr);
 	return error ?: job_take_command(span->job, span->pid);
 }
 
@@ -436,7 +436,7 @@ int verb_begin(void *spans, struct client *client, const struct wire_message *re
 	span->parent_id = span->parent ? span->parent->id : 0;
 	/* An overlap keeps the account of a member that has ended. */
 	if (span->parent && !span->parent->client)
-		span->parent = NULL;
+		span->parent = nullptr;
 	span->client = client;
 	client_keep(client, span_abandon, span);
 	TAILQ_INSERT_TAIL(&span->scope->open, span, link);

@@ -128,7 +128,7 @@ static void end_own(struct span *span);
 
 static void resume(void *context, struct client *client)
 {
-	struct span *span = client ? span_on(client) : NULL;
+	struct span *span = client ? span_on(client) : nullptr;
 
 	(void)context;
 	if (!span)
@@ -178,11 +178,11 @@ static const struct gauge *gauge_baseline(struct span *span, const char *name)
 	return gauges_find(&span->baseline.gauges, name);
 }
 
-/* Returns the name of one that the client has not sent, or NULL. */
+/* Returns the name of one that the client has not sent, or nullptr. */
 static const char *judge_gauges(struct span *span)
 {
 	const struct gauges *declared = &span->baseline.gauges;
-	const char *missing = NULL;
+	const char *missing = nullptr;
 
 	leaks_clear_gauges(span->scan.leaks);
 	span->scan.leaks->checks_gauges = declared->count;

@@ -66,7 +66,7 @@ struct span_baseline {
 
 /* One scan of what a span still holds. */
 struct leak_scan {
-	struct leaks *leaks; /* NULL before the first scan */
+	struct leaks *leaks; /* nullptr before the first scan */
 	size_t ownerless;    /* new, but it is unknown which of several spans made them */
 	size_t outside;	     /* new, but made by a thread that is in no span */
 	uint64_t began;
@@ -95,8 +95,8 @@ enum phase {
 struct span {
 	TAILQ_ENTRY(span) link;
 	struct span_scope *scope;
-	struct client *client; /* NULL once it has had its verdict, or has gone */
-	struct span *parent;   /* an open one, or NULL */
+	struct client *client; /* nullptr once it has had its verdict, or has gone */
+	struct span *parent;   /* an open one, or nullptr */
 	struct overlap *overlap;
 	uint64_t id, parent_id;
 	enum reach reach;
@@ -108,7 +108,7 @@ struct span {
 	pid_t pid;
 	pid_t task; /* the thread or the child, as the caller numbers it */
 
-	struct job *job;	      /* NULL if it began as a member of an overlap */
+	struct job *job;	      /* nullptr if it began as a member of an overlap */
 	struct job *operator_job;     /* see spans_wrap_command() */
 	uint32_t account;	      /* that of its job, or of its overlap */
 	bool job_done, command_ended; /* of a child: it has its verdict when both are true */
@@ -133,7 +133,7 @@ struct span {
 
 /* begin.c */
 verb_fn verb_begin;
-/* The span whose job this is, or NULL. */
+/* The span whose job this is, or nullptr. */
 struct span *span_of(const struct job *job);
 /* Its own thread if that lives, else any of the caller's; or none. */
 struct thread span_thread(const struct span *span);
@@ -157,15 +157,15 @@ verb_fn verb_end;
 /* The client's state: records a span that will not be ended, and frees it. */
 release_fn span_abandon;
 void span_job_done(void *span, struct job *job);
-/* The span on a connection, or NULL with failure() set. */
+/* The span on a connection, or nullptr with failure() set. */
 struct span *span_on(const struct client *client);
 
 /* wait.c */
 struct wait_setup {
 	enum work_queue queue;
 	uid_t user;
-	work_fn *run; /* may be NULL */
-	/* Always called, from the loop. `client` is NULL if it has gone. */
+	work_fn *run; /* may be nullptr */
+	/* Always called, from the loop. `client` is nullptr if it has gone. */
 	void (*resume)(void *context, struct client *client);
 	void *context;
 };

@@ -75,17 +75,18 @@ static uint32_t next_epoch(struct span *span)
 	struct thread thread = span_thread(span);
 
 	return overlap_head(span)->baseline.epoch && thread.task
-		       ? ask_baseline(engine_of(span), &thread, true, NULL, NULL)
+		       ? ask_baseline(engine_of(span), &thread, true, nullptr, nullptr)
 		       : 0;
 }
 
 static struct pause *open_pause(struct span *span)
 {
 	struct span_baseline *baseline = &overlap_head(span)->baseline;
-	struct pause *last =
-		baseline->pauses.count ? &baseline->pauses.items[baseline->pauses.count - 1] : NULL;
+	struct pause *last = baseline->pauses.count
+				     ? &baseline->pauses.items[baseline->pauses.count - 1]
+				     : nullptr;
 
-	return last && !last->until ? last : NULL;
+	return last && !last->until ? last : nullptr;
 }
 
 int verb_pause(void *spans, struct client *client, const struct wire_message *request)
@@ -104,7 +105,7 @@ int verb_pause(void *spans, struct client *client, const struct wire_message *re
 		return fail(E2BIG, "a span can pause at most %d times", PAUSES_MAX);
 	*vec_push(&baseline->pauses) =
 		(struct pause){ .from = now_ns(), .from_epoch = next_epoch(span) };
-	client_reply(client, NULL);
+	client_reply(client, nullptr);
 	return 0;
 }
 
@@ -127,7 +128,7 @@ static void release_born_since(struct span *span, uint64_t since)
 int verb_resume(void *spans, struct client *client, const struct wire_message *request)
 {
 	struct span *span = span_on(client);
-	struct pause *pause = span ? open_pause(span) : NULL;
+	struct pause *pause = span ? open_pause(span) : nullptr;
 
 	(void)spans, (void)request;
 	if (!pause)
@@ -135,7 +136,7 @@ int verb_resume(void *spans, struct client *client, const struct wire_message *r
 	pause->until_epoch = next_epoch(span);
 	pause->until = now_ns();
 	release_born_since(span, pause->from);
-	client_reply(client, NULL);
+	client_reply(client, nullptr);
 	return 0;
 }
 
@@ -179,7 +180,7 @@ static bool is_open_below(const struct span *span, uint32_t serial)
 	return false;
 }
 
-/* NULL for what is another span's. */
+/* nullptr for what is another span's. */
 static struct holdings *holdings_for(struct scan_state *state, uint32_t made_in)
 {
 	const struct span *span = state->span;
@@ -189,7 +190,7 @@ static struct holdings *holdings_for(struct scan_state *state, uint32_t made_in)
 		return baseline->ran_beside_others ? &state->ownerless : &state->own;
 	if (is_above(span, made_in) && (span->reach == REACH_THREAD || baseline->pauses.count))
 		return &state->outside;
-	return span->reach == REACH_PROCESS || is_open_below(span, made_in) ? &state->own : NULL;
+	return span->reach == REACH_PROCESS || is_open_below(span, made_in) ? &state->own : nullptr;
 }
 
 static void add_if_new(void *context, const struct event_head *head)
@@ -302,7 +303,7 @@ void span_free_scans(struct span *span)
 	auto_free struct scan_state *state = take(span->scanning);
 
 	leaks_put_later(span->owner, span->scan.leaks);
-	span->scan = (struct leak_scan){ 0 };
+	span->scan = (struct leak_scan){};
 	if (!state)
 		return;
 	leaks_put_later(span->owner, state->own.leaks);

@@ -22,14 +22,14 @@ static bool overlaps(const struct span *other, const struct span *span)
 		return false;
 	for (const struct span *outer = span->parent; outer; outer = outer->parent)
 		if (outer == other)
-			return other->overlap != NULL;
+			return other->overlap != nullptr;
 	return true;
 }
 
 static void add(struct overlap *overlap, struct span *span)
 {
 	*vec_push(&overlap->members) = span;
-	overlap->open += span->client != NULL;
+	overlap->open += span->client != nullptr;
 	span->overlap = overlap;
 	if (span->job)
 		job_stop(span->job);
@@ -44,7 +44,7 @@ static void overlap_free(struct overlap *overlap)
 /* A process's open spans are a chain, outermost first, with at most one overlap at its foot. */
 int overlap_join(struct span *span)
 {
-	struct overlap *overlap = NULL, *inner = NULL;
+	struct overlap *overlap = nullptr, *inner = nullptr;
 	struct span *other;
 
 	TAILQ_FOREACH(other, &span->scope->open, link) {
@@ -123,7 +123,7 @@ static void set_text(const char **owned, const char *text)
 void overlap_defer(struct span *span)
 {
 	leaks_put(span->scan.leaks);
-	span->scan = (struct leak_scan){ 0 };
+	span->scan = (struct leak_scan){};
 
 	struct span_record entry = span_entry(span);
 
@@ -205,7 +205,7 @@ void overlap_conclude(struct span *last)
 	struct span_record entry = leaks_count(scan.leaks) ? shared_entry(last) : span_entry(last);
 
 	span_answer(last, &entry);
-	last->scan = (struct leak_scan){ 0 };
+	last->scan = (struct leak_scan){};
 	vec_foreach(member, &overlap->members)
 		record_member(*member, last, &scan);
 	if (leaks_count(scan.leaks)) {

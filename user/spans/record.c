@@ -56,7 +56,7 @@ static bool needs_diagnosis(const struct span *span)
 
 struct span_record span_entry(struct span *span)
 {
-	const struct report *own = needs_diagnosis(span) ? job_report_so_far(span->job) : NULL;
+	const struct report *own = needs_diagnosis(span) ? job_report_so_far(span->job) : nullptr;
 	struct leaks *leaks =
 		own && span->reach == REACH_CHILD && !span->judging ? own->leaks : span->scan.leaks;
 	const struct books *books = &span->books;
@@ -64,7 +64,7 @@ struct span_record span_entry(struct span *span)
 		.name = text_copy(span->options.name),
 		.note = text_copy(span->note
 					  ?: span->skipped ? "it was skipped, and not checked"
-							   : NULL),
+							   : nullptr),
 		.id = span->id,
 		.parent = span->parent_id,
 		.pid = span->pid,
@@ -79,8 +79,8 @@ struct span_record span_entry(struct span *span)
 		.unfinished = span->unfinished,
 		.command_exit = span->command_ended ? span->status : -1,
 		.verdict = span_verdict(span),
-		.leaks = leaks_count(leaks) ? leaks_hold(leaks) : NULL,
-		.diagnosis = own ? own->diagnosis : NULL,
+		.leaks = leaks_count(leaks) ? leaks_hold(leaks) : nullptr,
+		.diagnosis = own ? own->diagnosis : nullptr,
 	};
 
 	memcpy(entry.state_ns, books->state_ns, sizeof(entry.state_ns));
@@ -111,7 +111,7 @@ static bool was_killed(const struct span *span)
 struct answer {
 	struct wire_line reply;
 	struct span_record entry;
-	struct report *report; /* or NULL */
+	struct report *report; /* or nullptr */
 };
 
 static bool needs_text(const struct span_record *entry)
@@ -170,8 +170,8 @@ void span_answer(struct span *span, const struct span_record *entry)
 
 	struct answer *answer = must(malloc(sizeof(*answer)));
 
-	*answer =
-		(struct answer){ reply, *entry, wants_report ? job_take_report(span->job) : NULL };
+	*answer = (struct answer){ reply, *entry,
+				   wants_report ? job_take_report(span->job) : nullptr };
 	answer->entry.name = text_copy(entry->name);
 	answer->entry.note = text_copy(entry->note);
 	leaks_hold(entry->leaks);

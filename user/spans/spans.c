@@ -52,7 +52,7 @@ int caller_find(struct spans *spans, struct client *client, struct caller *calle
 	struct proc proc = proc_by_pid(spans->core->engine, peer->pid);
 	/* A connection can outlive the process that made it, and its PID go to another. */
 	bool is_peer = proc.origin.time <= client_since_ns(client);
-	struct job *job = is_peer ? spans_job_above(job_of(spans->core, proc.account)) : NULL;
+	struct job *job = is_peer ? spans_job_above(job_of(spans->core, proc.account)) : nullptr;
 
 	if (!job)
 		return refuse_outsider();
@@ -128,7 +128,7 @@ static int verb_counts(void *context, struct client *client, const struct wire_m
 	struct thread thread = thread_by_tid(engine, &caller.proc, 0);
 
 	/* Asking for no fd at all still puts the ledger right. */
-	if (!thread.table || !ask_holdings(engine, &thread, UINT32_MAX, NULL, NULL))
+	if (!thread.table || !ask_holdings(engine, &thread, UINT32_MAX, nullptr, nullptr))
 		return fail(ENOTSUP, "this run does not follow fds (--track cpu)");
 
 	auto_wire struct wire_line reply = wire_start("ok");
@@ -178,7 +178,7 @@ struct spans *spans_new(struct core *core, struct server *server)
 		{ "resident", verb_resident }, { "begin", verb_begin },
 		{ "end", verb_end },	       { "pause", verb_pause },
 		{ "resume", verb_resume },     { "soak", verb_soak },
-		{ "sample", loops_sample },    { 0 },
+		{ "sample", loops_sample },    {},
 	};
 	struct spans *spans = must(calloc(1, sizeof(*spans)));
 

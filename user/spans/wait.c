@@ -3,7 +3,7 @@
 #include "spans/internal.h"
 
 struct wait {
-	struct client *client; /* NULL once it has gone */
+	struct client *client; /* nullptr once it has gone */
 	struct core *core;
 	struct wait_setup setup;
 	/* The job whose clocks are held, then those above it. Any of them may end meanwhile. */
@@ -18,7 +18,7 @@ static void release_clocks(void *state)
 {
 	struct wait *wait = state;
 
-	wait->client = NULL;
+	wait->client = nullptr;
 	vec_foreach(held, &wait->jobs) {
 		struct job *job = wait->core->jobs[held->account];
 
@@ -44,7 +44,7 @@ static void on_done(void *context)
 	struct client *client = wait->client;
 
 	if (client)
-		client_keep(client, release_clocks, NULL);
+		client_keep(client, release_clocks, nullptr);
 	release_clocks(wait);
 	wait->setup.resume(wait->setup.context, client);
 }
@@ -109,7 +109,7 @@ bool retry_when_scaled(struct spans *spans, struct client *client, struct job *j
 	if (retry->request.failed)
 		out_of_memory();
 	client_wait(client, spans->core, job,
-		    (struct wait_setup){ WORK_INSPECT, job_setup_of(busy)->owner, NULL,
+		    (struct wait_setup){ WORK_INSPECT, job_setup_of(busy)->owner, nullptr,
 					 retry_request, retry });
 	return true;
 }

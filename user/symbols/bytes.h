@@ -12,7 +12,7 @@ struct bytes {
 static inline struct bytes bytes_from(struct bytes bytes, uint64_t offset)
 {
 	if (offset >= bytes.size)
-		return (struct bytes){ 0 };
+		return (struct bytes){};
 	return (struct bytes){ bytes.data + offset, bytes.size - offset };
 }
 
@@ -45,5 +45,5 @@ static inline const char *bytes_string(struct bytes bytes, uint64_t offset)
 {
 	struct bytes rest = bytes_from(bytes, offset);
 
-	return rest.data && memchr(rest.data, 0, rest.size) ? (const char *)rest.data : NULL;
+	return rest.data && memchr(rest.data, 0, rest.size) ? (const char *)rest.data : nullptr;
 }

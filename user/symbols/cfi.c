@@ -138,7 +138,7 @@ bool cfi_step(Dwarf_Frame *rules, const struct raw_stack *stack, struct register
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (dwarf_frame_info(rules, NULL, NULL, NULL) != DWARF_IP ||
+	if (dwarf_frame_info(rules, nullptr, nullptr, nullptr) != DWARF_IP ||
 	    dwarf_frame_cfa(rules, &ops, &count))
 		return false;
 	machine.cfa = evaluate(&machine, ops, count);

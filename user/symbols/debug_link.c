@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -18,7 +17,7 @@ static bool is_as_readable(const struct stat *file, const struct stat *module)
 
 int debug_link_open(int module_fd, const char *module_path, enum link_place place, const char *name)
 {
-	const char *slash = module_path ? strrchr(module_path, '/') : NULL;
+	const char *slash = module_path ? strrchr(module_path, '/') : nullptr;
 	struct stat module, file;
 	char magic[SELFMAG];
 

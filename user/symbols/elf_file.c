@@ -4,17 +4,17 @@ Elf *elf_file_open(int fd)
 {
 	elf_version(EV_CURRENT);
 
-	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, nullptr);
 
 	if (elf_kind(elf) == ELF_K_ELF && !elf_cntl(elf, ELF_C_FDREAD))
 		return elf;
 	elf_end(elf);
-	return NULL;
+	return nullptr;
 }
 
 struct bytes elf_file_bytes(Elf *elf)
 {
-	struct bytes bytes = { 0 };
+	struct bytes bytes = {};
 
 	bytes.data = (const uint8_t *)elf_rawfile(elf, &bytes.size);
 	return bytes;
@@ -51,7 +51,7 @@ struct bytes elf_bytes_at(Elf *elf, uint64_t address)
 		if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz)
 			return bytes_from(file_part(elf, segment.p_offset, segment.p_filesz),
 					  address - segment.p_vaddr);
-	return (struct bytes){ 0 };
+	return (struct bytes){};
 }
 
 struct bytes elf_section(Elf *elf, const char *name, uint64_t *address)
@@ -60,8 +60,8 @@ struct bytes elf_section(Elf *elf, const char *name, uint64_t *address)
 	size_t names;
 
 	if (elf_getshdrstrndx(elf, &names))
-		return (struct bytes){ 0 };
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		return (struct bytes){};
+	for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
 			continue;
 
@@ -73,18 +73,18 @@ struct bytes elf_section(Elf *elf, const char *name, uint64_t *address)
 			return file_part(elf, header.sh_offset, header.sh_size);
 		}
 	}
-	return (struct bytes){ 0 };
+	return (struct bytes){};
 }
 
 struct elf_symbols elf_symbols(Elf *elf, uint32_t type)
 {
 	GElf_Shdr header;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+	for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf, section));)
 		if (gelf_getshdr(section, &header) && header.sh_type == type)
-			return (struct elf_symbols){ elf, elf_getdata(section, NULL),
+			return (struct elf_symbols){ elf, elf_getdata(section, nullptr),
 						     header.sh_link, 0 };
-	return (struct elf_symbols){ 0 };
+	return (struct elf_symbols){};
 }
 
 bool elf_next_symbol(struct elf_symbols *symbols, GElf_Sym *symbol, const char **name)

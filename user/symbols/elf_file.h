@@ -2,11 +2,10 @@
 #pragma once
 
 #include <gelf.h>
-#include <stdbool.h>
 
 #include "symbols/bytes.h"
 
-/* NULL unless `fd` is ELF. The result does not need the fd. */
+/* nullptr unless `fd` is ELF. The result does not need the fd. */
 Elf *elf_file_open(int fd);
 
 struct bytes elf_file_bytes(Elf *elf);
@@ -17,7 +16,7 @@ bool elf_code_address(Elf *elf, uint64_t offset, uint64_t *address);
 /* From a linked address to the end of its segment. */
 struct bytes elf_bytes_at(Elf *elf, uint64_t address);
 
-/* The contents of a section. `address` may be NULL. */
+/* The contents of a section. `address` may be nullptr. */
 struct bytes elf_section(Elf *elf, const char *name, uint64_t *address);
 
 struct elf_symbols {

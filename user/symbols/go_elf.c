@@ -29,7 +29,7 @@ static struct bytes find_moduledata(const struct go_table *table, Elf *elf, uint
 	static const char *const homes[] = { ".go.module", ".noptrdata" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(homes); i++) {
-		struct bytes section = elf_section(elf, homes[i], NULL);
+		struct bytes section = elf_section(elf, homes[i], nullptr);
 
 		for (size_t at = 0; at < section.size; at += 8)
 			if (bytes_u64(section, at) == address &&
@@ -37,7 +37,7 @@ static struct bytes find_moduledata(const struct go_table *table, Elf *elf, uint
 				    table->names.data)
 				return bytes_from(section, at);
 	}
-	return (struct bytes){ 0 };
+	return (struct bytes){};
 }
 
 /* Go moves this pointer from release to release, so each is tried. */
@@ -48,14 +48,14 @@ static struct bytes find_funcdata(struct go_table table, Elf *elf, struct bytes 
 		if (go_funcdata_fits(&table))
 			return table.funcdata;
 	}
-	return (struct bytes){ 0 };
+	return (struct bytes){};
 }
 
 bool go_table_find(struct go_table *table, Elf *elf)
 {
 	uint64_t address = 0;
 
-	if (!elf_section(elf, ".noptrdata", NULL).size || !parse_table(table, elf, &address))
+	if (!elf_section(elf, ".noptrdata", nullptr).size || !parse_table(table, elf, &address))
 		return false;
 
 	struct bytes moduledata = find_moduledata(table, elf, address);

@@ -195,7 +195,7 @@ static struct bytes inline_tree(const struct go_table *table, struct bytes recor
 	uint64_t slot = (uint64_t)bytes_u32(record, RECORD_PCDATA_COUNT) + FUNCDATA_INLINE_TREE;
 
 	if (bytes_u8(record, size - RECORD_END_FUNCDATA_COUNT) <= FUNCDATA_INLINE_TREE)
-		return (struct bytes){ 0 };
+		return (struct bytes){};
 	return bytes_from(table->funcdata, bytes_u32(record, size + slot * OFFSET_SIZE));
 }
 

@@ -1,8 +1,6 @@
 /* The table by which a Go program unwinds and names its own stacks. Stripping leaves it in. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "symbols/bytes.h"
 
 struct go_table {

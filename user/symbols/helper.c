@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
@@ -23,7 +22,7 @@ static int spawn(struct helper *helper, int socket)
 {
 	const char *libraries = getenv("LD_LIBRARY_PATH");
 	auto_free char *variable =
-		libraries ? format_string("LD_LIBRARY_PATH=%s", libraries) : NULL;
+		libraries ? format_string("LD_LIBRARY_PATH=%s", libraries) : nullptr;
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t all;
@@ -37,8 +36,8 @@ static int spawn(struct helper *helper, int socket)
 
 	int error = posix_spawn_file_actions_adddup2(&actions, socket, SANDBOX_SOCKET)
 			    ?: posix_spawn(&helper->pid, "/proc/self/exe", &actions, &attributes,
-					   (char *[]){ (char *)helper->name, NULL },
-					   (char *[]){ variable, NULL });
+					   (char *[]){ (char *)helper->name, nullptr },
+					   (char *[]){ variable, nullptr });
 
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
@@ -71,8 +70,8 @@ void helper_stop(struct helper *helper)
 	if (!helper->pid)
 		return;
 	close(helper->socket);
-	if (!pidfd_send_signal(helper->pidfd, SIGKILL, NULL, 0))
-		TEMP_FAILURE_RETRY(waitid(P_PIDFD, helper->pidfd, &(siginfo_t){ 0 }, WEXITED));
+	if (!pidfd_send_signal(helper->pidfd, SIGKILL, nullptr, 0))
+		TEMP_FAILURE_RETRY(waitid(P_PIDFD, helper->pidfd, &(siginfo_t){}, WEXITED));
 	cleanup_fd(&helper->pidfd);
 	helper->pid = 0;
 }

@@ -107,18 +107,19 @@ static Elf *open_debug(struct image *image, const char *path, const uint8_t *id,
 	char hex[2 * MAX_BUILD_ID + 1];
 
 	if (size < 2 || size > MAX_BUILD_ID)
-		return NULL;
+		return nullptr;
 	for (ssize_t i = 0; i < size; i++)
 		snprintf(hex + 2 * i, 3, "%02x", id[i]);
 
 	auto_free char *indexed = format_string(DEBUG_ROOT ".build-id/%.2s/%s.debug", hex, hex + 2);
-	auto_close int fd = image->open_debug_file(image->context, path ? path : indexed, NULL, 0);
+	auto_close int fd =
+		image->open_debug_file(image->context, path ? path : indexed, nullptr, 0);
 	Elf *elf = elf_file_open(fd);
 
 	if (elf && has_build_id(elf, id, size))
 		return elf;
 	elf_end(elf);
-	return NULL;
+	return nullptr;
 }
 
 /* The one that .gnu_debuglink names. A build id, if there is one, is quicker than the checksum. */
@@ -133,13 +134,13 @@ static Elf *open_linked(struct image *image, const void *id, ssize_t size)
 		struct bytes bytes = elf_file_bytes(elf);
 
 		/* A debug file may have its module's name, and then that is found too. */
-		if (elf && (size > 0 && elf_section(elf, ".debug_info", NULL).size
+		if (elf && (size > 0 && elf_section(elf, ".debug_info", nullptr).size
 				    ? has_build_id(elf, id, size)
 				    : debug_link_crc(bytes.data, bytes.size) == crc))
 			return elf;
 		elf_end(elf);
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* dwz moves what the debug files of a package share into a supplement. */
@@ -151,34 +152,34 @@ static void load_supplement(struct image *image)
 
 	if (size <= 0)
 		return;
-	image->supplement = open_debug(image, *path == '/' ? path : NULL, id, size);
+	image->supplement = open_debug(image, *path == '/' ? path : nullptr, id, size);
 	if (image->supplement)
-		image->supplement_dwarf = dwarf_begin_elf(image->supplement, DWARF_C_READ, NULL);
+		image->supplement_dwarf = dwarf_begin_elf(image->supplement, DWARF_C_READ, nullptr);
 	if (image->supplement_dwarf)
 		dwarf_setalt(image->dwarf, image->supplement_dwarf);
 }
 
 static bool is_glibc(Elf *elf)
 {
-	return elf_section(elf, ".gnu.warning.gets", NULL).size;
+	return elf_section(elf, ".gnu.warning.gets", nullptr).size;
 }
 
 static void describe(struct image *image)
 {
-	const void *id = NULL;
+	const void *id = nullptr;
 
 	image->described = true;
-	if (!elf_section(image->elf, ".debug_info", NULL).size) {
+	if (!elf_section(image->elf, ".debug_info", nullptr).size) {
 		ssize_t size = dwelf_elf_gnu_build_id(image->elf, &id);
 
-		image->debug = open_debug(image, NULL, id, size) ?: open_linked(image, id, size);
+		image->debug = open_debug(image, nullptr, id, size) ?: open_linked(image, id, size);
 	}
 	symbol_table_load(&image->symbols, image->elf, image->debug);
 	/* Most stacks pass through libc, and inflating its DWARF outweighs all the rest. */
 	if (image->debug && is_glibc(image->elf))
 		return;
 	image->dwarf =
-		dwarf_begin_elf(image->debug ? image->debug : image->elf, DWARF_C_READ, NULL);
+		dwarf_begin_elf(image->debug ? image->debug : image->elf, DWARF_C_READ, nullptr);
 	if (image->dwarf) {
 		load_supplement(image);
 		image->source = source_new(image->dwarf);
@@ -187,7 +188,7 @@ static void describe(struct image *image)
 
 static char *copy(const char *text)
 {
-	return text ? must(strdup(text)) : NULL;
+	return text ? must(strdup(text)) : nullptr;
 }
 
 static bool fill_go_site(struct image *image, struct site *site, uint64_t address)
@@ -217,7 +218,7 @@ static Dwarf_Frame *find_rules(struct image *image, uint64_t address)
 		return rules;
 	if (image->dwarf && !dwarf_cfi_addrframe(dwarf_getcfi(image->dwarf), address, &rules))
 		return rules;
-	return NULL;
+	return nullptr;
 }
 
 static void fill_native_site(struct image *image, struct site *site, uint64_t address)
@@ -226,7 +227,7 @@ static void fill_native_site(struct image *image, struct site *site, uint64_t ad
 		describe(image);
 	site->rules = find_rules(image, address);
 	if (site->rules)
-		dwarf_frame_info(site->rules, NULL, NULL, &site->interrupts);
+		dwarf_frame_info(site->rules, nullptr, nullptr, &site->interrupts);
 
 	/* A signal handler returns to the very start of its trampoline, one byte on from here. */
 	const char *symbol = symbol_table_find(&image->symbols, address + site->interrupts);

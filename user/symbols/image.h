@@ -12,7 +12,7 @@
 struct site {
 	uint64_t offset;
 	place_list places;
-	Dwarf_Frame *rules;    /* how to find the caller; NULL in Go and where there is no CFI */
+	Dwarf_Frame *rules;    /* how to find the caller; nullptr in Go and where there is no CFI */
 	int32_t go_frame_size; /* negative outside Go and where its stack ends */
 	bool interrupts;       /* the frame above did not call this one: it was interrupted */
 };

@@ -6,7 +6,7 @@
 
 char *name_demangled(const char *symbol)
 {
-	return symbol ? cplus_demangle(symbol, DMGL_AUTO | DMGL_ANSI) : NULL;
+	return symbol ? cplus_demangle(symbol, DMGL_AUTO | DMGL_ANSI) : nullptr;
 }
 
 char *name_readable(const char *symbol)
@@ -15,7 +15,7 @@ char *name_readable(const char *symbol)
 						".constprop.", ".lto_priv.", ".llvm." };
 
 	if (!symbol)
-		return NULL;
+		return nullptr;
 
 	auto_free char *name = must(strdup(symbol));
 
@@ -68,7 +68,7 @@ const char *symbol_table_find(const struct symbol_table *table, uint64_t address
 {
 	const struct range *range = ranges_find(&table->ranges, address);
 
-	return range ? table->names.items[(uint32_t)range->item] : NULL;
+	return range ? table->names.items[(uint32_t)range->item] : nullptr;
 }
 
 void symbol_table_clear(struct symbol_table *table)

@@ -13,7 +13,7 @@
 struct python_build python_build_of(Elf *elf)
 {
 	struct elf_symbols symbols = elf_symbols(elf, SHT_DYNSYM);
-	struct python_build build = { 0 };
+	struct python_build build = {};
 	const char *name, *variant = "";
 	uint32_t version = 0;
 	GElf_Sym symbol;
@@ -61,10 +61,10 @@ static void put_utf8(FILE *out, uint32_t point)
 
 char *python_text(struct bytes characters, size_t width)
 {
-	char *text = NULL;
+	char *text = nullptr;
 
 	if (!characters.size || !width || width > sizeof(uint32_t))
-		return NULL;
+		return nullptr;
 
 	FILE *out = open_text(&text);
 

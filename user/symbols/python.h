@@ -2,7 +2,6 @@
 #pragma once
 
 #include <gelf.h>
-#include <stdbool.h>
 
 #include "bpf/python_types.h"
 #include "symbols/bytes.h"
@@ -17,7 +16,7 @@ struct python_build {
 
 struct python_build python_build_of(Elf *elf);
 
-/* A new UTF-8 string from a str's characters, or NULL if it has none. */
+/* A new UTF-8 string from a str's characters, or nullptr if it has none. */
 char *python_text(struct bytes characters, size_t width);
 
 /* Where an instruction of that code is. The caller frees the strings. */

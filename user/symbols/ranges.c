@@ -34,5 +34,5 @@ const struct range *ranges_find(const struct ranges *ranges, uint64_t address)
 			high = middle;
 	}
 	return low && address < ranges->list.items[low - 1].end ? &ranges->list.items[low - 1]
-								: NULL;
+								: nullptr;
 }

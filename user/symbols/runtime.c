@@ -16,7 +16,7 @@ static const struct sanitizer {
 
 static enum runtime runtime_by_message(Elf *elf)
 {
-	struct bytes text = elf_section(elf, ".rodata", NULL);
+	struct bytes text = elf_section(elf, ".rodata", nullptr);
 
 	for (size_t i = 0; text.size && i < ARRAY_SIZE(sanitizers); i++)
 		if (memmem(text.data, text.size, sanitizers[i].message,
@@ -45,7 +45,7 @@ enum runtime runtime_of(Elf *elf)
 				return sanitizers[i].runtime;
 	}
 	/* gcc's static runtimes export no entry, but they replace malloc and start before libc. */
-	if (own_malloc && elf_section(elf, ".preinit_array", NULL).size)
+	if (own_malloc && elf_section(elf, ".preinit_array", nullptr).size)
 		return runtime_by_message(elf);
 	return RUNTIME_PLAIN;
 }

@@ -18,7 +18,7 @@ struct runtime_thread {
 	uint32_t tid; /* 0 if it has none */
 	uint32_t count;
 	enum thread_role role;
-	char *name, *doing; /* either may be NULL */
+	char *name, *doing; /* either may be nullptr */
 	struct stack *stack;
 };
 

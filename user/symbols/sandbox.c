@@ -19,7 +19,7 @@
 static int limit_memory(void)
 {
 	auto_close int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-	auto_free char *status = procfs_read(AT_FDCWD, "/proc/self/status", NULL);
+	auto_free char *status = procfs_read(AT_FDCWD, "/proc/self/status", nullptr);
 	struct rlimit limit;
 
 	/* The agent is shielded from the OOM killer; a parser of hostile files must not be. */
@@ -37,7 +37,7 @@ static int limit_memory(void)
 static int drop_privileges(void)
 {
 	/* Without CAP_SETUID, or in a namespace with no such user, only the filter confines us. */
-	(void)!setgroups(0, NULL);
+	(void)!setgroups(0, nullptr);
 	(void)!setresgid(NOBODY, NOBODY, NOBODY);
 	(void)!setresuid(NOBODY, NOBODY, NOBODY);
 

@@ -9,9 +9,9 @@ static const struct unwound_frame no_frame = { .module = NO_MODULE };
 static const struct python_build *build_of(const struct script_source *source, uint32_t module)
 {
 	struct image *image =
-		module == NO_MODULE ? NULL : source->find_image(source->context, module);
+		module == NO_MODULE ? nullptr : source->find_image(source->context, module);
 
-	return image && image_python(image)->is_interpreter ? image_python(image) : NULL;
+	return image && image_python(image)->is_interpreter ? image_python(image) : nullptr;
 }
 
 /* The unwinder may have stopped before it reached the interpreter, so all modules are asked. */
@@ -19,7 +19,7 @@ static const struct python_build *find_interpreter(const struct script_source *s
 						   const struct unwound_frame *frames, size_t count)
 {
 	const struct request *request = source->request;
-	const struct python_build *build = NULL;
+	const struct python_build *build = nullptr;
 
 	for (size_t i = 0; i < count && !build; i++)
 		build = build_of(source, frames[i].module);
@@ -68,7 +68,7 @@ static void put_script_frames(const struct script_source *source, uint32_t *next
 
 		const struct python_code *code = source->find_code(source->context, *next);
 		struct place place = code ? python_place(code, python->minor, frame->instruction)
-					  : (struct place){ 0 };
+					  : (struct place){};
 
 		source->put(source->context, &no_frame, &place, FRAME_SCRIPT);
 		free(place.function);
@@ -84,7 +84,7 @@ static size_t put_native(const struct script_source *source, const struct unwoun
 
 	for (size_t i = 0; i < MAX(places, 1) && room; i++, room--)
 		source->put(source->context, frame,
-			    places ? &frame->site->places.items[i] : &(struct place){ 0 }, kind);
+			    places ? &frame->site->places.items[i] : &(struct place){}, kind);
 	return room;
 }
 

@@ -9,7 +9,8 @@ struct script_source {
 	const struct request *request;
 	void *context;
 	module_image_fn *find_image;
-	/* The code of one of the request's Python frames, or NULL. It lasts until the next call. */
+	/* The code of one of the request's Python frames, or nullptr. It lasts until the next call.
+	 */
 	const struct python_code *(*find_code)(void *context, uint32_t frame);
 	void (*put)(void *context, const struct unwound_frame *frame, const struct place *place,
 		    enum frame_kind kind);

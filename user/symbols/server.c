@@ -105,13 +105,13 @@ static struct image *find_image(void *context, uint32_t module)
 		}
 	}
 	if (server->unavailable & 1U << module)
-		return NULL;
+		return nullptr;
 
 	auto_close int fd = ask_for_fd(server, REPLY_NEED_MODULE, module, 0);
 
 	if (fd < 0) {
 		server->unavailable |= 1U << module;
-		return NULL;
+		return nullptr;
 	}
 	make_room(server);
 
@@ -135,7 +135,7 @@ static const struct python_code *find_code(void *context, uint32_t frame)
 
 		cached->id = came ? id : 0;
 	}
-	return cached->id ? &cached->code : NULL;
+	return cached->id ? &cached->code : nullptr;
 }
 
 static void put_frame(void *context, const struct unwound_frame *frame, const struct place *place,

@@ -5,7 +5,6 @@
 #include "symbols/source.h"
 
 #include <dwarf.h>
-#include <stdbool.h>
 #include <string.h>
 
 #define MAX_DEPTH 128
@@ -42,7 +41,8 @@ struct source *source_new(Dwarf *dwarf)
 	Dwarf_Die die;
 
 	source->dwarf = dwarf;
-	for (Dwarf_CU *cu = NULL; !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &die, NULL);) {
+	for (Dwarf_CU *cu = nullptr;
+	     !dwarf_get_units(dwarf, cu, &cu, nullptr, nullptr, &die, nullptr);) {
 		struct unit *unit = vec_push(&source->units);
 
 		unit->die = die;
@@ -141,7 +141,7 @@ static struct place place_in(struct unit *unit, const char *file, uint32_t line)
 	const char *folder = string_of(&unit->die, DW_AT_comp_dir);
 
 	if (!file)
-		return (struct place){ 0 };
+		return (struct place){};
 	if (*file == '/' || !folder || *folder != '/')
 		return (struct place){ .file = must(strdup(file)), .line = line };
 	while (!strncmp(file, "./", 2))
@@ -156,8 +156,8 @@ static struct place place_of_address(struct unit *unit, uint64_t address)
 	int line;
 
 	if (address <= unit->dropped_end || !row || dwarf_lineno(row, &line))
-		return (struct place){ 0 };
-	return place_in(unit, dwarf_linesrc(row, NULL, NULL), line);
+		return (struct place){};
+	return place_in(unit, dwarf_linesrc(row, nullptr, nullptr), line);
 }
 
 static struct place place_of_call(struct unit *unit, Dwarf_Die *call)
@@ -168,9 +168,9 @@ static struct place place_of_call(struct unit *unit, Dwarf_Die *call)
 
 	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) ||
 	    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) ||
-	    dwarf_getsrcfiles(&unit->die, &files, NULL))
-		return (struct place){ 0 };
-	return place_in(unit, dwarf_filesrc(files, file, NULL, NULL), line);
+	    dwarf_getsrcfiles(&unit->die, &files, nullptr))
+		return (struct place){};
+	return place_in(unit, dwarf_filesrc(files, file, nullptr, nullptr), line);
 }
 
 void source_places(struct source *source, uint64_t address, const char *symbol, place_list *places)
@@ -190,7 +190,7 @@ void source_places(struct source *source, uint64_t address, const char *symbol, 
 	struct place place = place_of_address(unit, address);
 
 	for (; count > 1; count--) {
-		place.function = function_name(&calls[count - 1], NULL);
+		place.function = function_name(&calls[count - 1], nullptr);
 		*vec_push(places) = place;
 		place = place_of_call(unit, &calls[count - 1]);
 	}

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/memory.h"
@@ -14,7 +13,7 @@ enum frame_kind {
 	FRAME_KIND_COUNT,
 };
 
-/* The strings are clean text, or NULL if unknown. */
+/* The strings are clean text, or nullptr if unknown. */
 struct frame {
 	char *function, *file, *module;
 	uint64_t offset; /* in the module's file; meaningful only if `mapped` */
@@ -32,6 +31,6 @@ struct stack {
 
 /* With one reference and no frames. */
 struct stack *stack_new(uint64_t id);
-/* Both take NULL. */
+/* Both take nullptr. */
 struct stack *stack_hold(struct stack *stack);
 void stack_put(struct stack *stack);

@@ -2,7 +2,6 @@
 #include "symbols/symbols.h"
 
 #include <fcntl.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -67,7 +66,7 @@ static int receive_reply(struct symbols *symbols)
 /* A file that keeps bringing the helper down is withheld, or each of its stacks would wait. */
 static int send_module(struct symbols *symbols, uint64_t file)
 {
-	const char *path = NULL;
+	const char *path = nullptr;
 	int failures = 0;
 
 	vec_foreach(suspect, &symbols->suspects)
@@ -94,7 +93,7 @@ static int send_debug_file(struct symbols *symbols)
 
 static int send_linked_file(struct symbols *symbols, uint64_t file, enum link_place place)
 {
-	const char *path = NULL;
+	const char *path = nullptr;
 	int module = symbols->find_file(symbols->context, file, &path);
 	auto_close int fd =
 		symbols->body_size ? debug_link_open(module, path, place, symbols->reply.body) : -1;
@@ -140,7 +139,7 @@ static int await_stack(struct symbols *symbols, const struct raw_stack *stack,
 
 static char *clean_copy(const char *text)
 {
-	return text && *text ? text_clean(text, strlen(text)) : NULL;
+	return text && *text ? text_clean(text, strlen(text)) : nullptr;
 }
 
 static char *take_text(const char **at, const char *end)
@@ -211,7 +210,7 @@ struct instrumentation symbols_instrumentation(struct symbols *symbols, int fd)
 {
 	/* A typical slowdown with some room: too little would kill a healthy job. */
 	static const struct instrumentation known[RUNTIME_COUNT] = {
-		[RUNTIME_PLAIN] = { NULL, 1 },
+		[RUNTIME_PLAIN] = { nullptr, 1 },
 		[RUNTIME_ASAN] = { "AddressSanitizer", 3 },
 		[RUNTIME_MSAN] = { "MemorySanitizer", 4 },
 		[RUNTIME_TSAN] = { "ThreadSanitizer", SCALE_MAX },

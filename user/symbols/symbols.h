@@ -26,7 +26,7 @@ struct python_frames {
 };
 
 /*
- * Adds the frames of `raw` and of `python`, which may be NULL, to `stack`. It ends early rather
+ * Adds the frames of `raw` and of `python`, which may be nullptr, to `stack`. It ends early rather
  * than guess, and fails with the helper.
  */
 int symbols_stack(struct symbols *symbols, const struct raw_stack *raw,
@@ -35,7 +35,7 @@ int symbols_stack(struct symbols *symbols, const struct raw_stack *raw,
 #define SCALE_MAX 10
 
 struct instrumentation {
-	const char *name; /* "AddressSanitizer", ...; static; NULL for a plain program */
+	const char *name; /* "AddressSanitizer", ...; static; nullptr for a plain program */
 	double scale;	  /* 1 for a plain program */
 };
 

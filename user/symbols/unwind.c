@@ -154,7 +154,8 @@ size_t unwind(const struct raw_stack *stack, module_image_fn *find_image, void *
 		 * called. */
 		uint64_t back = !walk.exact;
 		struct code code = code_at(&walk, walk.registers.ip - back);
-		const struct site *site = code.image ? image_site(code.image, code.offset) : NULL;
+		const struct site *site =
+			code.image ? image_site(code.image, code.offset) : nullptr;
 
 		frames[count++] = (struct unwound_frame){ code.module, code.offset + back, site,
 							  walk.registers.sp };

@@ -89,7 +89,7 @@ void focus_close(struct focus *focus, struct machine *machine)
 		account_close(machine->engine, focus->account);
 	free(focus->cgroup);
 	free(focus->title);
-	*focus = (struct focus){ 0 };
+	*focus = (struct focus){};
 }
 
 json_t *focus_report(const struct focus *focus, struct machine *machine)

@@ -85,7 +85,7 @@ static void walk(struct listing *listing, const struct place *root)
 		}
 		for (; at && !at->sibling; at = at->parent)
 			depth--;
-		at = at ? at->sibling : NULL;
+		at = at ? at->sibling : nullptr;
 	}
 }
 
@@ -96,7 +96,7 @@ struct listing listing_of(const struct groupings *groupings, const struct choice
 	auto_free struct place *places = must(calloc(count + 1, sizeof(*places)));
 	auto_free struct place **order = must(calloc(count + 1, sizeof(struct place *)));
 	struct place *root = &places[count];
-	struct listing listing = { 0 };
+	struct listing listing = {};
 
 	for (size_t i = 0; i < count; i++) {
 		order[i] = &places[i];

@@ -84,7 +84,7 @@ static void update(struct process *process, const struct sighting *sighting, str
 {
 	const struct proc *proc = &sighting->proc;
 	bool renamed = !process->cgroup || process->cgroup_id != proc->cgroup;
-	const char *cgroup = renamed ? catalog_cgroup(engine, proc->cgroup) : NULL;
+	const char *cgroup = renamed ? catalog_cgroup(engine, proc->cgroup) : nullptr;
 
 	process->serial = proc->serial;
 	process->pid = proc->pid;
@@ -117,14 +117,14 @@ static void carry_unseen(struct processes *next, struct process *process)
 		return;
 	}
 	process->presence = MISSING;
-	process->usage = (struct usage){ 0 };
+	process->usage = (struct usage){};
 	*vec_push(&next->list) = *process;
 }
 
 /* Both lists are in the order of serials. */
 static void merge(struct machine *machine, const struct sightings *sightings)
 {
-	struct processes old = machine->processes, next = { 0 };
+	struct processes old = machine->processes, next = {};
 	size_t at = 0;
 
 	vec_foreach(sighting, &sightings->list) {
@@ -152,7 +152,7 @@ static void merge(struct machine *machine, const struct sightings *sightings)
 
 int machine_sample(struct machine *machine)
 {
-	struct sightings sightings = { 0 };
+	struct sightings sightings = {};
 	/* This also brings each one's parent, name and cgroup up to date. */
 	int error = members_adopt(machine->engine, machine->account, ADOPT_EVERYONE, 0, 0);
 	uint64_t now = now_ns();

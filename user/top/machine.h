@@ -15,7 +15,7 @@ struct process {
 	uint32_t serial, pid, ppid, account;
 	char comm[COMM_SIZE + 1];
 	uint64_t cgroup_id;
-	char *cgroup; /* NULL if unknown */
+	char *cgroup; /* nullptr if unknown */
 	enum presence presence;
 	bool brief;		  /* it began and ended between two samples */
 	uint64_t cpu_ns, wait_ns; /* since it joined */

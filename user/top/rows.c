@@ -75,7 +75,7 @@ static struct node *node_find(const struct nodes *nodes, uint32_t pid)
 	}
 	return pid && low && nodes->list.items[low - 1].process->pid == pid
 		       ? &nodes->list.items[low - 1]
-		       : NULL;
+		       : nullptr;
 }
 
 /* A PID that was reused within the interval can make a process seem its own ancestor. */
@@ -84,7 +84,7 @@ static void break_cycle(struct node *node, size_t walk)
 	for (; node && !node->walk; node = node->parent) {
 		node->walk = walk;
 		if (node->parent && node->parent->walk == walk)
-			node->parent = NULL;
+			node->parent = nullptr;
 	}
 }
 
@@ -130,7 +130,7 @@ static void link_family(struct nodes *nodes)
 static void build_processes(struct row_list *rows, struct nodes *nodes, bool tree, uint64_t now)
 {
 	int (*compare)(const void *, const void *) = tree ? by_likeness_and_parent : by_likeness;
-	struct row *row = NULL;
+	struct row *row = nullptr;
 
 	/* All the room at once, so that rows can point at each other. */
 	rows->list.room = nodes->order.count;
@@ -166,7 +166,7 @@ static void build_processes(struct row_list *rows, struct nodes *nodes, bool tre
 
 static void build_cgroups(struct row_list *rows, struct nodes *nodes)
 {
-	struct row *row = NULL;
+	struct row *row = nullptr;
 
 	qsort(nodes->order.items, nodes->order.count, sizeof(struct node *), by_cgroup);
 	vec_foreach(entry, &nodes->order) {
@@ -188,7 +188,7 @@ static void forget_cgroups(struct groupings *groupings)
 /* Both the rows and the earlier readings are in the order of names. */
 static void follow_cgroups(struct groupings *groupings, uint64_t now)
 {
-	__typeof__(groupings->cgroups) old = groupings->cgroups, next = { 0 };
+	typeof(groupings->cgroups) old = groupings->cgroups, next = {};
 	size_t at = 0;
 
 	vec_foreach(row, &groupings->by[BY_CGROUP].list) {
@@ -207,9 +207,9 @@ static void follow_cgroups(struct groupings *groupings, uint64_t now)
 
 void groupings_build(struct groupings *groupings, struct processes *processes, uint64_t now)
 {
-	struct nodes nodes = { 0 };
+	struct nodes nodes = {};
 
-	groupings->total = (struct usage){ 0 };
+	groupings->total = (struct usage){};
 	for (enum grouping by = 0; by < GROUPINGS; by++)
 		vec_free(&groupings->by[by].list);
 	vec_foreach(process, &processes->list) {

@@ -40,7 +40,8 @@ static long clamp(long value, long low, long high)
 
 static const struct row *row_at_cursor(const struct screen *screen)
 {
-	return screen->listing.lines.count ? screen->listing.lines.items[screen->cursor].row : NULL;
+	return screen->listing.lines.count ? screen->listing.lines.items[screen->cursor].row
+					   : nullptr;
 }
 
 static void let_go(struct screen *screen)
@@ -104,8 +105,9 @@ static void draw_rows(struct screen *screen, const struct table *table)
 /* Returns how many lines it took. */
 static int draw_focus(struct top *top)
 {
-	json_auto_t *report = top->focus.account ? focus_report(&top->focus, &top->machine) : NULL;
-	json_auto_t *lines = report ? table_explain(report) : NULL;
+	json_auto_t *report =
+		top->focus.account ? focus_report(&top->focus, &top->machine) : nullptr;
+	json_auto_t *lines = report ? table_explain(report) : nullptr;
 	int height = (int)clamp((long)json_array_size(lines), 0, (LINES - FIRST_ROW - 1) * 2 / 3);
 
 	for (int i = 0; i < height; i++)
@@ -149,7 +151,7 @@ static void draw(struct screen *screen)
 	terminal_put(1, heading, terminal_bar());
 	if (table_has(&table, sort))
 		mvchgat(1, table_label_at(&table, sort), (int)strlen(column_styles[sort].label),
-			A_BOLD | A_UNDERLINE, 0, NULL);
+			A_BOLD | A_UNDERLINE, 0, nullptr);
 	screen->page = LINES - FIRST_ROW - 1 - draw_focus(screen->top);
 	draw_rows(screen, &table);
 	draw_footer(screen);
@@ -248,7 +250,7 @@ static void obey(struct screen *screen, int key)
 		navigate(screen, key);
 }
 
-static void on_keys(evutil_socket_t fd, short what __attribute__((unused)), void *context)
+static void on_keys(evutil_socket_t fd, [[maybe_unused]] short what, void *context)
 {
 	struct screen *screen = context;
 	struct pollfd terminal = { .fd = fd };
@@ -267,8 +269,8 @@ static void on_keys(evutil_socket_t fd, short what __attribute__((unused)), void
 	draw(screen);
 }
 
-static void on_resize(evutil_socket_t number __attribute__((unused)),
-		      short what __attribute__((unused)), void *screen)
+static void on_resize([[maybe_unused]] evutil_socket_t number, [[maybe_unused]] short what,
+		      void *screen)
 {
 	terminal_resize();
 	draw(screen);
@@ -294,8 +296,8 @@ int screen_open(struct screen **opened, struct top *top)
 	screen->choice = top->setup->choice;
 	screen->keys = must(event_new(base, STDIN_FILENO, EV_READ | EV_PERSIST, on_keys, screen));
 	screen->resized = must(evsignal_new(base, SIGWINCH, on_resize, screen));
-	event_add(screen->keys, NULL);
-	event_add(screen->resized, NULL);
+	event_add(screen->keys, nullptr);
+	event_add(screen->resized, nullptr);
 	return 0;
 }
 

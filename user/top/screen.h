@@ -4,6 +4,6 @@
 #include "top/top.h"
 
 int screen_open(struct screen **screen, struct top *top);
-/* Gives the terminal back. Takes NULL. */
+/* Gives the terminal back. Takes nullptr. */
 void screen_close(struct screen *screen);
 void screen_show_sample(struct screen *screen);

@@ -138,7 +138,7 @@ static char *join_cells(const struct table *table, const struct line *line)
 
 char *table_heading(const struct table *table)
 {
-	return join_cells(table, NULL);
+	return join_cells(table, nullptr);
 }
 
 char *table_line(const struct table *table, const struct line *line)

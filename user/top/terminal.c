@@ -13,7 +13,7 @@
 int terminal_open(void)
 {
 	setlocale(LC_CTYPE, "");
-	if (!newterm(NULL, stdout, stdin))
+	if (!newterm(nullptr, stdout, stdin))
 		return fail(ENOTTY, "the terminal '%s' is unknown; set TERM, or use --batch",
 			    getenv("TERM") ?: "");
 	if (!tigetstr("cup")) {

@@ -26,8 +26,8 @@ static void print_text(const struct top *top, const struct table *table,
 {
 	auto_free char *summary = table_summary(table, &top->groupings.total);
 	auto_free char *heading = table_heading(table);
-	json_auto_t *explanation = opened ? table_explain(opened) : NULL;
-	time_t now = time(NULL);
+	json_auto_t *explanation = opened ? table_explain(opened) : nullptr;
+	time_t now = time(nullptr);
 	char clock[16];
 	const json_t *text;
 	size_t i;
@@ -48,7 +48,8 @@ static int print(struct top *top)
 	const struct top_setup *setup = top->setup;
 	const struct table table = { &top->machine, &setup->choice, !setup->engine.cpu_only, 0 };
 	struct listing listing = listing_of(&top->groupings, &setup->choice);
-	json_auto_t *opened = top->focus.account ? focus_report(&top->focus, &top->machine) : NULL;
+	json_auto_t *opened =
+		top->focus.account ? focus_report(&top->focus, &top->machine) : nullptr;
 
 	if (setup->rows && listing.lines.count > setup->rows)
 		listing.lines.count = setup->rows;
@@ -85,8 +86,7 @@ static int open_named_row(struct top *top, const char *name)
 		    name);
 }
 
-static void on_tick(evutil_socket_t fd __attribute__((unused)), short what __attribute__((unused)),
-		    void *context)
+static void on_tick([[maybe_unused]] evutil_socket_t fd, [[maybe_unused]] short what, void *context)
 {
 	struct top *top = context;
 
@@ -103,8 +103,8 @@ static void on_tick(evutil_socket_t fd __attribute__((unused)), short what __att
 			     top->machine.now + top->setup->interval_ns);
 }
 
-static void on_signal(evutil_socket_t number __attribute__((unused)),
-		      short what __attribute__((unused)), void *base)
+static void on_signal([[maybe_unused]] evutil_socket_t number, [[maybe_unused]] short what,
+		      void *base)
 {
 	event_base_loopbreak(base);
 }
@@ -118,7 +118,7 @@ static int loop(struct top *top)
 
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
 		stops[i] = must(evsignal_new(base, signals[i], on_signal, base));
-		event_add(stops[i], NULL);
+		event_add(stops[i], nullptr);
 	}
 	if (top->setup->output == TOP_SCREEN) {
 		top->error = screen_open(&top->screen, top);

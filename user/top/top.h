@@ -15,7 +15,7 @@ struct top_setup {
 	struct choice choice;
 	uint64_t interval_ns;
 	uint64_t count, rows; /* 0 for no limit */
-	const char *open;     /* a PID, or a cgroup; or NULL */
+	const char *open;     /* a PID, or a cgroup; or nullptr */
 	struct engine_setup engine;
 };
 
@@ -25,7 +25,7 @@ struct top {
 	struct machine machine;
 	struct groupings groupings;
 	struct focus focus;
-	struct screen *screen; /* NULL in batch mode */
+	struct screen *screen; /* nullptr in batch mode */
 	uint64_t samples;
 	int error;
 };

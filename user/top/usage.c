@@ -26,7 +26,7 @@ struct rates growth_note(struct growth *growth, const struct usage *usage, uint6
 	double seconds = (double)(now - oldest->at) / SECOND;
 
 	if (seconds <= 0)
-		return (struct rates){ 0 };
+		return (struct rates){};
 	return (struct rates){ (double)(usage->fds - oldest->fds) / seconds,
 			       (double)(usage->threads - oldest->threads) / seconds };
 }

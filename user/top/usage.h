@@ -1,7 +1,6 @@
 /* What a process, or several, used in the latest interval, and how fast their holdings grow. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #define GROWTH_INTERVALS 10

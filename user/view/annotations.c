@@ -12,7 +12,7 @@
 
 struct annotator {
 	FILE *out;
-	char *workspace; /* tidy, or NULL */
+	char *workspace; /* tidy, or nullptr */
 	size_t left;
 };
 
@@ -20,9 +20,9 @@ struct annotator {
 static char *tidy_path(const char *path)
 {
 	auto_free char *names = must(strdup(path));
-	char *tidy = must(calloc(1, strlen(path) + 2)), *end = tidy, *rest = NULL;
+	char *tidy = must(calloc(1, strlen(path) + 2)), *end = tidy, *rest = nullptr;
 
-	for (char *name = strtok_r(names, "/", &rest); name; name = strtok_r(NULL, "/", &rest)) {
+	for (char *name = strtok_r(names, "/", &rest); name; name = strtok_r(nullptr, "/", &rest)) {
 		if (!strcmp(name, "..")) {
 			while (end > tidy && *--end != '/')
 				;
@@ -34,7 +34,7 @@ static char *tidy_path(const char *path)
 	return tidy;
 }
 
-/* The path of a source file from the top of the workspace, or NULL for one outside it. */
+/* The path of a source file from the top of the workspace, or nullptr for one outside it. */
 static char *workspace_path(const char *workspace, const char *file)
 {
 	auto_free char *joined = format_string("%s/%s", *file == '/' ? "" : workspace, file);
@@ -42,10 +42,10 @@ static char *workspace_path(const char *workspace, const char *file)
 	size_t length = strlen(workspace);
 
 	if (strncmp(path, workspace, length) || path[length] != '/')
-		return NULL;
+		return nullptr;
 	/* The sources of the system's libraries have relative names too. */
 	if (*file != '/' && access(path, F_OK))
-		return NULL;
+		return nullptr;
 	return must(strdup(path + length + 1));
 }
 
@@ -55,8 +55,8 @@ static void put_place(const struct annotator *annotator, const json_t *stack)
 	size_t i;
 
 	json_array_foreach(stack, i, frame) {
-		const char *file = text_or(frame, "file", NULL);
-		auto_free char *path = file ? workspace_path(annotator->workspace, file) : NULL;
+		const char *file = text_or(frame, "file", nullptr);
+		auto_free char *path = file ? workspace_path(annotator->workspace, file) : nullptr;
 
 		if (path && frame_is_users(frame)) {
 			fputs("file=", annotator->out);
@@ -112,7 +112,7 @@ static void annotate(struct annotator *annotator, const json_t *subject, const c
 
 void view_annotations(FILE *out, const json_t *report, const char *workspace)
 {
-	auto_free char *tidy = workspace && *workspace == '/' ? tidy_path(workspace) : NULL;
+	auto_free char *tidy = workspace && *workspace == '/' ? tidy_path(workspace) : nullptr;
 	struct annotator annotator = { .out = out, .workspace = tidy, .left = ANNOTATIONS_MAX };
 	auto_span_list struct span_list spans = spans_to_tell(report, ANNOTATIONS_MAX);
 

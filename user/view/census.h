@@ -15,8 +15,8 @@ json_t *census_new(double slowdown);
 int census_add(json_t *census, const json_t *report, const char *path);
 
 /*
- * Adds each of the files, and each *.json below the folders, in `paths`, which ends in NULL. It
- * refuses a report that `output` (which may be NULL) would replace.
+ * Adds each of the files, and each *.json below the folders, in `paths`, which ends in nullptr. It
+ * refuses a report that `output` (which may be nullptr) would replace.
  */
 int census_read(json_t *census, char *const *paths, const struct destination *output);
 

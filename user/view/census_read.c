@@ -29,7 +29,7 @@ static bool first_visit(struct reader *reader, const struct stat *file)
 /* Baselines, traces and earlier censuses lie beside reports. A damaged file may have been one. */
 static int read_file(struct reader *reader, const char *path, bool named)
 {
-	auto_saved struct saved_report report = { 0 };
+	auto_saved struct saved_report report = {};
 	int error = report_load(path, &report);
 
 	if (error == -ENOMSG && !named) {

@@ -10,7 +10,8 @@
 
 char *phrase_command(const json_t *row, const char *otherwise)
 {
-	const char *comm = text_or(row, "comm", otherwise), *script = text_or(row, "script", NULL);
+	const char *comm = text_or(row, "comm", otherwise),
+		   *script = text_or(row, "script", nullptr);
 
 	/* A script that was run by its #! line gives the process its own name, cut to 15 bytes. */
 	bool is_its_name = script && (strlen(comm) < 15 ? !strcmp(basename(script), comm)
@@ -23,7 +24,7 @@ char *phrase_command(const json_t *row, const char *otherwise)
 
 char *phrase_command_line(const json_t *row)
 {
-	const char *args = text_or(row, "args", NULL);
+	const char *args = text_or(row, "args", nullptr);
 
 	return args ? phrase_clipped(args) : phrase_command(row, "?");
 }
@@ -32,7 +33,7 @@ char *phrase_command_totals(const json_t *report)
 {
 	const json_t *totals = field(report, "commands"), *total, *top[TOP_PROCESSES];
 	double largest = number(json_array_get(totals, 0), "cpu_ns");
-	auto_free char *text = NULL;
+	auto_free char *text = nullptr;
 	bool several = false;
 	size_t i;
 
@@ -48,7 +49,7 @@ char *phrase_command_totals(const json_t *report)
 				     say_many(number(total, "count"), "process").text,
 				     say_duration(number(total, "cpu_ns")).text);
 	}
-	return several && top_processes(report, top) ? take(text) : NULL;
+	return several && top_processes(report, top) ? take(text) : nullptr;
 }
 
 void tell_memory_holders(struct finding *finding, const json_t *budget)

@@ -8,7 +8,8 @@ char *phrase_command(const json_t *row, const char *otherwise);
 /* The same for a table of processes: the whole command line, if the report has it. */
 char *phrase_command_line(const json_t *row);
 
-/* "cc1: 140 processes, 11.2 s; as: ...". NULL unless it says more than the table of processes. */
+/* "cc1: 140 processes, 11.2 s; as: ...". nullptr unless it says more than the table of processes.
+ */
 char *phrase_command_totals(const json_t *report);
 
 /* Adds to the finding of a breach who held the memory. */

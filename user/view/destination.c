@@ -180,7 +180,7 @@ static int open_path(struct destination *to, bool append)
 	to->folder = folder_open(folder);
 	if (to->folder < 0)
 		return to->folder;
-	to->folder_path = realpath(folder, NULL);
+	to->folder_path = realpath(folder, nullptr);
 	return append ? open_in_place(to, O_APPEND | O_NOFOLLOW | O_NONBLOCK) : open_entry(to);
 }
 
@@ -276,8 +276,8 @@ static int write_fully(int fd, const char *bytes, size_t size)
 	int error = write_until_done(fd, bytes, size);
 
 	if (error)
-		sigtimedwait(&fatal, NULL, &(struct timespec){ 0 });
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+		sigtimedwait(&fatal, nullptr, &(struct timespec){});
+	pthread_sigmask(SIG_SETMASK, &before, nullptr);
 	return error;
 }
 
@@ -293,7 +293,7 @@ static void find_folder_again(struct destination *to)
 	auto_close int folder = folder_remake(to->folder_path, &old);
 
 	if (folder < 0 || fstat(folder, &new) ||
-	    (new.st_uid != old.st_uid &&new.st_uid != invoker("SUDO_UID")))
+	    (new.st_uid != old.st_uid && new.st_uid != invoker("SUDO_UID")))
 		return;
 	close(to->folder);
 	to->folder = take_fd(&folder);
@@ -409,7 +409,7 @@ void write_to_stderr(view_fn *view, const json_t *report)
 
 int save_json(const char *path, const json_t *document)
 {
-	auto_destination struct destination *to = NULL;
+	auto_destination struct destination *to = nullptr;
 	int error = destination_open(&to, path);
 
 	return error ? error : destination_write_view(to, json_print, document);

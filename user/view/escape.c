@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -10,7 +9,7 @@
 
 void put_line(FILE *out, const char *format, ...)
 {
-	auto_free char *line = NULL;
+	auto_free char *line = nullptr;
 	va_list args;
 
 	va_start(args, format);

@@ -42,7 +42,7 @@ static bool merely_waits(const json_t *links, size_t index)
 void find_chain(struct findings *findings, const json_t *hang)
 {
 	const json_t *links = field(hang, "chain"), *link;
-	auto_free char *parents = NULL;
+	auto_free char *parents = nullptr;
 	size_t i;
 
 	if (!json_array_size(links))

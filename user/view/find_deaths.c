@@ -35,7 +35,7 @@ static char *phrase_sender(const json_t *death)
 static void tell_group(struct findings *findings, enum topic topic, const struct group *group)
 {
 	const json_t *first = group->rows.items[0];
-	const char *name = text_or(first, "signal_name", NULL);
+	const char *name = text_or(first, "signal_name", nullptr);
 	auto_free char *who = phrase_process(first), *sender = phrase_sender(first);
 	auto_free char *signal = name ? format_string("SIG%s", name)
 				      : format_string("signal %.0f", number(first, "signal"));
@@ -52,7 +52,7 @@ static void tell_group(struct findings *findings, enum topic topic, const struct
 
 void find_deaths(struct findings *findings, const json_t *subject, enum topic topic)
 {
-	static const char *const alike[] = { "comm", "script", "signal_name", "sent_by", NULL };
+	static const char *const alike[] = { "comm", "script", "signal_name", "sent_by", nullptr };
 	json_auto_t *explaining = json_array();
 	double untold = number(field(subject, "deaths_omitted"), "explaining");
 	json_t *death;
@@ -68,7 +68,7 @@ void find_deaths(struct findings *findings, const json_t *subject, enum topic to
 			    text_is(death, "sent_by", "member") == by_member)
 				json_array_append(explaining, death);
 
-	auto_groups struct groups groups = group_rows_in_order(explaining, alike, NULL);
+	auto_groups struct groups groups = group_rows_in_order(explaining, alike, nullptr);
 
 	for (i = 0; i < groups.list.count; i++) {
 		if (i < findings->most / GROUPS_SHARE)

@@ -29,14 +29,14 @@ static json_t *row_with(const json_t *rows, const char *key, double value)
 	json_array_foreach(rows, i, row)
 		if (value > 0 && number(row, key) == value)
 			return row;
-	return NULL;
+	return nullptr;
 }
 
 const json_t *runtime_threads(const json_t *hang, double pid)
 {
 	const json_t *threads = field(row_with(field(hang, "runtimes"), "pid", pid), "threads");
 
-	return json_array_size(threads) ? threads : NULL;
+	return json_array_size(threads) ? threads : nullptr;
 }
 
 static bool waits_on(const json_t *thread, const char *start)
@@ -84,8 +84,8 @@ static json_t *merge_thread(const json_t *subject, const json_t *runtime, json_t
 	/* A limit on CPU lists no threads but the one that passed it. */
 	json_t *native = row_with(natives, "tid", tid)
 				 ?: tid > 0 && number(by, "tid") == tid ? by
-									: NULL;
-	json_t *process = row_with(field(subject, "processes"), "pid", pid) ?: row_with(natives, "pid", pid) ?: number(by, "pid") == pid ? by : NULL;
+									: nullptr;
+	json_t *process = row_with(field(subject, "processes"), "pid", pid) ?: row_with(natives, "pid", pid) ?: number(by, "pid") == pid ? by : nullptr;
 	json_t *row = native ? json_copy(native) : json_object(), *stack = field(native, "stack");
 
 	json_object_update(row, thread);
@@ -152,7 +152,7 @@ static const char *lead_in(const char *awaited)
 
 static char *phrase_doing(const json_t *thread)
 {
-	const char *doing = text_or(thread, "doing", NULL);
+	const char *doing = text_or(thread, "doing", nullptr);
 	const char *awaited = text_or(thread, "waits_on", "");
 	/* The kernel names the file or the socket, which a runtime does not. */
 	bool names_fd = strstr(awaited, "(fd ");
@@ -165,7 +165,7 @@ static char *phrase_doing(const json_t *thread)
 
 static char *phrase_who(const json_t *thread)
 {
-	if (!text_or(thread, "name", NULL))
+	if (!text_or(thread, "name", nullptr))
 		return phrase_thread(thread);
 
 	auto_free char *owner = phrase_process(thread);
@@ -210,7 +210,7 @@ static void find_polling(struct findings *findings, const json_t *hang)
 {
 	const json_t *polling = field(hang, "polling"), *commands = field(polling, "commands"),
 		     *row;
-	auto_free char *with = NULL;
+	auto_free char *with = nullptr;
 	size_t i, named = 0;
 
 	json_array_foreach(json_array_size(commands) ? commands : field(hang, "threads"), i, row) {
@@ -274,7 +274,7 @@ static void find_notes(struct findings *findings, const json_t *hang, json_t *ra
 
 static void find_threads(struct findings *findings, json_t *ranks[RANK_COUNT], double more)
 {
-	static const char *const alike[] = { "comm", "script", "said", NULL };
+	static const char *const alike[] = { "comm", "script", "said", nullptr };
 	json_t *row;
 	size_t i, told = 0,
 		  most = findings->most > FINDINGS_BRIEF ? findings->most : THREAD_GROUPS_BRIEF;

@@ -35,7 +35,7 @@ static const char *owner_key(enum resource_kind kind)
 static char *phrase_owner(enum resource_kind kind, const struct group *group)
 {
 	const json_t *first = group->rows.items[0];
-	const char *exe = text_or(first, owner_key(kind), NULL);
+	const char *exe = text_or(first, owner_key(kind), nullptr);
 
 	/* The pid and comm of a leaked process are its own, not those of whoever left it. */
 	if (resource_classes[kind].left_by_parent)
@@ -46,7 +46,7 @@ static char *phrase_owner(enum resource_kind kind, const struct group *group)
 
 	if (group->several_pids)
 		return format_string(" by %s (several processes)", name);
-	if (text_or(first, "script", NULL)) {
+	if (text_or(first, "script", nullptr)) {
 		auto_free char *command = phrase_command(first, name);
 
 		return kind == RESOURCE_THREAD
@@ -64,7 +64,7 @@ static void tell_group(struct findings *findings, enum resource_kind kind,
 		       const struct group *group)
 {
 	const json_t *first = group->rows.items[0], *stack = field(first, "stack");
-	const char *sort = text_or(first, resource_classes[kind].type_key ?: "", NULL);
+	const char *sort = text_or(first, resource_classes[kind].type_key ?: "", nullptr);
 	auto_free char *label = sort ? format_string(" (%s)", sort) : must(strdup(""));
 	auto_free char *owner = phrase_owner(kind, group);
 	struct finding *finding = findings_add(
@@ -83,7 +83,8 @@ static void tell_group(struct findings *findings, enum resource_kind kind,
 		auto_free char *what = describe(kind, leak);
 		struct quantity age = say_duration(number(leak, "age_ns"));
 
-		if (group->several_pids && kind != RESOURCE_PROC && text_or(leak, "script", NULL)) {
+		if (group->several_pids && kind != RESOURCE_PROC &&
+		    text_or(leak, "script", nullptr)) {
 			auto_free char *alone = what;
 
 			what = format_string("%s, in %s", alone, text_or(leak, "script", ""));
@@ -121,9 +122,9 @@ static void tell_gauges(struct findings *findings, const json_t *gauges)
 static void tell_list(struct findings *findings, enum resource_kind kind, const json_t *leaks)
 {
 	const char *const alike[] = { resource_classes[kind].type_key ?: "", owner_key(kind),
-				      NULL };
+				      nullptr };
 	auto_groups struct groups groups =
-		group_rows(field(leaks, resource_classes[kind].plural), alike, NULL);
+		group_rows(field(leaks, resource_classes[kind].plural), alike, nullptr);
 	double untold = 0, omitted = number(field(leaks, "omitted"), resource_classes[kind].plural);
 
 	for (size_t i = 0; i < groups.list.count; i++) {

@@ -32,10 +32,10 @@ static int largest_first(const void *left, const void *right)
 
 struct causes causes_of(const json_t *subject)
 {
-	static const char *const alike[] = { "comm", "cgroup", NULL };
+	static const char *const alike[] = { "comm", "cgroup", nullptr };
 	const json_t *starvation = field(subject, "starvation");
 	auto_groups struct groups groups = group_rows(field(starvation, "culprits"), alike, "ns");
-	struct causes causes = { 0 };
+	struct causes causes = {};
 
 	vec_foreach(group, &groups.list)
 		add_cause(&causes, (struct cause){ .name = phrase_culprit(group->rows.items[0]),
@@ -129,7 +129,7 @@ static char *diagnose(const json_t *subject)
 				     own ? "More threads than CPUs" : "Short of CPU",
 				     say_beside(cpu, wait).text, say_beside(wait, wait).text,
 				     blame);
-	return NULL;
+	return nullptr;
 }
 
 void find_starvation(struct findings *findings, const json_t *subject)

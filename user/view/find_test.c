@@ -13,7 +13,7 @@ static const char *when_ended(const json_t *report, const json_t *span)
 {
 	const json_t *budget = field(report, "budget");
 
-	if (text_or(budget, "exceeded", NULL) && !text_is(budget, "enforce", "report") &&
+	if (text_or(budget, "exceeded", nullptr) && !text_is(budget, "enforce", "report") &&
 	    has_number(budget, "at_ns") &&
 	    number(span, "start_ns") + number(span, "wall_ns") >= number(budget, "at_ns"))
 		return when_killed;
@@ -61,7 +61,7 @@ static void find_threads(struct findings *findings, const json_t *hang, size_t *
 	json_array_foreach(field(hang, "runtimes"), i, runtime)
 		json_array_foreach(field(runtime, "threads"), j, thread) {
 			const char *name =
-				text_or(test_frame(field(thread, "stack")), "function", NULL);
+				text_or(test_frame(field(thread, "stack")), "function", nullptr);
 
 			if (name && text_is(thread, "role", "test"))
 				tell_running(findings, count, "Test", name, when_killed);

@@ -75,7 +75,7 @@ static char *breach_title(const json_t *budget, const char *name)
 static void find_breach(struct findings *findings, const json_t *subject)
 {
 	const json_t *budget = field(subject, "budget");
-	const char *name = text_or(budget, "exceeded", NULL);
+	const char *name = text_or(budget, "exceeded", nullptr);
 	const json_t *by = field(budget, "by"), *totals = field(budget, "totals");
 	bool ran_on = text_is(budget, "enforce", "report");
 
@@ -99,11 +99,11 @@ static void find_breach(struct findings *findings, const json_t *subject)
 	if (ran_on)
 		finding_add_detail(finding, format_string("only recorded: nothing was signalled"));
 
-	auto_free char *who = json_is_object(by) ? phrase_thread(by) : NULL;
+	auto_free char *who = json_is_object(by) ? phrase_thread(by) : nullptr;
 	auto_free char *when =
 		has_number(budget, "at_ns")
 			? format_string(" after %s", say_duration(number(budget, "at_ns")).text)
-			: NULL;
+			: nullptr;
 
 	/* A runtime's own frames, which the hang shows, say more. */
 	if (!runtime_threads(field(subject, "hang"), number(by, "pid")))
@@ -117,7 +117,7 @@ static void find_breach(struct findings *findings, const json_t *subject)
 static void find_unmeasured(struct findings *findings, const json_t *subject)
 {
 	const json_t *sentences = field(subject, "unmeasured"), *sentence;
-	const char *note = text_or(subject, "note", NULL);
+	const char *note = text_or(subject, "note", nullptr);
 	size_t i;
 
 	/* Naming the span that did not finish says more. */

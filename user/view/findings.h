@@ -2,7 +2,6 @@
 #pragma once
 
 #include <jansson.h>
-#include <stdbool.h>
 
 #include "base/memory.h"
 
@@ -21,7 +20,7 @@ struct finding {
 	enum topic topic;
 	char *title;
 	VEC(char *) details;
-	const json_t *stack; /* borrowed from the report; may be NULL */
+	const json_t *stack; /* borrowed from the report; may be nullptr */
 	size_t frames;	     /* the most to show of it */
 	json_t *row;	     /* of a lazy list: keeps the stack alive */
 };
@@ -64,7 +63,7 @@ void find_deaths(struct findings *findings, const json_t *subject, enum topic to
 void find_chain(struct findings *findings, const json_t *hang);
 void find_running_tests(struct findings *findings, const json_t *report);
 void find_hang(struct findings *findings, const json_t *subject);
-/* What was read from the runtime of that process, or NULL. */
+/* What was read from the runtime of that process, or nullptr. */
 const json_t *runtime_threads(const json_t *hang, double pid);
 void find_leaks(struct findings *findings, const json_t *leaks);
 void find_soak(struct findings *findings, const json_t *report);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -64,10 +63,10 @@ static int walk(int from, const char *path, int *links_left)
 {
 	auto_free char *names = must(strdup(path));
 	int folder = step(from, *path == '/' ? "/" : ".", links_left);
-	char *rest = NULL;
+	char *rest = nullptr;
 
 	for (char *name = strtok_r(names, "/", &rest); name && folder >= 0;
-	     name = strtok_r(NULL, "/", &rest)) {
+	     name = strtok_r(nullptr, "/", &rest)) {
 		int parent = folder;
 
 		folder = step(parent, name, links_left);
@@ -100,10 +99,10 @@ int folder_remake(const char *path, const struct stat *like)
 {
 	auto_free char *names = must(strdup(path));
 	int links_left = 0, folder = step(AT_FDCWD, "/", &links_left);
-	char *rest = NULL;
+	char *rest = nullptr;
 
 	for (char *name = strtok_r(names, "/", &rest); name && folder >= 0;
-	     name = strtok_r(NULL, "/", &rest)) {
+	     name = strtok_r(nullptr, "/", &rest)) {
 		auto_close int parent = folder;
 		bool made = !mkdirat(parent, name, (like->st_mode & 0777) | S_IRWXU);
 

@@ -27,28 +27,28 @@ static const struct {
 	enum owner owner;
 	const char *file, *functions;
 } owners[] = {
-	{ OWNER_FRAMEWORK, "*/_pytest/*", NULL },
-	{ OWNER_FRAMEWORK, "*/pluggy/*", NULL },
-	{ OWNER_FRAMEWORK, "*/unittest/case.py", NULL },
-	{ OWNER_FRAMEWORK, "*/unittest/suite.py", NULL },
-	{ OWNER_FRAMEWORK, "*/unittest/runner.py", NULL },
-	{ OWNER_FRAMEWORK, "*/unittest/main.py", NULL },
+	{ OWNER_FRAMEWORK, "*/_pytest/*", nullptr },
+	{ OWNER_FRAMEWORK, "*/pluggy/*", nullptr },
+	{ OWNER_FRAMEWORK, "*/unittest/case.py", nullptr },
+	{ OWNER_FRAMEWORK, "*/unittest/suite.py", nullptr },
+	{ OWNER_FRAMEWORK, "*/unittest/runner.py", nullptr },
+	{ OWNER_FRAMEWORK, "*/unittest/main.py", nullptr },
 	{ OWNER_FRAMEWORK, "*.java",
 	  "org.junit. junit. org.testng. org.apache.maven. org.gradle." },
 	{ OWNER_FRAMEWORK, "*.go", "testing." },
-	{ OWNER_FRAMEWORK, "node:internal/test_runner/*", NULL },
-	{ OWNER_FRAMEWORK, "*/gtest.cc", NULL },
-	{ OWNER_FRAMEWORK, "*/library/test/src/*", NULL },
-	{ OWNER_PACKAGE, "*/site-packages/*", NULL },
-	{ OWNER_PACKAGE, "*/dist-packages/*", NULL },
-	{ OWNER_PACKAGE, "*/node_modules/*", NULL },
-	{ OWNER_PACKAGE, "*/pkg/mod/*", NULL },
-	{ OWNER_PACKAGE, "*/.cargo/registry/*", NULL },
-	{ OWNER_STANDARD_LIBRARY, "*/lib/python3*", NULL },
-	{ OWNER_STANDARD_LIBRARY, "*/lib64/python3*", NULL },
-	{ OWNER_STANDARD_LIBRARY, "<frozen *", NULL },
-	{ OWNER_STANDARD_LIBRARY, "node:*", NULL },
-	{ OWNER_STANDARD_LIBRARY, "/rustc/*", NULL },
+	{ OWNER_FRAMEWORK, "node:internal/test_runner/*", nullptr },
+	{ OWNER_FRAMEWORK, "*/gtest.cc", nullptr },
+	{ OWNER_FRAMEWORK, "*/library/test/src/*", nullptr },
+	{ OWNER_PACKAGE, "*/site-packages/*", nullptr },
+	{ OWNER_PACKAGE, "*/dist-packages/*", nullptr },
+	{ OWNER_PACKAGE, "*/node_modules/*", nullptr },
+	{ OWNER_PACKAGE, "*/pkg/mod/*", nullptr },
+	{ OWNER_PACKAGE, "*/.cargo/registry/*", nullptr },
+	{ OWNER_STANDARD_LIBRARY, "*/lib/python3*", nullptr },
+	{ OWNER_STANDARD_LIBRARY, "*/lib64/python3*", nullptr },
+	{ OWNER_STANDARD_LIBRARY, "<frozen *", nullptr },
+	{ OWNER_STANDARD_LIBRARY, "node:*", nullptr },
+	{ OWNER_STANDARD_LIBRARY, "/rustc/*", nullptr },
 	{ OWNER_STANDARD_LIBRARY, "*.java", JDK_PACKAGES },
 	{ OWNER_STANDARD_LIBRARY, "", JDK_PACKAGES },
 	{ OWNER_STANDARD_LIBRARY, "*.go",
@@ -105,12 +105,12 @@ const json_t *users_frame(const json_t *stack)
 	json_array_foreach(stack, i, frame)
 		if (frame_is_users(frame))
 			return frame;
-	return NULL;
+	return nullptr;
 }
 
 const json_t *test_frame(const json_t *stack)
 {
-	const json_t *frame, *users = NULL, *called = NULL;
+	const json_t *frame, *users = nullptr, *called = nullptr;
 	size_t i;
 
 	json_array_foreach(stack, i, frame) {
@@ -127,7 +127,7 @@ size_t script_depth(const json_t *stack)
 	size_t depth = json_array_size(stack);
 
 	while (depth && !(text_is(json_array_get(stack, depth - 1), "kind", "script") &&
-			  text_or(json_array_get(stack, depth - 1), "file", NULL)))
+			  text_or(json_array_get(stack, depth - 1), "file", nullptr)))
 		depth--;
 	return depth;
 }
@@ -144,8 +144,9 @@ bool is_in_extension(const json_t *stack)
 char *phrase_frame(const json_t *frame)
 {
 	auto_free char *function = phrase_clipped(text_or(frame, "function", ""));
-	const char *file = text_or(frame, "file", NULL), *module = text_or(frame, "module", NULL);
-	auto_free char *place = NULL;
+	const char *file = text_or(frame, "file", nullptr),
+		   *module = text_or(frame, "module", nullptr);
+	auto_free char *place = nullptr;
 
 	if (file && number(frame, "line") > 0)
 		place = format_string("%s:%.0f", file, number(frame, "line"));
@@ -192,7 +193,7 @@ static void choose_frames(const json_t *stack, size_t depth, bool *kept)
 {
 	const json_t *test = test_frame(stack);
 	size_t scripts = script_depth(stack), packages = 0, foreign = 0;
-	bool has_users = false, reached_users = false, *callee = NULL;
+	bool has_users = false, reached_users = false, *callee = nullptr;
 
 	depth = scripts && scripts < depth ? scripts : depth;
 	for (size_t i = 0; i < depth; i++)
@@ -226,7 +227,7 @@ struct stack_lines stack_lines_of(const json_t *stack, size_t most)
 {
 	size_t depth = depth_after_start_up(stack), shown = 0, between = 0, untold = depth;
 	auto_free bool *kept = must(calloc(depth + 1, sizeof(*kept)));
-	struct stack_lines lines = { 0 };
+	struct stack_lines lines = {};
 
 	choose_frames(stack, depth, kept);
 	if (!memchr(kept, true, depth))

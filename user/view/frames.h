@@ -2,7 +2,6 @@
 #pragma once
 
 #include <jansson.h>
-#include <stdbool.h>
 
 #include "base/memory.h"
 
@@ -29,9 +28,9 @@ char *phrase_frame(const json_t *frame);
 
 /* Whether it is a line of source outside the known runtimes, libraries and test frameworks. */
 bool frame_is_users(const json_t *frame);
-/* The innermost such frame, or NULL. */
+/* The innermost such frame, or nullptr. */
 const json_t *users_frame(const json_t *stack);
-/* The outermost one that a test framework called, or NULL. */
+/* The outermost one that a test framework called, or nullptr. */
 const json_t *test_frame(const json_t *stack);
 
 /* The number of frames up to the outermost line of a script; 0 for a native stack. */

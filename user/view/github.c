@@ -11,7 +11,7 @@
 #define SUMMARY_MAX ((size_t)1024 * 1024)
 
 struct github {
-	struct destination *summary; /* may be NULL */
+	struct destination *summary; /* may be nullptr */
 };
 
 struct github *github_open(void)
@@ -19,7 +19,7 @@ struct github *github_open(void)
 	const char *actions = getenv("GITHUB_ACTIONS"), *path = getenv("GITHUB_STEP_SUMMARY");
 
 	if (!actions || strcmp(actions, "true"))
-		return NULL;
+		return nullptr;
 
 	struct github *github = must(calloc(1, sizeof(*github)));
 
@@ -28,7 +28,7 @@ struct github *github_open(void)
 	return github;
 }
 
-/* The whole blocks of `markdown` that fit in `room`, or NULL if none does. */
+/* The whole blocks of `markdown` that fit in `room`, or nullptr if none does. */
 static char *fit(const char *markdown, size_t room)
 {
 	static const char notice[] = "The rest does not fit in a step summary.\n";
@@ -39,7 +39,7 @@ static char *fit(const char *markdown, size_t room)
 	for (length = room > sizeof(notice) ? room - sizeof(notice) : 0; length >= 2; length--)
 		if (markdown[length - 1] == '\n' && markdown[length - 2] == '\n')
 			return format_string("\n%.*s%s", (int)length, markdown, notice);
-	return NULL;
+	return nullptr;
 }
 
 static void put_text(FILE *out, const json_t *text)

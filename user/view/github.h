@@ -5,7 +5,7 @@
 
 struct github;
 
-/* NULL anywhere else. */
+/* nullptr anywhere else. */
 struct github *github_open(void);
 void github_write(struct github *github, const json_t *report);
 void github_free(struct github *github);

@@ -59,7 +59,7 @@ static int heaviest_first(const void *left, const void *right)
 struct groups group_rows_in_order(const json_t *rows, const char *const *keys, const char *weight)
 {
 	json_auto_t *seen = json_object();
-	struct groups groups = { 0 };
+	struct groups groups = {};
 	size_t i;
 
 	list_foreach(rows, i, row) {

@@ -22,7 +22,7 @@ struct groups {
 
 /*
  * Rows are alike when they have the same stack and the same text in each of `keys`, which ends in
- * NULL. A group weighs the sum of its rows' `weight` field; a row without one weighs 1.
+ * nullptr. A group weighs the sum of its rows' `weight` field; a row without one weighs 1.
  */
 struct groups group_rows(const json_t *rows, const char *const *keys, const char *weight);
 /* The same in the order of their first rows. */

@@ -6,13 +6,13 @@
 #include "view/phrases.h"
 #include "view/views.h"
 
-/* The element that marks a case as not passed, or NULL. */
+/* The element that marks a case as not passed, or nullptr. */
 static const char *outcome(const json_t *subject)
 {
 	if (span_skipped(subject))
 		return "skipped";
 	if (!span_failed(subject) || is_only_recorded(subject))
-		return NULL;
+		return nullptr;
 	return text_is(subject, "verdict", "incomplete") ? "error" : "failure";
 }
 

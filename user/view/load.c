@@ -87,12 +87,12 @@ static json_t *read_row(const void *context, size_t index)
 
 static json_t *read_list(struct reader *reader)
 {
-	VEC(union place) places = { 0 };
+	VEC(union place) places = {};
 	bool sound = true;
 
 	vec_push(&places)->in = reader->in;
 	while (sound && !skip(reader, ']')) {
-		json_auto_t *row = NULL;
+		json_auto_t *row = nullptr;
 
 		if (places.count == 1 || skip(reader, ','))
 			row = read_value(reader, vec_push(&places)->at = ftello(reader->in));
@@ -102,7 +102,7 @@ static json_t *read_list(struct reader *reader)
 	auto_free union place *items = places.items;
 
 	return sound ? lazy_list(places.count - 1, read_row, items, places.count * sizeof(*items))
-		     : NULL;
+		     : nullptr;
 }
 
 /* `spans` and the lists in `leaks` stay in the file. jansson parses all else. */
@@ -113,12 +113,12 @@ static json_t *read_object(struct reader *reader, bool is_leaks)
 	while (!skip(reader, '}')) {
 		json_auto_t *key = !json_object_size(object) || skip(reader, ',')
 					   ? read_value(reader, ftello(reader->in))
-					   : NULL;
+					   : nullptr;
 		const char *name = json_string_value(key);
 		json_t *value;
 
 		if (!name || !skip(reader, ':'))
-			return NULL;
+			return nullptr;
 		if ((is_leaks || !strcmp(name, "spans")) && skip(reader, '['))
 			value = read_list(reader);
 		else if (!is_leaks && !strcmp(name, "leaks") && skip(reader, '{'))
@@ -126,7 +126,7 @@ static json_t *read_object(struct reader *reader, bool is_leaks)
 		else
 			value = read_value(reader, ftello(reader->in));
 		if (json_object_set_new(object, name, value))
-			return NULL;
+			return nullptr;
 	}
 	return take(object);
 }
@@ -157,7 +157,8 @@ static FILE *open_seekable(const char *path)
 
 	for (size_t size; copy && (size = fread(block, 1, sizeof(block), in));)
 		fwrite(block, 1, size, copy);
-	return !copy || ferror(in) || ferror(copy) || fseeko(copy, 0, SEEK_SET) ? NULL : take(copy);
+	return !copy || ferror(in) || ferror(copy) || fseeko(copy, 0, SEEK_SET) ? nullptr
+										: take(copy);
 }
 
 static int load(const char *path, struct saved_report *saved, bool lazily)
@@ -194,7 +195,7 @@ int report_load(const char *path, struct saved_report *report)
 
 int report_parse(const char *text, struct saved_report *report)
 {
-	report->file = must(fmemopen(NULL, strlen(text) + 1, "w+"));
+	report->file = must(fmemopen(nullptr, strlen(text) + 1, "w+"));
 	fputs(text, report->file);
 	rewind(report->file);
 	return load("the report that was sent", report, true);

@@ -104,7 +104,7 @@ static void put_soak(FILE *out, const json_t *report)
 	auto_free char *table = view_render(view_soak, report);
 	char *rest;
 
-	for (char *line = strtok_r(table, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+	for (char *line = strtok_r(table, "\n", &rest); line; line = strtok_r(nullptr, "\n", &rest))
 		fprintf(out, "  %s\n%s", line, *rest ? "" : "\n");
 }
 

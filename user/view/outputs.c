@@ -22,7 +22,7 @@ static const struct {
 
 struct outputs {
 	struct destination *files[FORMAT_COUNT];
-	struct github *github; /* NULL outside GitHub Actions */
+	struct github *github; /* nullptr outside GitHub Actions */
 	bool quiet;
 };
 
@@ -61,7 +61,7 @@ int outputs_open(struct outputs **outputs, const struct options *options)
 /* Files come first: a reader of stderr that has stalled must not cost the report. */
 int outputs_write(struct outputs *outputs, const json_t *report)
 {
-	auto_free char *failures = NULL;
+	auto_free char *failures = nullptr;
 	int result = 0;
 
 	for (enum format format = 0; format < FORMAT_COUNT; format++) {

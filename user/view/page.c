@@ -167,7 +167,7 @@ static void put_footer(FILE *out, const json_t *report)
 	struct tm parts;
 
 	page_text(out, "<footer>bursar ", text_or(host, "bursar", ""), "");
-	if (text_or(host, "kernel", NULL))
+	if (text_or(host, "kernel", nullptr))
 		page_text(out, " &middot; Linux ", text_or(host, "kernel", ""), "");
 	if (has_number(host, "cpus"))
 		fprintf(out, " &middot; %s", say_many(number(host, "cpus"), "CPU").text);

@@ -71,7 +71,7 @@ static void put_series(FILE *out, const json_t *report, const struct series *ser
 		CHART_HEIGHT);
 	/* A tenth of a CPU should not look like a full chart. */
 	put_steps(out, &steps, length, fmax(peak, 1));
-	if (text_or(budget, "exceeded", NULL) && has_number(budget, "at_ns"))
+	if (text_or(budget, "exceeded", nullptr) && has_number(budget, "at_ns"))
 		fprintf(out, "<path class=breach d='M%.0f 0V%d'><title>over budget</title></path>",
 			CHART_WIDTH * share(number(budget, "at_ns"), length), CHART_HEIGHT);
 	fputs("</svg>\n", out);
@@ -132,7 +132,7 @@ void page_causes(FILE *out, const json_t *report)
 void page_histogram(FILE *out, const json_t *report)
 {
 	const json_t *starvation = field(report, "starvation"), *bucket;
-	const json_t *buckets = field(starvation, "histogram"), *first = NULL, *last = NULL;
+	const json_t *buckets = field(starvation, "histogram"), *first = nullptr, *last = nullptr;
 	size_t i, from = 0, to = 0;
 	double most = 0;
 

@@ -59,7 +59,7 @@ static int gravest_then_largest(const void *left, const void *right)
 
 static struct ranked_spans rank_spans(const json_t *report, const char *key, bool by_gravity)
 {
-	struct ranked_spans spans = { 0 };
+	struct ranked_spans spans = {};
 	size_t i;
 
 	list_foreach(field(report, "spans"), i, span) {
@@ -94,7 +94,7 @@ static void put_named_rows(FILE *out, const json_t *report, double length)
 void page_span_lanes(FILE *out, const json_t *report, double length)
 {
 	struct placed_spans spans = place_spans(report);
-	size_t drawn[2] = { 0 };
+	size_t drawn[2] = {};
 
 	if (!spans.list.count)
 		return;
@@ -121,13 +121,13 @@ void page_span_lanes(FILE *out, const json_t *report, double length)
 static const struct span_column {
 	const char *key, *label;
 	struct quantity (*say)(double amount);
-	const char *ranking; /* the heading of a list of the largest, or NULL */
+	const char *ranking; /* the heading of a list of the largest, or nullptr */
 } columns[] = {
-	{ "wall_ns", "wall", say_duration, NULL },
+	{ "wall_ns", "wall", say_duration, nullptr },
 	{ "cpu_ns", "CPU", say_duration, "Spans by CPU time" },
-	{ "wait_ns", "waited", say_duration, NULL },
+	{ "wait_ns", "waited", say_duration, nullptr },
 	{ "rss_bytes", "resident", say_size, "Spans by resident memory" },
-	{ "window_ns", "window", say_duration, NULL },
+	{ "window_ns", "window", say_duration, nullptr },
 };
 
 static void put_ranking(FILE *out, const json_t *report, const struct span_column *column)

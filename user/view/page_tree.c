@@ -85,7 +85,7 @@ static void put_rows(FILE *out, struct tree *tree)
 
 void page_process_tree(FILE *out, const json_t *report)
 {
-	const json_t *rows = field(report, "processes"), *row, *rest = NULL;
+	const json_t *rows = field(report, "processes"), *row, *rest = nullptr;
 	struct tree tree = { .report = report };
 	size_t i, untold = 0;
 

@@ -29,7 +29,7 @@ char *phrase_clipped(const char *text)
 
 char *phrase_verdict(const json_t *subject)
 {
-	const char *budget = text_or(field(subject, "budget"), "exceeded", NULL);
+	const char *budget = text_or(field(subject, "budget"), "exceeded", nullptr);
 
 	if (text_is(subject, "verdict", "over_budget"))
 		return budget ? format_string("over its %s budget", budget)
@@ -54,7 +54,7 @@ char *phrase_process(const json_t *row)
 
 char *phrase_thread(const json_t *row)
 {
-	const char *script = text_or(row, "script", NULL);
+	const char *script = text_or(row, "script", nullptr);
 
 	if (number(row, "tid") > 0 && number(row, "tid") != number(row, "pid"))
 		return format_string("%s (tid %.0f of pid %.0f%s%s)", text_or(row, "comm", "?"),

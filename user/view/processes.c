@@ -16,9 +16,9 @@ static struct quantity say_pid(double pid)
 }
 
 const struct process_column process_columns[PROCESS_COLUMNS] = {
-	{ "pid", "pid", NULL, say_pid },
+	{ "pid", "pid", nullptr, say_pid },
 	{ "cpu_ns", "CPU", "cpu", say_duration },
-	{ "wait_ns", "waited", NULL, say_duration },
+	{ "wait_ns", "waited", nullptr, say_duration },
 	{ "fds", "fds", "fds", say_count },
 	{ "threads", "threads", "threads", say_count },
 	{ "rss_bytes", "resident", "rss", say_size },
@@ -35,7 +35,7 @@ struct quantity process_cell(const json_t *process, size_t column)
 size_t top_processes(const json_t *report, const json_t *top[TOP_PROCESSES])
 {
 	const json_t *rows = field(report, "processes"), *budget = field(report, "budget"), *row;
-	const char *key = NULL;
+	const char *key = nullptr;
 	size_t count = 0, i;
 
 	for (i = 0; i < PROCESS_COLUMNS; i++)

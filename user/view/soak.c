@@ -83,9 +83,9 @@ void find_soak(struct findings *findings, const json_t *report)
 						      "iteration.",
 						      name, text_or(measure, "name", "?"),
 						      say_pace(scenario, measure).text));
-		if (text_or(scenario, "note", NULL))
+		if (text_or(scenario, "note", nullptr))
 			findings_add(findings, TOPIC_UNMEASURED,
 				     format_string("Scenario %s stopped: %s.", name,
-						   text_or(scenario, "note", NULL)));
+						   text_or(scenario, "note", nullptr)));
 	}
 }

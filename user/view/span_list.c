@@ -30,7 +30,7 @@ static int gravest_first(const void *left, const void *right)
 
 struct span_list spans_to_tell(const json_t *report, size_t most)
 {
-	struct span_list spans = { 0 };
+	struct span_list spans = {};
 	size_t i, told = 0, ordinary = 0;
 
 	list_foreach(field(report, "spans"), i, span) {

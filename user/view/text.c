@@ -109,7 +109,7 @@ struct screen {
 static void put_briefly(FILE *out, const struct finding *finding, int indent)
 {
 	auto_lines struct stack_lines lines = stack_lines_of(finding->stack, finding->frames);
-	auto_free char *place = NULL;
+	auto_free char *place = nullptr;
 	size_t told = 0;
 
 	vec_foreach(line, &lines.list) {
@@ -143,7 +143,7 @@ static void put_topics(struct screen *screen, const struct findings *findings, e
 		if (screen->after_block && !brief)
 			fputc('\n', screen->out);
 
-		auto_free char *text = NULL;
+		auto_free char *text = nullptr;
 		FILE *out = open_text(&text);
 
 		(brief ? put_briefly : finding_put)(out, finding, indent);

@@ -40,7 +40,7 @@ struct steps steps_of(const json_t *report, const struct series *series)
 {
 	const json_t *timeline = field(report, "timeline"), *values = field(timeline, series->key);
 	const json_t *time;
-	struct steps steps = { 0 };
+	struct steps steps = {};
 	double start = 0, total = 0;
 	size_t i;
 
@@ -76,8 +76,8 @@ static int outer_first(const void *left, const void *right)
 
 struct placed_spans place_spans(const json_t *report)
 {
-	double busy_until[LANES_REUSED] = { 0 };
-	struct placed_spans spans = { 0 };
+	double busy_until[LANES_REUSED] = {};
+	struct placed_spans spans = {};
 	size_t i;
 
 	list_foreach(field(report, "spans"), i, span)

@@ -20,7 +20,7 @@ struct track {
 	json_int_t id;
 };
 
-/* Takes `args`, and `duration`, which may be NULL. */
+/* Takes `args`, and `duration`, which may be nullptr. */
 static void add_event(FILE *out, const char *phase, const char *name, struct track track, double ns,
 		      json_t *args, json_t *duration)
 {
@@ -36,7 +36,7 @@ static void add_event(FILE *out, const char *phase, const char *name, struct tra
 static void name_track(FILE *out, struct track track, const char *name)
 {
 	add_event(out, "M", track.id ? "thread_name" : "process_name", track, 0,
-		  json_pack("{s:o}", "name", json_text(name)), NULL);
+		  json_pack("{s:o}", "name", json_text(name)), nullptr);
 }
 
 static void add_slice(FILE *out, const char *name, struct track track, const json_t *row,
@@ -64,7 +64,7 @@ static void add_counters(FILE *out, const json_t *report)
 
 		vec_foreach(step, &steps.list)
 			add_event(out, "C", it->label, track, step->start_ns,
-				  json_pack("{s:f}", "value", step->value), NULL);
+				  json_pack("{s:f}", "value", step->value), nullptr);
 		vec_free(&steps.list);
 	}
 }
@@ -114,10 +114,10 @@ void view_trace(FILE *out, const json_t *report)
 	name_track(out, (struct track){ GROUP_SPANS, 0 }, "spans");
 	name_track(out, (struct track){ GROUP_PROCESSES, 0 }, "processes");
 	name_track(out, run, "verdict");
-	add_slice(out, verdict, run, NULL, number(report, "wall_ns"));
-	if (text_or(budget, "exceeded", NULL) && has_number(budget, "at_ns"))
+	add_slice(out, verdict, run, nullptr, number(report, "wall_ns"));
+	if (text_or(budget, "exceeded", nullptr) && has_number(budget, "at_ns"))
 		add_event(out, "i", "over budget", run, number(budget, "at_ns"), json_object(),
-			  NULL);
+			  nullptr);
 	add_counters(out, report);
 	add_processes(out, report, add_spans(out, report, run.id + 1));
 	fputs("\n]}\n", out);

@@ -7,13 +7,13 @@
 
 void eu_search_tree_init(void **root)
 {
-	*root = NULL;
+	*root = nullptr;
 }
 
 void eu_search_tree_fini(void **root, void (*free_node)(void *))
 {
 	tdestroy(*root, free_node);
-	*root = NULL;
+	*root = nullptr;
 }
 
 void *eu_tsearch(const void *key, void **root, comparison_fn_t compare)
