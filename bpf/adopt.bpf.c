@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Adoption: adds running tasks to an account, by PID, by descent or by cgroup. */
 #include "adopt.h"
+#include "counters.h"
 #include "cpu.h"
 #include "ledger.h"
 #include "memory.h"
@@ -124,6 +125,7 @@ __weak int thread_move(struct thread *thread, __u32 from, __u32 to)
 
 	if (!proc || !table || thread->account != from || thread->flags & THREAD_LEFT)
 		return false;
+	counters_book(thread);
 	thread->account = to;
 
 	__u32 old = atomic_swap(&proc->account, to);
@@ -206,6 +208,7 @@ static __always_inline bool join_running_task(struct task_struct *task, __u32 ac
 		proc->adopted_table = thread->table;
 		if (leader && !leader->table && task->group_leader->flags & PF_EXITING)
 			thread_leave(leader, 0);
+		counters_read(task, thread->counted);
 		finish_adoption(thread, proc, task);
 	}
 	set_initial_state(thread, task);

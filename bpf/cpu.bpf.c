@@ -3,6 +3,7 @@
  * CPU time, from the scheduler's own sums, and the state of each member. The run-queue lock
  * serialises the hooks of one thread, so its own books need no atomics.
  */
+#include "counters.h"
 #include "cpu.h"
 #include "enforce.h"
 #include "memory.h"
@@ -181,6 +182,7 @@ static __always_inline __u32 leave_cpu(struct task_struct *task, bool preempted,
 		return account;
 	post_times(account, posting);
 	*posting = (struct posting){ .now = posting->now };
+	counters_book(thread);
 	/* A leader keeps its slot for as long as it may be a zombie. */
 	thread_finish(thread, task->exit_signal < 0 || task->exit_state == EXIT_DEAD);
 	return 0;

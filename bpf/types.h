@@ -10,6 +10,7 @@
 #endif
 
 #include "budget_types.h"
+#include "counter_types.h"
 
 #define COMM_SIZE 16
 #define MAX_DEPTH 8 /* of nested accounts */
@@ -167,6 +168,7 @@ struct account {
 	__u64 evident_at, transfer_at; /* the last sign that a switch saw, and a syscall */
 
 	struct level levels[LEVEL_COUNT];
+	struct counters counters;
 	__s64 fds_copied; /* came by fork or adoption, less those that went by exit */
 	__s64 rss_pages, rss_peak;
 	__s64 touched_bytes; /* only rises, by at least about as much as members add to their memory
@@ -231,6 +233,8 @@ struct thread {
 	__u32 faults;	      /* as of its last memory sample */
 	__u64 sample;	      /* a stack, see account.sample_from */
 	struct origin origin;
+	__u64 counted[TASK_COUNTERS]; /* its own counters, as far as they are booked */
+	__u64 counted_runtime;	      /* the loader's: `runtime` when it last had them booked */
 };
 
 enum proc_flag {
@@ -290,6 +294,7 @@ struct proc {
 	__u64 cgroup;	      /* see ACCOUNT_PLACES */
 	__u64 ended, forked_at;
 	__u64 cpu_ns, wait_ns; /* of its finished threads */
+	struct counters counters;
 	__s64 rss_pages, rss_peak, touched_bytes;
 	__s64 inherited_bytes; /* anonymous, at its fork; 0 without ACCOUNT_MEMORY */
 	char comm[COMM_SIZE];

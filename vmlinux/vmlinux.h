@@ -104,7 +104,7 @@ struct sched_entity {
 };
 
 struct task_io_accounting {
-	__u64 wchar, syscw, read_bytes, write_bytes;
+	__u64 rchar, wchar, syscw, read_bytes, write_bytes;
 };
 
 struct thread_struct {

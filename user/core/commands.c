@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "kernel/counters.h"
+
 #define NAMES_MAX 4096
 #define LISTED_MAX 200
 
@@ -45,6 +47,7 @@ void commands_add(struct commands *commands, const struct proc *proc)
 	total->count++;
 	total->cpu_ns += proc->cpu_ns;
 	total->wait_ns += proc->wait_ns;
+	counters_add(&total->counters, &proc->counters);
 	total->rss_bytes = MAX(total->rss_bytes, (uint64_t)proc->rss_peak * sysconf(_SC_PAGESIZE));
 }
 
@@ -59,6 +62,7 @@ void commands_report(struct commands *commands, struct command_total all, struct
 		all.count -= MIN(all.count, total->count);
 		all.cpu_ns -= MIN(all.cpu_ns, total->cpu_ns);
 		all.wait_ns -= MIN(all.wait_ns, total->wait_ns);
+		counters_subtract(&all.counters, &total->counters);
 	}
 	all.is_rest = true;
 	if (all.count)

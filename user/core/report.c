@@ -3,6 +3,7 @@
 
 #include "core/internal.h"
 #include "core/starvation.h"
+#include "kernel/counters.h"
 
 static size_t unjudged_leaks(const struct job *job)
 {
@@ -63,6 +64,7 @@ static void read_books(struct job *job)
 	struct diagnosis *diagnosis = job->report->diagnosis;
 	const struct books *end = &job->at_command_end;
 
+	members_count(engine, job->account);
 	if (is_light(job))
 		job->books = account_books(engine, job->account);
 	else

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/status.h"
+#include "kernel/counters.h"
 
 void rows_begin(struct rows *rows, struct engine *engine, uint32_t account, uid_t viewer,
 		bool with_args)
@@ -120,6 +121,7 @@ static struct process_row row_of(struct row *row, uint64_t start)
 		.ppid = proc->ppid,
 		.cpu_ns = proc->cpu_ns,
 		.wait_ns = proc->wait_ns,
+		.counters = proc->counters,
 		.fds = proc->fds_peak,
 		.threads = proc->threads_peak,
 		.rss_bytes = proc->rss_peak * sysconf(_SC_PAGESIZE),
@@ -139,12 +141,14 @@ void rows_report(struct rows *rows, struct report *report, struct books *books)
 		.count = MAX(books->levels[LEVEL_PROCS].made + rows->adopted, all.list.count),
 		.cpu_ns = books->cpu_ns,
 		.wait_ns = books->wait_ns,
+		.counters = books->counters,
 	};
 
 	commands_report(&all.commands,
 			(struct command_total){ .count = rest.count,
 						.cpu_ns = rest.cpu_ns,
-						.wait_ns = rest.wait_ns },
+						.wait_ns = rest.wait_ns,
+						.counters = rest.counters },
 			report);
 	while (report->processes.count)
 		text_free(report->processes.items[--report->processes.count].args);
@@ -153,6 +157,7 @@ void rows_report(struct rows *rows, struct report *report, struct books *books)
 		*vec_push(&report->processes) = row_of(row, books->now - books->wall_ns);
 		rest.cpu_ns -= MIN(rest.cpu_ns, row->proc.cpu_ns);
 		rest.wait_ns -= MIN(rest.wait_ns, row->proc.wait_ns);
+		counters_subtract(&rest.counters, &row->proc.counters);
 		rest.count--;
 	}
 	if (rest.count)

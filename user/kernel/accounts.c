@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "kernel/counters.h"
 #include "kernel/enforcement.h"
 #include "kernel/internal.h"
 #include "kernel/members.h"
@@ -409,6 +410,8 @@ struct books account_books(const struct engine *engine, uint32_t slot)
 					books.levels[LEVEL_FDS].live));
 	books.rss_bytes = at_least_zero(account->rss_pages) * page;
 	books.rss_peak_bytes = account->rss_peak * page;
+	books.counters = account->counters;
+	books.counted = engine_counted(engine);
 
 	bool alone = !engine->slots[slot].children;
 

@@ -78,6 +78,8 @@ struct books {
 	struct tally levels[LEVEL_COUNT];
 	uint64_t fds_closed;
 	uint64_t rss_bytes, rss_peak_bytes;
+	struct counters counters; /* of live members, as of members_count() */
+	unsigned counted;	  /* see engine_counted() */
 	uint64_t lost[LOSS_COUNT];
 };
 

@@ -97,6 +97,7 @@ static const struct hook table[] = {
 
 	{ "record_pid_namespace", HOOKS_NONE, .size = 1 },
 	{ "end_answers", HOOKS_NONE, .size = 1 },
+	{ "count_thread", HOOKS_NONE, .size = 2 },
 	{ "adopt_command", HOOKS_NONE, .size = 13 },
 	{ "adopt_tasks", HOOKS_NONE, .size = 42 },
 	{ "run_request", HOOKS_NONE, .size = 31 },
@@ -149,6 +150,7 @@ int hooks_load(struct engine *engine)
 			want_set(engine, set);
 	hooks_want_program(engine, programs->record_pid_namespace);
 	hooks_want_program(engine, programs->end_answers);
+	hooks_want_program(engine, programs->count_thread);
 	hooks_want_program(engine,
 			   setup->one_command ? programs->adopt_command : programs->adopt_tasks);
 	if (setup->cgroups)

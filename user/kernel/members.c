@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/procfs.h"
+#include "kernel/counters.h"
 #include "kernel/internal.h"
 
 #define ADOPT_PASSES 64
@@ -145,6 +146,7 @@ bool thread_is_same(const struct engine *engine, const struct thread *thread)
 void thread_move(struct engine *engine, const struct thread *thread, uint32_t account)
 {
 	engine->slots[account].lender = thread->proc;
+	thread_count(engine, thread);
 	if (thread_is_same(engine, thread))
 		__atomic_store_n(&engine->threads[thread->slot].account, account, __ATOMIC_SEQ_CST);
 }

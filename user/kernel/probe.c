@@ -95,6 +95,8 @@ struct traits probe_traits(const struct btf *kernel)
 		.needs_backups = skips || forced,
 		.forces_backups = forced,
 		.has_filp_flush = has_type(kernel, BTF_KIND_FUNC, "filp_flush"),
+		.counts_bytes = has_member(kernel, "task_io_accounting", "rchar"),
+		.counts_storage = has_member(kernel, "task_io_accounting", "read_bytes"),
 		.exit_has_memory =
 			has_member(kernel, "trace_event_raw_sched_process_exit", "group_dead"),
 	};

@@ -26,6 +26,8 @@ struct traits {
 	bool has_filp_flush;
 	/* sched_process_exit comes before the address space is given up. */
 	bool exit_has_memory;
+	/* CONFIG_TASK_XACCT and CONFIG_TASK_IO_ACCOUNTING. */
+	bool counts_bytes, counts_storage;
 };
 
 struct traits probe_traits(const struct btf *kernel);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "config/options.h"
+#include "report/counters.h"
 
 /* An array with an entry for each `item` of a VEC. */
 #define ARRAY_OF(item, vec, entry)                           \
@@ -161,6 +162,7 @@ json_t *span_json(const struct span_record *span, struct listing listing)
 		"verdict", span->deferred ? "deferred" : verdict_name(span->verdict),
 		"leaks", leaks_json(span->leaks ?: span->check.done ? &clean : nullptr, listing));
 
+	json_put(json, "counters", counters_json(&span->counters, span->counted));
 	if (diagnosis)
 		json_object_update_new(json, json_pack("{so so so so}",
 			"budget", budget_json(&diagnosis->budget), "hang", hang_json(&diagnosis->hang),
@@ -179,26 +181,29 @@ json_t *span_json(const struct span_record *span, struct listing listing)
 	return json;
 }
 
-static json_t *process_json(const struct process_row *row, bool with_fds)
+static json_t *process_json(const struct process_row *row, bool with_fds, unsigned counted)
 {
 	if (row->count)
-		return json_pack("{sn sI sI sI}", "pid", "count", row->count,
-			"cpu_ns", row->cpu_ns, "wait_ns", row->wait_ns);
-	return named(&row->name, json_pack("{ss* si sI sI so si sI sI so so}",
+		return json_pack("{sn sI sI sI so}", "pid", "count", row->count,
+			"cpu_ns", row->cpu_ns, "wait_ns", row->wait_ns,
+			"counters", counters_json(&row->counters, counted));
+	return named(&row->name, json_pack("{ss* si sI sI so si sI sI so so so}",
 		"args", row->args, "ppid", row->ppid,
 		"cpu_ns", row->cpu_ns, "wait_ns", row->wait_ns,
 		"fds", number_if(with_fds, row->fds), "threads", row->threads,
 		"rss_bytes", row->rss_bytes, "start_ns", row->start_ns,
 		"end_ns", number_if(row->exit >= 0, row->end_ns),
-		"exit", number_if(row->exit >= 0, row->exit)));
+		"exit", number_if(row->exit >= 0, row->exit),
+		"counters", counters_json(&row->counters, counted)));
 }
 
-static json_t *command_json(const struct command_total *total)
+static json_t *command_json(const struct command_total *total, unsigned counted)
 {
-	return json_pack("{so sI sI sI so}",
+	return json_pack("{so sI sI sI so so}",
 		"comm", json_text_sized(total->is_rest ? nullptr : total->comm, COMM_SIZE),
 		"count", total->count, "cpu_ns", total->cpu_ns, "wait_ns", total->wait_ns,
-		"rss_bytes", number_if(!total->is_rest, total->rss_bytes));
+		"rss_bytes", number_if(!total->is_rest, total->rss_bytes),
+		"counters", counters_json(&total->counters, counted));
 }
 
 static json_t *death_json(const struct death *death)
@@ -278,7 +283,8 @@ static json_t *job_json(const struct report *report)
 		"cpu_ns", books->cpu_ns,
 		"wait_ns", books->wait_ns,
 		"rss", "peak_bytes", books->rss_peak_bytes,
-		"processes", whole ? ARRAY_OF(it, &report->processes, process_json(it, fds)) : nullptr,
+		"processes", whole ? ARRAY_OF(it, &report->processes,
+			process_json(it, fds, books->counted)) : nullptr,
 		"leftovers", ARRAY_OF(it, &report->leftovers, named(&it->name, json_pack("{ss ss so}",
 			"state", "alive", "action", it->text, "holds", sentences_json(&it->holds)))),
 		"released", ARRAY_OF(it, &report->released,
@@ -290,9 +296,10 @@ static json_t *job_json(const struct report *report)
 			SERIES(threads), SERIES(rss_bytes)),
 		"lost_events", report->lost_events);
 
+	json_put(json, "counters", counters_json(&books->counters, books->counted));
 	if (whole)
 		json_object_update_new(json, json_pack("{so so so*}",
-			"commands", ARRAY_OF(it, &report->commands, command_json(it)),
+			"commands", ARRAY_OF(it, &report->commands, command_json(it, books->counted)),
 			"deaths", ARRAY_OF(it, &report->deaths, death_json(it)),
 			"deaths_omitted", !omitted[false] && !omitted[true] ? nullptr :
 				json_pack("{sI sI}", "explaining", omitted[true], "other", omitted[false])));

@@ -144,6 +144,8 @@ struct span_record {
 	const char *name, *note;
 	uint64_t id, parent, start_ns, wall_ns, state_ns[STATE_COUNT], cpu_ns, wait_ns, window_ns;
 	uint64_t rss_bytes; /* 0 if it is not known */
+	struct counters counters;
+	unsigned counted; /* as in struct books */
 	pid_t pid;
 	int command_exit; /* -1 for none */
 	enum verdict verdict;
@@ -160,6 +162,7 @@ struct process_row {
 	uint32_t ppid, fds, threads;
 	int exit; /* -1 while it runs */
 	uint64_t cpu_ns, wait_ns, rss_bytes, start_ns, end_ns;
+	struct counters counters;
 	uint64_t count; /* not 0 in a last row, which sums that many processes */
 };
 
@@ -167,6 +170,7 @@ struct command_total {
 	char comm[COMM_SIZE];
 	bool is_rest; /* it sums those of all other names */
 	uint64_t count, cpu_ns, wait_ns, rss_bytes;
+	struct counters counters;
 };
 
 /* Who sent the signal. */

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/holdings.h"
+#include "kernel/counters.h"
 #include "spans/internal.h"
 #include "view/figures.h"
 
@@ -39,6 +40,7 @@ static struct books books_since(struct books books, const struct books *before)
 	books.wall_ns -= before->wall_ns;
 	books.cpu_ns -= MIN(books.cpu_ns, before->cpu_ns);
 	books.wait_ns -= before->wait_ns;
+	counters_subtract(&books.counters, &before->counters);
 	for (int state = 0; state < STATE_COUNT; state++)
 		books.state_ns[state] -= MIN(books.state_ns[state], before->state_ns[state]);
 	return books;
@@ -69,6 +71,7 @@ static void stop_work(struct span *span)
 	span->phase = PHASE_SETTLING;
 	await_switch(span);
 	if (span->overlap) {
+		members_count(engine, span->account);
 		span->books = books_since(account_books(engine, span->account), &span->before);
 		overlap_judge_budgets(span);
 	} else {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "kernel/counters.h"
 #include "kernel/enforcement.h"
 #include "spans/internal.h"
 
@@ -69,6 +70,7 @@ int overlap_join(struct span *span)
 	add(overlap, span);
 	overlap->open++;
 	span->account = overlap_head(span)->account;
+	members_count(span->scope->core->engine, span->account);
 	span->before = account_books(span->scope->core->engine, span->account);
 	return 0;
 }

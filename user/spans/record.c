@@ -74,6 +74,8 @@ struct span_record span_entry(struct span *span)
 		.wait_ns = books->wait_ns,
 		.window_ns = span->options.window_ns,
 		.rss_bytes = books->rss_peak_bytes,
+		.counters = books->counters,
+		.counted = books->counted,
 		.retries = span->options.retries,
 		.skipped = span->skipped,
 		.unfinished = span->unfinished,
