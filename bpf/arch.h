@@ -77,6 +77,17 @@ static __always_inline __u64 first_argument(struct task_struct *task, const stru
 	return in_32_bit_syscall(task) ? bx : di;
 }
 
+/* At a function's first instruction. `index` is a constant from 0 to 2. */
+static __always_inline __u64 function_argument(const struct pt_regs *regs, int index)
+{
+	return index == 0 ? regs->di : index == 1 ? regs->si : regs->dx;
+}
+
+static __always_inline __u64 function_result(const struct pt_regs *regs)
+{
+	return regs->ax;
+}
+
 static __always_inline struct frame_registers frame_registers(const struct pt_regs *regs)
 {
 	return (struct frame_registers){ regs->ip, regs->sp, regs->bp, regs->bx };

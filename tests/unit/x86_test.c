@@ -1,5 +1,5 @@
 /* The assembler says where each instruction ends. None of this code is run. */
-#include "runtimes/x86.h"
+#include "base/x86.h"
 
 #include "testing.h"
 

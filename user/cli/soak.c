@@ -15,7 +15,8 @@ static const char usage[] =
 	"       bursar soak [options] --pid N\n\n"
 	"For each scenario: warms the worker up, takes a baseline, repeats the scenario, and\n"
 	"fails if memory, fds, threads or a gauge grow steadily. With no scenario, WORKER runs\n"
-	"its own loops through libbursar. It needs no privileges.";
+	"its own loops through libbursar. It needs no privileges. As root, it also names the\n"
+	"lines whose allocations stay.";
 
 static const char examples[] =
 	"  bursar soak --ready 'redis-cli ping' --scenario get='redis-cli get a' -- redis-server\n"
@@ -33,6 +34,7 @@ static const struct flag flags[] = {
 	{ "ready", "CMD", "first wait until this shell command succeeds", nullptr },
 	{ "timeout", "DUR", "for --ready, and for one iteration (default: 60s)", nullptr },
 	{ "pid", "N", "a worker that already runs; it is never signalled", nullptr },
+	{ "no-probes", nullptr, "do not look for the lines behind a growth of memory", nullptr },
 	{ "json", "FILE", "write the result as JSON", nullptr },
 	{ "junit", "FILE", "write JUnit XML", nullptr },
 	{ "html", "FILE", "write one self-contained page", nullptr },
@@ -75,6 +77,8 @@ static int set(struct soak *soak, struct options *options, const char *name, con
 		return soak_plan_set(&soak->plan, name, value);
 	if (!strcmp(name, "only"))
 		soak->only = value;
+	else if (!strcmp(name, "no-probes"))
+		soak->no_probes = true;
 	else if (!strcmp(name, "ready"))
 		soak->ready = value;
 	else if (strcmp(name, "timeout") != 0)

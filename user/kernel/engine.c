@@ -79,6 +79,8 @@ static void size_maps(struct engine *engine)
 	bpf_map__set_max_entries(bpf->maps.fine_timers, cpus);
 	bpf_map__set_max_entries(bpf->maps.scratches, settings->scratches);
 	bpf_map__set_max_entries(bpf->maps.events, settings->ring_bytes);
+	if (engine->setup.heap)
+		heap_size_maps(engine);
 }
 
 static size_t bytes_of(const struct bpf_map *map)

@@ -95,6 +95,10 @@ static const struct hook table[] = {
 	{ "cgroup_entered", HOOKS_CGROUPS, .size = 36 },
 	{ "on_transfer", HOOKS_TRANSFERS, .size = 5 },
 
+	{ "heap_returned", HOOKS_HEAP, .size = 3, .attach = heap_attach },
+	{ "heap_entered", HOOKS_HEAP, .size = 25, .attach = heap_attach },
+	{ "heap_mapped", HOOKS_HEAP, .size = 27 },
+
 	{ "record_pid_namespace", HOOKS_NONE, .size = 1 },
 	{ "end_answers", HOOKS_NONE, .size = 1 },
 	{ "count_thread", HOOKS_NONE, .size = 2 },
@@ -103,6 +107,7 @@ static const struct hook table[] = {
 	{ "run_request", HOOKS_NONE, .size = 31 },
 	{ "read_memory", HOOKS_NONE, .size = 4 },
 	{ "gather_evidence", HOOKS_NONE, .size = 22 },
+	{ "survey_heap", HOOKS_NONE, .size = 2 },
 	{ "tick_remotely", HOOKS_NONE, .size = 42 },
 };
 
@@ -144,8 +149,8 @@ int hooks_load(struct engine *engine)
 
 	choose(engine);
 	for (int set = 0; set < HOOK_SET_COUNT; set++)
-		if (setup->resident || set == HOOKS_ALWAYS || set == HOOKS_FDS ||
-		    (set == HOOKS_EXIT_MAPPINGS && setup->mappings_at_exit) ||
+		if ((set == HOOKS_HEAP ? setup->heap : setup->resident) || set == HOOKS_ALWAYS ||
+		    set == HOOKS_FDS || (set == HOOKS_EXIT_MAPPINGS && setup->mappings_at_exit) ||
 		    (set == HOOKS_CGROUPS && setup->cgroups))
 			want_set(engine, set);
 	hooks_want_program(engine, programs->record_pid_namespace);
@@ -153,6 +158,8 @@ int hooks_load(struct engine *engine)
 	hooks_want_program(engine, programs->count_thread);
 	hooks_want_program(engine,
 			   setup->one_command ? programs->adopt_command : programs->adopt_tasks);
+	if (setup->heap)
+		hooks_want_program(engine, programs->survey_heap);
 	if (setup->cgroups)
 		hooks_want_program(engine, programs->run_request);
 	if (setup->takes_evidence && !setup->evidence_can_wait)

@@ -23,6 +23,7 @@ enum hook_set {
 	HOOKS_EXIT_MAPPINGS,
 	HOOKS_CGROUPS,
 	HOOKS_TRANSFERS,
+	HOOKS_HEAP,
 	HOOKS_NONE, /* never attached: we run these ourselves */
 	HOOK_SET_COUNT,
 };
@@ -103,6 +104,7 @@ struct engine {
 	struct spill spill;
 	struct queries queries;
 	struct quota_user quota_users[QUOTAS];
+	const struct heap_probes *heap_probes; /* while they are being attached */
 };
 
 uint32_t pool_used(const struct engine *engine, enum pool pool);
@@ -125,6 +127,10 @@ void hooks_want_program(struct engine *engine, const struct bpf_program *program
 int hooks_hold(struct engine *engine, enum hook_set set);
 void hooks_drop(struct engine *engine, enum hook_set set);
 void hooks_drop_all(struct engine *engine);
+
+void heap_size_maps(struct engine *engine);
+/* Adds a link for each of engine->heap_probes that is for this program. */
+int heap_attach(struct engine *engine, struct bpf_program *program, struct links *links);
 
 void syscall_tables_fill(struct load_settings *settings);
 

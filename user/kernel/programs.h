@@ -10,6 +10,7 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
+#include "bpf/heap_types.h"
 #include "bpf/types.h"
 
 #include "bursar.skel.h"

@@ -13,6 +13,7 @@ static void parse_mapping(struct mapping *mapping, char *at)
 	uint64_t start = strtoull(at, &at, 16);
 
 	mapping->bytes = strtoull(at + 1, &at, 16) - start;
+	mapping->executable = at[3] == 'x';
 	mapping->shared = at[4] == 's';
 	mapping->offset = strtoull(at + 5, &at, 16);
 	mapping->id.base = start - mapping->offset;

@@ -246,12 +246,12 @@ json_t *scenarios_json(const struct scenario *scenarios, size_t count)
 	json_t *list = json_array();
 
 	for (const struct scenario *it = scenarios; count--; it++)
-		json_array_append_new(list, json_pack("{so ss sI sI sI so so}",
+		json_array_append_new(list, json_pack("{so ss sI sI sI so so so}",
 			"name", json_text(it->name),
 			"verdict", verdict_name(judge_findings(it->findings, 0).verdict),
 			"warmup", it->warmup, "iterations", it->iterations, "wall_ns", it->wall_ns,
 			"measures", ARRAY_OF(measure, &it->measures, measure_json(it, measure)),
-			"note", json_text(it->note)));
+			"heap", heap_json(&it->heap), "note", json_text(it->note)));
 	return json_pack("{so}", "scenarios", list);
 }
 

@@ -16,6 +16,7 @@ json_t *starvation_json(const struct starvation *waits);
 json_t *wall_split_json(const uint64_t *state_ns);
 /* The report's `soak`. */
 json_t *scenarios_json(const struct scenario *scenarios, size_t count);
+json_t *heap_json(const struct heap_result *heap);
 /* Waits until the stack, which may be nullptr, is named. */
 json_t *stack_json(const struct stack *stack);
 /* Without its stack. */

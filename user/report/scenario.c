@@ -3,6 +3,8 @@
 void scenario_free(struct scenario *scenario)
 {
 	vec_free(&scenario->measures);
+	heap_lines_free(&scenario->heap.lines);
+	free(scenario->heap.note);
 	free(scenario->name);
 	free(scenario->note);
 }

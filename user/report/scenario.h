@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "judge/verdict.h"
 #include "judge/gauges.h"
+#include "judge/heap.h"
 #include "judge/trend.h"
 
 #define SAMPLES_A_ROUND 45
@@ -15,6 +16,14 @@ struct measure {
 	enum trend trend;				   /* unknown if the scenario has a note */
 };
 
+/* Of the second pass, which looks for the lines behind a growth of memory. */
+struct heap_result {
+	bool was_due;
+	uint64_t iterations, wall_ns;
+	struct heap_lines lines;
+	char *note; /* why the lines are missing or do not add up, or nullptr */
+};
+
 struct scenario {
 	char *name;
 	char *note;	   /* why it did not finish, or nullptr */
@@ -22,6 +31,7 @@ struct scenario {
 	uint64_t warmup, iterations, wall_ns;
 	size_t taken; /* samples of each measure; if there are measures, at least one */
 	VEC(struct measure) measures;
+	struct heap_result heap;
 };
 
 struct scenarios {

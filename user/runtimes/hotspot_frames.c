@@ -3,7 +3,7 @@
 
 #include "base/arch.h"
 #include "runtimes/hotspot_code.h"
-#include "runtimes/x86.h"
+#include "base/x86.h"
 
 /* From the frame pointer of an interpreted frame, and of the stub by which the JVM calls Java. */
 #define SENDER_SP_AT (-1 * 8)

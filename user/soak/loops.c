@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "report/json.h"
+#include "soak/heap_pass.h"
 #include "soak/usage.h"
 #include "view/views.h"
 
@@ -13,6 +14,7 @@ struct loop {
 	struct loops *loops;
 	struct client *client;
 	struct trial *trial;
+	struct heap_pass *heap_pass; /* follows the trial */
 	int proc_dir;
 };
 
@@ -21,6 +23,8 @@ static void release_loop(void *state)
 {
 	struct loop *loop = state, **link = &loop->loops->running;
 
+	if (loop->heap_pass)
+		heap_pass_end(loop->heap_pass, "the program left the loop");
 	if (!trial_result(loop->trial))
 		trial_stop(loop->trial, FOUND_UNMEASURED,
 			   "the program left the loop before its end");
@@ -58,7 +62,9 @@ static void answer(struct loop *loop)
 	struct client *client = loop->client;
 	const struct scenario *result = trial_result(loop->trial);
 
-	if (result) {
+	if (loop->heap_pass) {
+		wire_add_integer(&reply, "run", (int64_t)heap_pass_batch(loop->heap_pass));
+	} else if (result) {
 		json_auto_t *report = must(json_pack("{so}", "soak", scenarios_json(result, 1)));
 		auto_free char *table = view_render(view_soak, report);
 		auto_free char *problems = view_render(view_problems, report);
@@ -111,12 +117,33 @@ int loops_start(struct loops *loops, struct client *client, int proc_dir,
 
 	struct loop *loop = must(malloc(sizeof(*loop)));
 
-	*loop = (struct loop){ loops->running, loops, client, trial_new(name, &plan),
-			       take_fd(&dir) };
+	*loop = (struct loop){ loops->running,	       loops,	client,
+			       trial_new(name, &plan), nullptr, take_fd(&dir) };
 	loops->running = loop;
 	client_keep(client, release_loop, loop);
 	answer(loop);
 	return 0;
+}
+
+/* A pass would hold up the loop that judges a run's budgets. */
+static void start_heap_pass(struct loop *loop)
+{
+	const struct heap_pass_setup setup = {
+		.proc_dir = loop->proc_dir,
+		.refusal = loop->loops->defaults
+				   ? loop->loops->no_probes
+				   : "run the program under 'sudo bursar soak' to get the line",
+	};
+
+	loop->heap_pass = heap_pass_start(trial_result(loop->trial), &setup);
+}
+
+static void continue_heap_pass(struct loop *loop, bool failed)
+{
+	if (!failed)
+		heap_pass_sample(loop->heap_pass);
+	if (failed || !heap_pass_batch(loop->heap_pass))
+		heap_pass_end(take(loop->heap_pass), failed ? "an iteration failed" : nullptr);
 }
 
 int loops_sample(void *context, struct client *client, const struct wire_message *request)
@@ -129,6 +156,11 @@ int loops_sample(void *context, struct client *client, const struct wire_message
 	(void)context;
 	if (!loop)
 		return fail(EINVAL, "no soak was started on this connection");
+	if (loop->heap_pass) {
+		continue_heap_pass(loop, wire_get(request, "failed"));
+		answer(loop);
+		return 0;
+	}
 	if (wire_get(request, "failed"))
 		trial_stop(loop->trial, FOUND_FAILURE, "an iteration failed");
 	else
@@ -140,6 +172,8 @@ int loops_sample(void *context, struct client *client, const struct wire_message
 		release_loop(loop);
 		return error;
 	}
+	if (trial_result(loop->trial))
+		start_heap_pass(loop);
 	answer(loop);
 	return 0;
 }

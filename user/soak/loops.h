@@ -10,7 +10,8 @@
 struct loops {
 	struct scenarios scenarios;
 	const char *only;		  /* the one name to run, or nullptr */
-	const struct soak_plan *defaults; /* or nullptr */
+	const struct soak_plan *defaults; /* nullptr outside `bursar soak` */
+	const char *no_probes;		  /* why there is to be no second pass, or nullptr */
 	struct progress progress;
 	struct loop *running;
 };

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/procfs.h"
 #include "base/text.h"
+#include "soak/heap_pass.h"
 #include "soak/loops.h"
 #include "soak/usage.h"
 #include "soak/worker.h"
@@ -90,6 +91,27 @@ static int run_batch(struct session *session, const struct named *scenario, stru
 	return worker_pause(session->worker, 0) ?: error ?: trial_sample(trial, &usage, &gauges);
 }
 
+static int run_heap_pass(struct session *session, const struct named *scenario,
+			 struct scenario *result)
+{
+	const struct heap_pass_setup setup = { session->worker->proc_dir, true,
+					       session->loops.no_probes };
+	struct heap_pass *pass = heap_pass_start(result, &setup);
+	struct gauges gauges = {};
+	int error = 0;
+
+	if (!pass)
+		return 0;
+	while (!error && heap_pass_batch(pass)) {
+		for (uint64_t left = heap_pass_batch(pass); !error && left; left--)
+			error = iterate(session->worker, scenario, &gauges);
+		if (!error)
+			heap_pass_sample(pass);
+	}
+	heap_pass_end(pass, error ? failure() : nullptr);
+	return error;
+}
+
 /* Says whether the worker is fit for another scenario. */
 static bool run_scenario(struct session *session, const struct named *scenario)
 {
@@ -103,6 +125,8 @@ static bool run_scenario(struct session *session, const struct named *scenario)
 		bool its_fault = error == -ECHILD || error == -ESRCH || error == -ETIMEDOUT;
 
 		trial_stop(trial, its_fault ? FOUND_FAILURE : FOUND_UNMEASURED, failure());
+	} else {
+		error = run_heap_pass(session, scenario, trial_result(trial));
 	}
 	trial_record(trial, &session->loops.scenarios);
 	return !error || error == -ECHILD;
@@ -215,6 +239,8 @@ int soak_run(const struct soak *soak, struct report **report)
 				   .worker = worker_new(soak->timeout_ns),
 				   .loops = { .only = soak->only,
 					      .defaults = &soak->plan,
+					      .no_probes = soak->no_probes ? "--no-probes was given"
+									   : nullptr,
 					      .progress = progress_new(soak->quiet) } };
 	uint64_t began_ns = now_ns();
 

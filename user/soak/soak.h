@@ -24,7 +24,7 @@ struct soak {
 	uint64_t timeout_ns;
 	pid_t pid;
 	char **command;
-	bool quiet;
+	bool quiet, no_probes;
 };
 
 /* Returns bursar's exit status or a negative errno. There is a report if the worker ran. */

@@ -124,7 +124,7 @@ uint64_t trial_batch(const struct trial *trial)
 	return iterations_for(trial, trial->scenario.taken + 1) - trial_done(trial);
 }
 
-const struct scenario *trial_result(const struct trial *trial)
+struct scenario *trial_result(struct trial *trial)
 {
 	return trial->over ? &trial->scenario : nullptr;
 }

@@ -32,7 +32,7 @@ int trial_sample(struct trial *trial, const struct usage *usage, const struct ga
 void trial_stop(struct trial *trial, unsigned findings, const char *why);
 
 /* nullptr until it is over. */
-const struct scenario *trial_result(const struct trial *trial);
+struct scenario *trial_result(struct trial *trial);
 const char *trial_name(const struct trial *trial);
 /* Both count the warm-up. The total grows when growth is neither steady nor over. */
 uint64_t trial_done(const struct trial *trial);

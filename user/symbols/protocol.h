@@ -18,7 +18,8 @@
 
 enum request_kind {
 	REQUEST_STACK,
-	REQUEST_RUNTIME, /* about the fd that comes with it */
+	REQUEST_RUNTIME,   /* about the fd that comes with it */
+	REQUEST_ALLOCATOR, /* likewise */
 };
 
 struct request {
@@ -34,6 +35,7 @@ enum reply_kind {
 	REPLY_NEED_CODE, /* value: a Python frame's index; its python_code is sent, not an fd */
 	REPLY_STACK,	 /* body: frames */
 	REPLY_RUNTIME,	 /* value: an enum runtime */
+	REPLY_ALLOCATOR, /* body: a struct allocator, and a terminator */
 };
 
 struct reply {

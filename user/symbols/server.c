@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "symbols/allocator.h"
 #include "symbols/elf_file.h"
 #include "symbols/image.h"
 #include "symbols/protocol.h"
@@ -168,6 +169,15 @@ static void answer_stack(struct server *server)
 	script_merge(&source, frames, count);
 }
 
+static void answer_allocator(struct server *server, int fd)
+{
+	struct allocator allocator = allocator_of(fd);
+
+	server->answer.kind = REPLY_ALLOCATOR;
+	*(char *)mempcpy(server->answer.body, &allocator, sizeof(allocator)) = '\0';
+	server->answer_size = sizeof(allocator) + 1;
+}
+
 static bool serve_request(struct server *server)
 {
 	auto_close int fd = -1;
@@ -180,6 +190,8 @@ static bool serve_request(struct server *server)
 		vec_foreach(entry, &server->cache)
 			image_trim(entry->image);
 		answer_stack(server);
+	} else if (server->request.kind == REQUEST_ALLOCATOR) {
+		answer_allocator(server, fd);
 	} else {
 		Elf *elf = elf_file_open(fd);
 

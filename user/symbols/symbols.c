@@ -227,3 +227,19 @@ struct instrumentation symbols_instrumentation(struct symbols *symbols, int fd)
 	helper_stop(&symbols->helper);
 	return known[RUNTIME_PLAIN];
 }
+
+struct allocator symbols_allocator(struct symbols *symbols, int fd)
+{
+	const struct request request = { .kind = REQUEST_ALLOCATOR };
+	struct allocator allocator = {};
+
+	if (fd < 0)
+		return allocator;
+	if (!helper_request(&symbols->helper, &request, sizeof(request), fd) &&
+	    !receive_reply(symbols) && symbols->reply.kind == REPLY_ALLOCATOR &&
+	    symbols->body_size > sizeof(allocator))
+		memcpy(&allocator, symbols->reply.body, sizeof(allocator));
+	else
+		helper_stop(&symbols->helper);
+	return allocator;
+}

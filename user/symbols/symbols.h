@@ -10,6 +10,7 @@
 
 #include "bpf/python_types.h"
 #include "bpf/stack_types.h"
+#include "symbols/allocator.h"
 #include "symbols/stack.h"
 
 struct symbols;
@@ -41,3 +42,6 @@ struct instrumentation {
 
 /* Whether the executable open at `fd` was built with a sanitizer or Go's race detector. */
 struct instrumentation symbols_instrumentation(struct symbols *symbols, int fd);
+
+/* The allocator in the file open at `fd`. All zeros if the file or the helper fails. */
+struct allocator symbols_allocator(struct symbols *symbols, int fd);

@@ -19,6 +19,15 @@ struct quantity say_size(double bytes)
 	return format_size(whole(bytes));
 }
 
+struct quantity say_pace(double pace, bool in_bytes)
+{
+	struct quantity figure;
+
+	snprintf(figure.text, sizeof(figure.text), "%.*g%s", fabs(pace) < 999 ? 3 : 9,
+		 fabs(pace) < 999 ? pace : round(pace), in_bytes ? " B" : "");
+	return figure;
+}
+
 struct quantity say_count(double count)
 {
 	struct quantity figure;

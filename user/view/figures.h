@@ -8,5 +8,7 @@ struct quantity say_size(double bytes);
 /* Takes any number, also a negative one. */
 struct quantity say_count(double count);
 struct quantity say_percent(double fraction);
+/* So much an iteration: "0.25", "32.2 B", "4096 B". */
+struct quantity say_pace(double pace, bool in_bytes);
 /* "1 fd", "1,200 fds", "2 processes". */
 struct quantity say_many(double count, const char *noun);

@@ -67,4 +67,6 @@ void find_hang(struct findings *findings, const json_t *subject);
 const json_t *runtime_threads(const json_t *hang, double pid);
 void find_leaks(struct findings *findings, const json_t *leaks);
 void find_soak(struct findings *findings, const json_t *report);
+/* Follows the finding that the scenario's memory grows. */
+void find_heap(struct findings *findings, const json_t *scenario);
 void find_starvation(struct findings *findings, const json_t *subject);

@@ -32,15 +32,11 @@ static struct quantity say_amount(const json_t *measure, const char *key, const 
 	return figure;
 }
 
-static struct quantity say_pace(const json_t *scenario, const json_t *measure)
+static struct quantity say_growth(const json_t *scenario, const json_t *measure)
 {
-	double pace = json_number_value(field(measure, "growth")) /
-		      fmax(1, number(scenario, "iterations"));
-	struct quantity figure;
-
-	snprintf(figure.text, sizeof(figure.text), "%.*g%s", fabs(pace) < 999 ? 3 : 9,
-		 fabs(pace) < 999 ? pace : round(pace), is_bytes(measure) ? " B" : "");
-	return figure;
+	return say_pace(json_number_value(field(measure, "growth")) /
+				fmax(1, number(scenario, "iterations")),
+			is_bytes(measure));
 }
 
 void view_soak(FILE *out, const json_t *report)
@@ -61,7 +57,7 @@ void view_soak(FILE *out, const json_t *report)
 			put_line(out, "  " ROW, text_or(measure, "name", "?"),
 				 say_amount(measure, "baseline", "").text,
 				 say_amount(measure, "growth", "+").text,
-				 say_pace(scenario, measure).text,
+				 say_growth(scenario, measure).text,
 				 text_or(measure, "trend", "undecided"));
 		}
 	}
@@ -82,7 +78,8 @@ void find_soak(struct findings *findings, const json_t *report)
 					format_string("In scenario %s, %s grows steadily: %s an "
 						      "iteration.",
 						      name, text_or(measure, "name", "?"),
-						      say_pace(scenario, measure).text));
+						      say_growth(scenario, measure).text));
+		find_heap(findings, scenario);
 		if (text_or(scenario, "note", nullptr))
 			findings_add(findings, TOPIC_UNMEASURED,
 				     format_string("Scenario %s stopped: %s.", name,

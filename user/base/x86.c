@@ -1,4 +1,4 @@
-#include "runtimes/x86.h"
+#include "base/x86.h"
 
 #include <string.h>
 
