@@ -69,8 +69,12 @@ static void conclude(struct client_job *client_job)
 	    client_job_is_budgeted(client_job))
 		wire_add(&rendering->reply, "kill-rest", nullptr);
 	totals->breaches[job_exceeded(job)]++;
-	totals->cpu_ns += job_books(job).cpu_ns;
-	totals->wait_ns += job_books(job).wait_ns;
+
+	struct books books = job_books(job);
+
+	totals->cpu_ns += books.cpu_ns;
+	totals->wait_ns += books.wait_ns;
+	counters_add(&totals->counters, &books.counters);
 	log_verdict(client_job, job_kind_name(job_setup_of(job)->kind), client_job->by_operator,
 		    render, rendering);
 	core_after_naming(client_job->uid, on_rendered, client_job);

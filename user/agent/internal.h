@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/job.h"
+#include "kernel/counters.h"
 #include "agent/agent.h"
 #include "agent/policy.h"
 #include "agent/http.h"
@@ -17,12 +18,14 @@
 struct job_totals {
 	uint64_t verdicts[VERDICT_COUNT], breaches[BUDGET_COUNT];
 	uint64_t cpu_ns, wait_ns, refused;
+	struct counters counters;
 };
 
 /* The accounts of one watch that began with one command. It outlives them, to keep its totals. */
 struct series {
 	char *watch, *command;
 	uint64_t starts, breaches, cpu_ns, wait_ns;
+	struct counters counters;
 	uint64_t accounts, levels[LEVEL_COUNT], rss_bytes, growth[RESOURCE_KINDS];
 };
 

@@ -1,4 +1,4 @@
-/* A scrape reads totals that the kernel keeps for each account, and no record of any process. */
+/* A scrape reads the totals that the kernel keeps for each account, and nothing in /proc. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stddef.h>
@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "agent/internal.h"
+#include "report/counters.h"
 
 struct page {
 	struct evbuffer *out;
@@ -63,6 +64,14 @@ static void single(struct page *page, const char *name, const char *help, uint64
 	sample(page, value, nullptr);
 }
 
+/* Null for a counter that is not measured, which so has no series. */
+static char *counter_metric(const struct agent *agent, const char *of, enum counter counter)
+{
+	return engine_counted(agent->core->engine) & 1U << counter
+		       ? format_string("bursar_%s_%s", of, counter_names[counter].metric)
+		       : nullptr;
+}
+
 static void write_jobs(struct page *page, const struct agent *agent)
 {
 	const struct job_totals *totals = &agent->totals;
@@ -82,6 +91,12 @@ static void write_jobs(struct page *page, const struct agent *agent)
 	       totals->cpu_ns);
 	single(page, "bursar_job_wait_seconds_total",
 	       "Time that the jobs that have ended waited for a CPU.", totals->wait_ns);
+	for (enum counter it = 0; it < COUNTER_COUNT; it++) {
+		auto_free char *name = counter_metric(agent, "job", it);
+
+		if (name)
+			single(page, name, counter_names[it].help, totals->counters.of[it]);
+	}
 }
 
 static void keep_series(void *context, const struct series *series)
@@ -114,6 +129,7 @@ static void write_column(struct page *page, struct column column)
 
 static void write_watches(struct page *page, const struct agent *agent)
 {
+	members_count(agent->core->engine, 0);
 	watches_each_series(agent->watches, keep_series, page);
 	if (!page->series.count)
 		return;
@@ -122,6 +138,13 @@ static void write_watches(struct page *page, const struct agent *agent)
 	for (int i = 0; i < LEVEL_COUNT; i++)
 		write_column(page, (struct column){ counter_classes[i].metric,
 						    counter_classes[i].help, AT(levels[i]) });
+	for (enum counter it = 0; it < COUNTER_COUNT; it++) {
+		auto_free char *name = counter_metric(agent, "watch", it);
+
+		if (name)
+			write_column(page, (struct column){ name, counter_names[it].help,
+							    AT(counters.of[it]) });
+	}
 	family(page, "bursar_watch_growth", "What is held that was not held at the baseline.");
 	vec_foreach(series, &page->series)
 		for_each_kind(kind)

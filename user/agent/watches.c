@@ -120,6 +120,7 @@ static void target_end(struct target *target, const char *why)
 	log_later(target, "verdict", details, journal_take_summary, report);
 	target->series->cpu_ns += books.cpu_ns;
 	target->series->wait_ns += books.wait_ns;
+	counters_add(&target->series->counters, &books.counters);
 	agent_retire_job(agent, target->job);
 	target_free(target);
 }
@@ -492,6 +493,7 @@ static void add_target(struct series *sum, const struct target *target)
 	sum->accounts++;
 	sum->cpu_ns += books.cpu_ns;
 	sum->wait_ns += books.wait_ns;
+	counters_add(&sum->counters, &books.counters);
 	sum->rss_bytes += books.rss_bytes;
 	for (int kind = 0; kind < LEVEL_COUNT; kind++)
 		sum->levels[kind] += books.levels[kind].live;

@@ -15,7 +15,9 @@ static const char usage[] =
 	"Shows the whole machine, live: CPU, wait for a CPU, fds, threads and their growth,\n"
 	"including processes that began and ended between two samples. It signals nothing.\n\n"
 	"Keys: Tab regroups, < and > sort, / filters, Enter shows who starves a row, q quits.\n\n"
-	"KEY is cpu, wait, fds, fd-growth, threads, thread-growth, rss, procs, ended, pid or name.";
+	"KEY is cpu, wait, fds, fd-growth, threads, thread-growth, rss, read, write, faults, "
+	"paging,\n"
+	"procs, ended, pid or name.";
 
 static const char examples[] = "  sudo bursar top --by cgroup --sort wait\n"
 			       "  sudo bursar top --batch --count 1 --sort fd-growth --rows 10\n"

@@ -13,6 +13,7 @@ struct place {
 
 double row_figure(const struct row *row, enum column column)
 {
+	const __u64 *counters = row->usage.counters.of;
 	const double figures[COLUMN_COUNT] = {
 		[COLUMN_PID] = row->pid,
 		[COLUMN_CPU] = (double)row->usage.cpu_ns,
@@ -22,6 +23,12 @@ double row_figure(const struct row *row, enum column column)
 		[COLUMN_THREADS] = (double)row->usage.threads,
 		[COLUMN_THREAD_GROWTH] = row->rates.threads,
 		[COLUMN_RSS] = (double)row->usage.rss_bytes,
+		[COLUMN_READ] = (double)counters[COUNTER_STORAGE_READ],
+		[COLUMN_WRITE] = (double)counters[COUNTER_STORAGE_WRITTEN],
+		[COLUMN_MAJOR_FAULTS] = (double)counters[COUNTER_MAJOR_FAULTS],
+		[COLUMN_PAGING] =
+			(double)(counters[COUNTER_RECLAIM_NS] + counters[COUNTER_SWAP_IN_NS] +
+				 counters[COUNTER_WRITE_THROTTLE_NS]),
 		[COLUMN_PROCS] = row->usage.procs,
 		[COLUMN_ENDED] = row->usage.ended,
 	};

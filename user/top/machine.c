@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "kernel/catalog.h"
+#include "kernel/counters.h"
 
 #define FINISHED_MAX 100000 /* in one interval */
 
@@ -102,6 +103,9 @@ static void update(struct process *process, const struct sighting *sighting, str
 		.wait_ns = advance(&process->wait_ns, proc->wait_ns),
 		.ended = sighting->final,
 	};
+	process->usage.counters = proc->counters;
+	counters_subtract(&process->usage.counters, &process->counters);
+	counters_add(&process->counters, &process->usage.counters);
 	if (sighting->final)
 		return;
 	process->usage.fds = sighting->fds;
@@ -159,6 +163,7 @@ int machine_sample(struct machine *machine)
 
 	if (error < 0)
 		return error;
+	members_count(machine->engine, 0);
 	sight_the_living(&sightings, machine->engine, now);
 	engine_drain(machine->engine);
 	vec_foreach(proc, &machine->finished)
@@ -174,6 +179,7 @@ int machine_sample(struct machine *machine)
 
 	machine->lost = machine->dropped + books.lost[LOST_TASKS] + books.lost[LOST_FDS] +
 			books.lost[LOST_DETAILS] + books.lost[LOST_SKIPPED];
+	machine->counted = books.counted;
 	machine->interval_ns = now - machine->now;
 	machine->now = now;
 	return 0;

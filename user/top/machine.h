@@ -19,6 +19,7 @@ struct process {
 	enum presence presence;
 	bool brief;		  /* it began and ended between two samples */
 	uint64_t cpu_ns, wait_ns; /* since it joined */
+	struct counters counters; /* likewise */
 	struct usage usage;
 	struct growth own_growth, tree_growth; /* kept here for rows.c */
 };
@@ -32,7 +33,8 @@ struct machine {
 	uint32_t account;
 	struct processes processes;
 	uint64_t now, interval_ns;
-	uint64_t lost; /* how often a task, an fd or a record found no room */
+	unsigned counted; /* see engine_counted() */
+	uint64_t lost;	  /* how often a task, an fd or a record found no room */
 
 	VEC(struct proc) finished;
 	uint64_t dropped;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "report/counters.h"
 #include "view/causes.h"
 #include "view/fields.h"
 #include "view/figures.h"
@@ -25,6 +26,10 @@ const struct column_style column_styles[COLUMN_COUNT] = {
 	[COLUMN_THREADS] = { "threads", "THR", 5, 50 },
 	[COLUMN_THREAD_GROWTH] = { "thread-growth", "THR/s", 6, 66 },
 	[COLUMN_RSS] = { "rss", "RSS", 9, 94 },
+	[COLUMN_READ] = { "read", "READ/s", 9, 130 },
+	[COLUMN_WRITE] = { "write", "WRITE/s", 9, 130 },
+	[COLUMN_MAJOR_FAULTS] = { "faults", "MAJF/s", 6, 145 },
+	[COLUMN_PAGING] = { "paging", "PAGE%", 6, 145 },
 	[COLUMN_PROCS] = { "procs", "PROCS", 5, WIDE_SCREEN },
 	[COLUMN_ENDED] = { "ended", "ENDED", 5, WIDE_SCREEN },
 	[COLUMN_NAME] = { "name", "NAME", 0, 0 },
@@ -47,6 +52,11 @@ static double percent(const struct table *table, double ns)
 	return 100 * ns / (double)table->machine->interval_ns;
 }
 
+static double per_second(const struct table *table, double amount)
+{
+	return amount * SECOND / (double)table->machine->interval_ns;
+}
+
 /* Takes the text, and empties it unless it is wanted. */
 static char *text_if(bool wanted, char *text)
 {
@@ -67,6 +77,14 @@ static char *cell(const struct table *table, const struct row *row, enum column 
 	case COLUMN_FD_GROWTH:
 	case COLUMN_THREAD_GROWTH:
 		return text_if(figure != 0, format_string("%+.*f", fabs(figure) < 99, figure));
+	case COLUMN_PAGING:
+		return text_if(figure > 0, format_string("%.1f", percent(table, figure)));
+	case COLUMN_MAJOR_FAULTS:
+		return text_if(figure > 0, format_string("%.0f", ceil(per_second(table, figure))));
+	case COLUMN_READ:
+	case COLUMN_WRITE:
+		figure = per_second(table, figure);
+		[[fallthrough]];
 	case COLUMN_RSS:
 		return text_if(figure > 0, format_string("%s", say_size(figure).text));
 	default:
@@ -179,10 +197,11 @@ static json_t *integer_if(bool known, int64_t value)
 static json_t *usage_json(const struct table *table, const struct usage *usage)
 {
 	return must(json_pack(
-		"{sI sI so sI sI sI sI}", "cpu_ns", (json_int_t)usage->cpu_ns, "wait_ns",
+		"{sI sI so sI sI sI sI so}", "cpu_ns", (json_int_t)usage->cpu_ns, "wait_ns",
 		(json_int_t)usage->wait_ns, "fds", integer_if(table->has_fds, usage->fds),
 		"threads", (json_int_t)usage->threads, "rss_bytes", (json_int_t)usage->rss_bytes,
-		"procs", (json_int_t)usage->procs, "ended", (json_int_t)usage->ended));
+		"procs", (json_int_t)usage->procs, "ended", (json_int_t)usage->ended, "counters",
+		counters_json(&usage->counters, table->machine->counted)));
 }
 
 static json_t *rate_json(double rate)

@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "kernel/counters.h"
 
 void usage_include(struct usage *sum, const struct usage *part)
 {
 	sum->cpu_ns += part->cpu_ns;
 	sum->wait_ns += part->wait_ns;
+	counters_add(&sum->counters, &part->counters);
 	sum->fds += part->fds;
 	sum->threads += part->threads;
 	sum->rss_bytes += part->rss_bytes;

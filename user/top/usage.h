@@ -3,10 +3,13 @@
 
 #include <stdint.h>
 
+#include "bpf/counter_types.h"
+
 #define GROWTH_INTERVALS 10
 
 struct usage {
 	uint64_t cpu_ns, wait_ns;
+	struct counters counters;
 	int64_t fds, threads, rss_bytes;
 	uint32_t procs, ended;
 };

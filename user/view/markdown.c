@@ -74,17 +74,17 @@ static void put_processes(FILE *out, const json_t *report)
 	if (!count)
 		return;
 	fputs("| command |", out);
-	for (size_t column = 0; column < PROCESS_COLUMNS; column++)
+	for_each_column(column, 0, report, true)
 		fprintf(out, " %s |", process_columns[column].label);
 	fputs("\n|---|", out);
-	for (size_t column = 0; column < PROCESS_COLUMNS; column++)
+	for_each_column(column, 0, report, true)
 		fputs("--:|", out);
 	for (size_t i = 0; i < count; i++) {
 		auto_free char *command = phrase_command_line(top[i]);
 
 		fputs("\n| ", out);
 		put_markdown(out, command);
-		for (size_t column = 0; column < PROCESS_COLUMNS; column++)
+		for_each_column(column, 0, report, true)
 			fprintf(out, " | %s", process_cell(top[i], column).text);
 		fputs(" |", out);
 	}

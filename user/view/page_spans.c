@@ -4,6 +4,7 @@
 #include "view/findings.h"
 #include "view/page.h"
 #include "view/phrases.h"
+#include "view/processes.h"
 #include "view/span_list.h"
 #include "view/timeline.h"
 
@@ -148,9 +149,10 @@ static void put_ranking(FILE *out, const json_t *report, const struct span_colum
 	fputs("</table></section>\n", out);
 }
 
-static void put_row(FILE *out, const json_t *span)
+static void put_row(FILE *out, const json_t *report, const json_t *span)
 {
 	auto_free char *verdict = phrase_verdict(span);
+	size_t cells = 2 + ARRAY_SIZE(columns);
 
 	page_text(out, "<tr><td>", text_or(span, "name", "?"), "</td>");
 	fprintf(out, "<td class=%s>", page_tone(span));
@@ -158,13 +160,17 @@ static void put_row(FILE *out, const json_t *span)
 	for (const struct span_column *it = columns; it < columns + ARRAY_SIZE(columns); it++)
 		fprintf(out, "<td class=n>%s</td>",
 			number(span, it->key) > 0 ? it->say(number(span, it->key)).text : "-");
+	for_each_column(column, FIRST_COUNTER_COLUMN, report, false) {
+		fprintf(out, "<td class=n>%s</td>", process_cell(span, column).text);
+		cells++;
+	}
 	fputs("</tr>\n", out);
 	if (!span_failed(span))
 		return;
 
 	auto_findings struct findings findings = findings_of(span, FINDINGS_BRIEF);
 
-	fprintf(out, "<tr class=why><td colspan=%zu>", 2 + ARRAY_SIZE(columns));
+	fprintf(out, "<tr class=why><td colspan=%zu>", cells);
 	vec_foreach(finding, &findings.list)
 		page_finding(out, finding, finding == findings.list.items);
 	fputs("</td></tr>\n", out);
@@ -185,11 +191,13 @@ void page_spans(FILE *out, const json_t *report)
 	fputs("</div>\n<section><h2>Spans</h2><table><tr><th>name<th>verdict", out);
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
 		fprintf(out, "<th class=n>%s", columns[i].label);
+	for_each_column(column, FIRST_COUNTER_COLUMN, report, false)
+		fprintf(out, "<th class=n>%s", process_columns[column].label);
 	fputs("</tr>\n", out);
 	for (size_t i = 0; i < count && i < SPAN_ROWS_MAX; i++) {
 		json_auto_t *span = list_get(field(report, "spans"), ranked[i].index);
 
-		put_row(out, span);
+		put_row(out, report, span);
 	}
 	fputs("</table>", out);
 	if (count > SPAN_ROWS_MAX)

@@ -42,9 +42,9 @@ static void find_parents(struct tree *tree)
 				child->parent = it;
 }
 
-static void put_cells(FILE *out, const json_t *process)
+static void put_cells(FILE *out, const json_t *report, const json_t *process)
 {
-	for (size_t column = 0; column < PROCESS_COLUMNS; column++)
+	for_each_column(column, 0, report, false)
 		fprintf(out, "<td class=n>%s</td>", process_cell(process, column).text);
 }
 
@@ -65,7 +65,7 @@ static void put_branch(FILE *out, struct tree *tree, struct node *node, int dept
 	page_bar(out, "life", share(node->start_ns, wall),
 		 share(process_end_ns(tree->report, node->process), wall));
 	fputs("</td>", out);
-	put_cells(out, node->process);
+	put_cells(out, tree->report, node->process);
 	fputs("</tr>\n", out);
 	for (size_t i = 0; i < tree->count; i++)
 		if (tree->nodes[i].parent == node)
@@ -104,14 +104,14 @@ void page_process_tree(FILE *out, const json_t *report)
 	if (!tree.count)
 		return;
 	fputs("<section><h2>Processes</h2><table><tr><th>command<th>lifetime", out);
-	for (size_t column = 0; column < PROCESS_COLUMNS; column++)
+	for_each_column(column, 0, report, false)
 		fprintf(out, "<th class=n>%s", process_columns[column].label);
 	fputs("</tr>\n", out);
 	put_rows(out, &tree);
 	if (rest) {
 		fprintf(out, "<tr><td colspan=2>%s</td>",
 			say_many(number(rest, "count"), "other").text);
-		put_cells(out, rest);
+		put_cells(out, report, rest);
 		fputs("</tr>\n", out);
 	}
 	fputs("</table>", out);

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "judge/resource.h"
+#include "view/counters.h"
 #include "view/fields.h"
 #include "view/figures.h"
 #include "view/views.h"
@@ -205,9 +206,9 @@ json_t *phrase_totals(const json_t *report)
 		const char *label;
 		view_fn *put;
 	} lines[] = {
-		{ "wall", put_wall },	{ "stall", put_stall }, { "CPU", put_cpu },
-		{ "peak", put_peaks },	{ "in all", put_made }, { "leaks", put_leak_check },
-		{ "spans", put_spans },
+		{ "wall", put_wall },	  { "stall", put_stall },      { "CPU", put_cpu },
+		{ "peak", put_peaks },	  { "in all", put_made },      { "I/O", put_io },
+		{ "faults", put_paging }, { "leaks", put_leak_check }, { "spans", put_spans },
 	};
 	json_t *totals = json_object();
 

@@ -4,10 +4,12 @@
 #include <jansson.h>
 #include <stddef.h>
 
+#include "bpf/counter_types.h"
 #include "view/figures.h"
 
 enum {
-	PROCESS_COLUMNS = 6,
+	FIRST_COUNTER_COLUMN = 6, /* spans have these too */
+	PROCESS_COLUMNS = FIRST_COUNTER_COLUMN + COUNTER_COUNT,
 	TOP_PROCESSES = 5
 };
 
@@ -15,9 +17,17 @@ struct process_column {
 	const char *key, *label;
 	const char *budget; /* the one that this column explains */
 	struct quantity (*say)(double amount);
+	double notable; /* of a counter: the job's total from which a brief table has room for it */
 };
 
 extern const struct process_column process_columns[PROCESS_COLUMNS];
+
+/* A counter has a column only if the job used some of it, or for a brief table much. */
+bool has_column(const json_t *report, size_t column, bool brief);
+
+#define for_each_column(column, first, report, brief)                         \
+	for (size_t column = (first); (column) < PROCESS_COLUMNS; (column)++) \
+		if (has_column(report, column, brief))
 
 struct quantity process_cell(const json_t *process, size_t column);
 

@@ -81,11 +81,11 @@ static void put_processes(FILE *out, const json_t *report)
 	if (!count)
 		return;
 	fputc('\n', out);
-	for (size_t column = 0; column < PROCESS_COLUMNS; column++)
+	for_each_column(column, 0, report, true)
 		fprintf(out, " %8s ", process_columns[column].label);
 	fputs(" command\n", out);
 	for (size_t i = 0; i < count; i++) {
-		for (size_t column = 0; column < PROCESS_COLUMNS; column++)
+		for_each_column(column, 0, report, true)
 			fprintf(out, " %8s ", process_cell(top[i], column).text);
 
 		auto_free char *command = phrase_command_line(top[i]);
