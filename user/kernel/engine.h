@@ -16,6 +16,7 @@ struct engine_setup {
 	bool cpu_only;	   /* load nothing for fds */
 	bool leaks;	   /* make room for many leaks at once */
 	bool heap;	   /* load what kernel/heap.h needs */
+	bool detach_later; /* closing need not wait until its uprobes are gone */
 
 	/* A program is loaded at its first use, unless one of these asks for it at the start. */
 	bool resident;		/* all: it serves job after job, and none may wait for a load */

@@ -229,7 +229,7 @@ void hooks_drop_all(struct engine *engine)
 	 * If a PID namespace's init exits while the child is detaching, 6.1 deadlocks: init waits
 	 * for the child, and the child's RCU grace period waits for init.
 	 */
-	if (has_fentry && engine_sees_host(engine))
+	if ((has_fentry || engine->setup.detach_later) && engine_sees_host(engine))
 		links_close_in_child(&all);
 	else
 		links_close(&all);

@@ -59,7 +59,9 @@ static int attach(struct heap_pass *pass, const struct heap_pass_setup *setup)
 				    "memory itself, as Go does, or it is static and stripped");
 	error = error
 			?: core_open(&pass->core,
-				     &(struct engine_setup){ .cpu_only = true, .heap = true });
+				     &(struct engine_setup){ .cpu_only = true,
+							     .heap = true,
+							     .detach_later = setup->is_ours });
 	error = error ?: adopt(pass->core->engine, probes);
 	error = error ?: heap_watch(pass->core->engine, probes);
 	if (geteuid() && (error == -EPERM || error == -EACCES))

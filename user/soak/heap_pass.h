@@ -12,6 +12,7 @@ struct heap_pass;
 struct heap_pass_setup {
 	int proc_dir; /* the folder in /proc of the process that was measured */
 	bool with_descendants;
+	bool is_ours;	     /* it ends with the soak, so nobody need wait for the probes to go */
 	const char *refusal; /* why there is to be no pass, or nullptr */
 };
 

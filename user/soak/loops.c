@@ -63,6 +63,7 @@ static void answer(struct loop *loop)
 	const struct scenario *result = trial_result(loop->trial);
 
 	if (loop->heap_pass) {
+		progress_draw_heap_pass(&loop->loops->progress);
 		wire_add_integer(&reply, "run", (int64_t)heap_pass_batch(loop->heap_pass));
 	} else if (result) {
 		json_auto_t *report = must(json_pack("{so}", "soak", scenarios_json(result, 1)));
@@ -130,6 +131,7 @@ static void start_heap_pass(struct loop *loop)
 {
 	const struct heap_pass_setup setup = {
 		.proc_dir = loop->proc_dir,
+		.is_ours = true,
 		.refusal = loop->loops->defaults
 				   ? loop->loops->no_probes
 				   : "run the program under 'sudo bursar soak' to get the line",

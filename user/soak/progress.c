@@ -31,6 +31,14 @@ void progress_draw(struct progress *progress, const struct trial *trial, uint64_
 	progress->drawn_ns = now_ns();
 }
 
+void progress_draw_heap_pass(struct progress *progress)
+{
+	if (!progress->shown)
+		return;
+	fputs("\rMemory grows: looking for the lines\033[K", stderr);
+	progress->drawn_ns = now_ns();
+}
+
 void progress_clear(struct progress *progress)
 {
 	if (progress->drawn_ns)

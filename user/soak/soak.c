@@ -94,14 +94,19 @@ static int run_batch(struct session *session, const struct named *scenario, stru
 static int run_heap_pass(struct session *session, const struct named *scenario,
 			 struct scenario *result)
 {
-	const struct heap_pass_setup setup = { session->worker->proc_dir, true,
-					       session->loops.no_probes };
+	const struct heap_pass_setup setup = {
+		.proc_dir = session->worker->proc_dir,
+		.with_descendants = true,
+		.is_ours = session->worker->ours,
+		.refusal = session->loops.no_probes,
+	};
 	struct heap_pass *pass = heap_pass_start(result, &setup);
 	struct gauges gauges = {};
 	int error = 0;
 
 	if (!pass)
 		return 0;
+	progress_draw_heap_pass(&session->loops.progress);
 	while (!error && heap_pass_batch(pass)) {
 		for (uint64_t left = heap_pass_batch(pass); !error && left; left--)
 			error = iterate(session->worker, scenario, &gauges);
@@ -109,6 +114,7 @@ static int run_heap_pass(struct session *session, const struct named *scenario,
 			heap_pass_sample(pass);
 	}
 	heap_pass_end(pass, error ? failure() : nullptr);
+	progress_clear(&session->loops.progress);
 	return error;
 }
 
