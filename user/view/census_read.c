@@ -1,102 +1,27 @@
-/* Finding the reports that a census is taken from. */
-#include <fts.h>
-#include <strings.h>
-#include <sys/stat.h>
-
+/* The reports that a census is taken from. */
 #include "base/error.h"
-#include "base/memory.h"
 #include "view/census.h"
-#include "view/fields.h"
-#include "view/load.h"
+#include "view/walk.h"
 
 struct reader {
 	json_t *census;
-	json_t *seen;
 	const struct destination *output;
 };
 
-/* A report that is named twice, or reached through a link as well, is still one run. */
-static bool first_visit(struct reader *reader, const struct stat *file)
+static int add_report(void *context, const json_t *report, const char *path)
 {
-	auto_free char *key = format_string("%llu:%llu", (unsigned long long)file->st_dev,
-					    (unsigned long long)file->st_ino);
-	bool first = !field(reader->seen, key);
+	const struct reader *reader = context;
 
-	json_object_set_new(reader->seen, key, json_true());
-	return first;
-}
-
-/* Baselines, traces and earlier censuses lie beside reports. A damaged file may have been one. */
-static int read_file(struct reader *reader, const char *path, bool named)
-{
-	auto_saved struct saved_report report = {};
-	int error = report_load(path, &report);
-
-	if (error == -ENOMSG && !named) {
+	if (!report) {
 		census_count(reader->census, "skipped");
 		return 0;
 	}
-	if (error)
-		return error;
 	if (reader->output && destination_overwrites(reader->output, path))
 		return fail(EINVAL, "--json would replace the report '%s'", path);
-	return census_add(reader->census, report.json, path);
-}
-
-static bool is_json_name(const char *name)
-{
-	const char *extension = strrchr(name, '.');
-
-	return extension && !strcasecmp(extension, ".json");
-}
-
-static int visit(struct reader *reader, FTS *walk, FTSENT *entry)
-{
-	bool named = entry->fts_level == FTS_ROOTLEVEL;
-
-	switch (entry->fts_info) {
-	case FTS_D:
-		return first_visit(reader, entry->fts_statp) ? 0 : fts_set(walk, entry, FTS_SKIP);
-	case FTS_DP:
-	case FTS_DC:
-		return 0;
-	case FTS_DNR:
-	case FTS_ERR:
-		return fail(entry->fts_errno, "cannot read '%s': %s", entry->fts_path,
-			    strerror(entry->fts_errno));
-	case FTS_NS:
-	case FTS_SLNONE:
-		/* Reading it says what is wrong, or finds that "-" is standard input. */
-		return named || is_json_name(entry->fts_name)
-			       ? read_file(reader, entry->fts_path, named)
-			       : 0;
-	default:
-		if (!named && (entry->fts_info != FTS_F || !is_json_name(entry->fts_name)))
-			return 0;
-		return first_visit(reader, entry->fts_statp)
-			       ? read_file(reader, entry->fts_path, named)
-			       : 0;
-	}
-}
-
-static int by_name(const FTSENT **a, const FTSENT **b)
-{
-	return strcmp((*a)->fts_name, (*b)->fts_name);
+	return census_add(reader->census, report, path);
 }
 
 int census_read(json_t *census, char *const *paths, const struct destination *output)
 {
-	json_auto_t *seen = json_object();
-	struct reader reader = { .census = census, .seen = seen, .output = output };
-	FTS *walk = fts_open(paths, FTS_LOGICAL, by_name);
-	int error = 0;
-
-	if (!walk)
-		return fail_errno("cannot look for reports");
-	for (FTSENT *entry; !error && (entry = fts_read(walk));)
-		error = visit(&reader, walk, entry);
-	if (!error && errno)
-		error = fail_errno("cannot look for reports");
-	fts_close(walk);
-	return error;
+	return reports_walk(paths, add_report, &(struct reader){ census, output });
 }
