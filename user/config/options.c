@@ -89,6 +89,8 @@ int option_store(struct options *options, enum option_scope scope, const struct 
 	if (error)
 		return error;
 	options->given |= 1ULL << (row - option_rows);
+	if (slot.field == &options->leaks)
+		options->all_usual_leaks = says_yes(value ?: "yes");
 	if (slot.field == &options->leaks_in && !options->leaks)
 		options->leaks = default_leaks(scope);
 	return 0;
@@ -163,6 +165,23 @@ int options_finish(struct options *options, enum option_scope scope)
 	return finish_grace(options) ?: check_target(options, scope);
 }
 
+void options_inherit(struct options *span, const struct options *run, unsigned kinds)
+{
+	const struct option_row *leaks = option_find("leaks");
+	bool is_off = option_given(run, leaks) && !run->leaks;
+
+	for (const struct option_row *row = option_rows; row->name; row++)
+		if (row->traits & INHERITED && !option_given(span, row))
+			memcpy((char *)span + row->offset, (const char *)run + row->offset,
+			       row->size);
+	rules_include(&span->ignore, &run->ignore);
+	/* The run's list of kinds is for a process's exit, where fewer make sense. */
+	if (!option_given(span, leaks))
+		span->leaks = is_off && !span->leaks_in.list.count ? 0 : kinds;
+	else if (span->all_usual_leaks)
+		span->leaks |= kinds;
+}
+
 static struct settings export_rows(const struct options *options, enum option_scope scope,
 				   unsigned traits)
 {
@@ -174,7 +193,8 @@ static struct settings export_rows(const struct options *options, enum option_sc
 		const struct slot slot = { row, scope, (char *)options + row->offset };
 
 		if (row->traits & traits && row->scopes & scope && slot.field != &options->leaks &&
-		    memcmp(slot.field, (char *)&defaults + row->offset, row->size) != 0)
+		    (memcmp(slot.field, (char *)&defaults + row->offset, row->size) != 0 ||
+		     (row->traits & INHERITED && option_given(options, row))))
 			row->type->print(&slot, &settings);
 	}
 	return settings;
@@ -192,7 +212,8 @@ struct settings options_export(const struct options *options, enum option_scope 
 
 	options_init(&defaults, scope);
 	/* Last, because --leaks-in switches it on. */
-	if (options->leaks != defaults.leaks || options->leaks_in.list.count)
+	if (options->leaks != defaults.leaks || options->leaks_in.list.count ||
+	    option_given(options, option_find("leaks")))
 		leaks_value.print(
 			&(struct slot){ option_find("leaks"), scope, (void *)&options->leaks },
 			&settings);

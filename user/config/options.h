@@ -43,10 +43,12 @@ struct options {
 	uint64_t grace_ns;	      /* 0 to send KILL at once */
 	int signal;		      /* what --grace sends first */
 
-	unsigned leaks; /* enum leak_kind bits; 0 for no check */
+	unsigned leaks;	      /* enum leak_kind bits; 0 for no check */
+	bool all_usual_leaks; /* --leaks was bare, and named no kinds */
 	struct strings leaks_in;
 	struct rules ignore;
 	uint64_t settle_ns;
+	bool warn_of_leaks; /* --on-leak warn */
 
 	enum leftovers leftovers;
 	struct rules release;
@@ -103,6 +105,12 @@ int options_set_untrusted(struct options *options, enum option_scope scope, cons
 /* After the last options_set(): fills in what options imply, and refuses contradictions. */
 int options_finish(struct options *options, enum option_scope scope);
 
+/*
+ * For a span, after its last options_set(): adds the run's rules, and takes from the run what the
+ * span has not set. `kinds` are the leaks that it checks unless one of them says otherwise.
+ */
+void options_inherit(struct options *span, const struct options *run, unsigned kinds);
+
 struct setting {
 	const char *name;
 	char *value;
@@ -129,6 +137,9 @@ void settings_free(struct settings *settings);
  */
 int options_parse(struct options *options, enum option_scope scope, int argc, char **argv,
 		  const char *usage, const char *examples);
+
+/* A list such as "fds,procs". */
+int parse_leak_kinds(const char *text, unsigned *kinds);
 
 bool options_have_budget(const struct options *options);
 

@@ -62,8 +62,10 @@ const struct option_row option_rows[] = {
 	  "judge only these executables; implies --leaks", nullptr },
 	{ "ignore", "RULE", &ignore_value, FIELD(ignore), FOR_REPORTS, IN_POLICY,
 	  "excuse leaks: a word, or 'kind=file path=*.log'", nullptr },
-	{ "settle", "DUR", &duration_value, FIELD(settle_ns), FOR_REPORTS, IN_POLICY | MAY_BE_ZERO,
+	{ "settle", "DUR", &duration_value, FIELD(settle_ns), FOR_REPORTS, IN_POLICY | MAY_BE_ZERO | INHERITED,
 	  "how long teardown may take (default: 1s)", nullptr },
+	{ "on-leak", "fail|warn", &choice_value, FIELD(warn_of_leaks), FOR_REPORTS, IN_POLICY | INHERITED,
+	  "warn: report leaks, and do not fail for them", nullptr },
 
 	{ "leftovers", "keep|kill|wait", &choice_value, FIELD(leftovers), FOR_BUDGETS, IN_POLICY,
 	  "what to do with members that outlive the command", nullptr },

@@ -30,6 +30,7 @@ enum option_trait {
 	FROM_CLIENT = 1 << 1, /* a client may set it */
 	MAY_BE_ZERO = 1 << 2,
 	NEEDS_ROOT = 1 << 3, /* it is for whoever keeps the books, and the agent refuses it */
+	INHERITED = 1 << 4, /* a span takes the run's, so naming the default differs from silence */
 };
 
 struct option_row {
@@ -54,6 +55,5 @@ int option_store(struct options *options, enum option_scope scope, const struct 
 int option_check_scope(const struct option_row *row, enum option_scope scope);
 const char *scope_name(enum option_scope scope);
 
+bool says_yes(const char *text);
 unsigned default_leaks(enum option_scope scope);
-/* A list such as "fds,procs". */
-int parse_leak_kinds(const char *text, unsigned *kinds);

@@ -128,7 +128,7 @@ static int word_index(const char *words, const char *text)
 	return -1;
 }
 
-static bool says_yes(const char *text)
+bool says_yes(const char *text)
 {
 	return word_index("yes|true|on|1", text) >= 0;
 }
@@ -278,7 +278,12 @@ static int parse_leaks(const struct slot *slot, const char *text)
 {
 	if (!says_yes(text) && !says_no(text))
 		return parse_leak_kinds(text, slot->field);
-	*(unsigned *)slot->field = says_yes(text) ? default_leaks(slot->scope) : 0;
+
+	unsigned *kinds = slot->field;
+	/* A span checks by default, so a bare --leaks can only mean more. */
+	unsigned before = slot->scope == FOR_SPAN ? *kinds : 0;
+
+	*kinds = says_yes(text) ? before | default_leaks(slot->scope) : 0;
 	return 0;
 }
 

@@ -114,9 +114,8 @@ static int read_field(struct span *span, const struct wire_field *field)
 		return parse_size(field->value ?: "", &span->growth_bytes)
 			       ? fail(EINVAL, "max-growth: %s", failure())
 			       : 0;
-	/* Its default depends on the reach. */
-	if (!strcmp(field->key, "leaks") && !field->value)
-		return 0;
+	if (!strcmp(field->key, "default-leaks"))
+		return parse_leak_kinds(field->value ?: "", &span->default_kinds);
 	return options_set_untrusted(&span->options, FOR_SPAN, field->key, field->value);
 }
 
@@ -140,17 +139,15 @@ static int check_reach(const struct span *span, const struct wire_message *reque
 
 static int read_request(struct span *span, const struct wire_message *request)
 {
-	const char *leaks = wire_get(request, "leaks");
 	struct options *options = &span->options;
 	int error = 0;
 
 	wire_foreach(field, request)
 		error = error ?: read_field(span, field);
-	vec_foreach(rule, &job_setup_of(span->scope->job)->options->ignore.list)
-		error = error ?: options_set(options, FOR_SPAN, "ignore", rule_text(*rule));
 	/* Threads and mappings end with their process. */
-	if (!leaks || !*leaks)
-		options->leaks = span->reach == REACH_CHILD ? LEAK_FDS | LEAK_PROCS : LEAK_ALL;
+	if (!span->default_kinds)
+		span->default_kinds = span->reach == REACH_CHILD ? LEAK_FDS | LEAK_PROCS : LEAK_ALL;
+	options_inherit(options, job_setup_of(span->scope->job)->options, span->default_kinds);
 	error = error ?: options_finish(options, FOR_SPAN) ?: check_reach(span, request);
 	if (error)
 		return error;
@@ -445,6 +442,8 @@ int verb_begin(void *spans, struct client *client, const struct wire_message *re
 	auto_wire struct wire_line reply = wire_start("ok");
 
 	wire_add_integer(&reply, "id", (int64_t)span->id);
+	if (!span->options.leaks && !wire_get(request, "leaks"))
+		wire_add(&reply, "unchecked", "1");
 	client_reply(client, &reply);
 	return 0;
 }

@@ -101,6 +101,7 @@ struct span {
 	uint64_t id, parent_id;
 	enum reach reach;
 	struct options options;
+	unsigned default_kinds; /* of leak, unless it or its run says otherwise */
 	uint64_t growth_bytes;
 	uid_t owner;
 
