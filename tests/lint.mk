@@ -25,7 +25,7 @@ lint-shell:
 
 lint-go:
 	$(Q)$(if $(LINT_GO),! gofmt -d $(LINT_GO) 2>&1 | grep .)
-	$(Q)for folder in $(sort $(dir $(LINT_GO))); do (cd $$folder && go vet ./*.go) || exit; done
+	$(Q)for folder in $(sort $(dir $(LINT_GO))); do (cd $$folder && go vet $$([ -e go.mod ] && echo . || echo ./*.go)) || exit; done
 
 lint-python:
 	$(Q)$(if $(LINT_PYTHON),flake8 --max-line-length 100 $(LINT_PYTHON))

@@ -104,3 +104,20 @@ void text_free(const char *text)
 {
 	free((char *)text);
 }
+
+char *tidy_path(const char *path)
+{
+	auto_free char *names = must(strdup(path));
+	char *tidy = must(calloc(1, strlen(path) + 2)), *end = tidy, *rest = nullptr;
+
+	for (char *name = strtok_r(names, "/", &rest); name; name = strtok_r(nullptr, "/", &rest)) {
+		if (!strcmp(name, "..")) {
+			while (end > tidy && *--end != '/')
+				;
+			*end = '\0';
+		} else if (strcmp(name, ".")) {
+			end = stpcpy(stpcpy(end, "/"), name);
+		}
+	}
+	return tidy;
+}

@@ -18,3 +18,6 @@ json_t *json_text(const char *bytes);
 /* A cleaned copy for a record to own; nullptr for nullptr. */
 const char *text_copy(const char *bytes);
 void text_free(const char *text);
+
+/* "/a/b" for "/a/build/..//b/", without looking at any folder. The caller frees it. */
+char *tidy_path(const char *path);

@@ -12,6 +12,7 @@ int command_top(int argc, char **argv);
 int command_serve(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_rules(int argc, char **argv);
+int command_adapter(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 /* Not for users: what `run --sudo` has sudo run. */
 int command_sudo_helper(int argc, char **argv);

@@ -1,4 +1,5 @@
 /* GitHub Actions annotations: each problem, at the innermost line of the repository's own code. */
+#include "base/text.h"
 #include "view/escape.h"
 #include "view/fields.h"
 #include "view/findings.h"
@@ -15,24 +16,6 @@ struct annotator {
 	char *workspace; /* tidy, or nullptr */
 	size_t left;
 };
-
-/* "/a/b" for "/a/build/..//b/": compilers record paths as the build spelled them. */
-static char *tidy_path(const char *path)
-{
-	auto_free char *names = must(strdup(path));
-	char *tidy = must(calloc(1, strlen(path) + 2)), *end = tidy, *rest = nullptr;
-
-	for (char *name = strtok_r(names, "/", &rest); name; name = strtok_r(nullptr, "/", &rest)) {
-		if (!strcmp(name, "..")) {
-			while (end > tidy && *--end != '/')
-				;
-			*end = '\0';
-		} else if (strcmp(name, ".")) {
-			end = stpcpy(stpcpy(end, "/"), name);
-		}
-	}
-	return tidy;
-}
 
 /* The path of a source file from the top of the workspace, or nullptr for one outside it. */
 static char *workspace_path(const char *workspace, const char *file)

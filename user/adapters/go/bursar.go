@@ -39,6 +39,8 @@ type check struct {
 	options  []string
 	gauges   []gauge
 	before   map[string]string
+	// The run has --leaks=none, which goes for goroutines too.
+	unchecked bool
 }
 
 // Set passes any option of a span by its long name, such as Set("ignore", "path=*.log").
@@ -92,7 +94,7 @@ func Check(t testing.TB, options ...Option) {
 		return
 	}
 	// The runtime starts OS threads as it sees fit, and keeps them. Goroutines stand in for them.
-	c := &check{name: t.Name(), options: []string{"leaks=fds,procs,maps", "enforce=report"}}
+	c := &check{name: t.Name(), options: []string{"default-leaks=fds,procs,maps", "enforce=report"}}
 	for _, option := range options {
 		option(c)
 	}
@@ -135,7 +137,12 @@ func (c *check) begin(address string) (err error) {
 		open.before = c.before
 	}
 	shared := open.before
-	Gauge("goroutines", func() int64 { return int64(len(goroutinesSince(shared))) }, 0)(c)
+	Gauge("goroutines", func() int64 {
+		if c.unchecked {
+			return 0
+		}
+		return int64(len(goroutinesSince(shared)))
+	}, 0)(c)
 
 	fields := append(c.options, field("name", fmt.Sprintf("%.*s", nameMost, c.name)))
 	for _, outer := range open.checks {
@@ -151,7 +158,7 @@ func (c *check) begin(address string) (err error) {
 		c.link.file.Close()
 		return err
 	}
-	c.id = reply["id"]
+	c.id, c.unchecked = reply["id"], reply["unchecked"] != ""
 	open.checks = append(open.checks, c)
 	return nil
 }
@@ -191,6 +198,8 @@ func (c *check) judge(t testing.TB) {
 		t.Errorf("bursar: %v", err)
 	case verdict == "deferred":
 		t.Log(reply["text"])
+	case verdict == "ok" && reply["warned"] != "":
+		t.Log(reply["text"] + strings.Join(goroutinesSince(c.before), "\n\n"))
 	case verdict != "ok" && verdict != "failed":
 		t.Error(reply["text"] + strings.Join(goroutinesSince(c.before), "\n\n"))
 	}

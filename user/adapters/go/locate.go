@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"syscall"
 )
 
 const runsFolder = "/run/bursar-runs/"
@@ -63,14 +62,14 @@ func askAncestors() (address string, searchedAll bool) {
 
 // askRuns gives the innermost run that has us as a member. Names sort by when their runs began.
 func askRuns(otherNamespacesOnly bool) string {
-	var own syscall.Stat_t
+	var own uint64
 	if otherNamespacesOnly {
-		_ = syscall.Stat("/proc/self/ns/pid", &own)
+		own = pidNamespace()
 	}
 	entries, _ := os.ReadDir(runsFolder)
 	for i := len(entries) - 1; i >= 0; i-- {
 		name := entries[i].Name()
-		if !strings.HasSuffix(name, fmt.Sprint("-", own.Ino)) && hasUsAsMember(runsFolder+name) {
+		if !strings.HasSuffix(name, fmt.Sprint("-", own)) && hasUsAsMember(runsFolder+name) {
 			return "@" + name
 		}
 	}
@@ -84,8 +83,7 @@ func hasUsAsMember(address string) bool {
 	}
 	defer l.file.Close()
 	// A run that is stopped does not answer.
-	_ = syscall.SetsockoptTimeval(int(l.file.Fd()), syscall.SOL_SOCKET, syscall.SO_RCVTIMEO,
-		&syscall.Timeval{Sec: 5})
+	l.setTimeout(5)
 	_, err = l.call("hello")
 	return err == nil
 }

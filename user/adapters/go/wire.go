@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"syscall"
 )
 
 // link is one connection to bursar. It is a plain blocking socket, so that checking a test does
@@ -15,31 +14,6 @@ import (
 type link struct {
 	file   *os.File
 	reader *bufio.Reader
-}
-
-func connect(fd int, address string) (err error) {
-	for err = syscall.EINTR; err == syscall.EINTR; {
-		err = syscall.Connect(fd, &syscall.SockaddrUnix{Name: address})
-	}
-	return err
-}
-
-func dial(address string) (*link, error) {
-	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, fmt.Errorf("cannot make a socket: %w", err)
-	}
-	// Unlike an abstract name, a path crosses network namespaces.
-	if address[0] != '@' || connect(fd, runsFolder+address[1:]) != nil {
-		err = connect(fd, address)
-	}
-	if err != nil {
-		syscall.Close(fd)
-		return nil, fmt.Errorf("cannot reach bursar at %s (has the run ended, or is this "+
-			"another network namespace?): %w", address, err)
-	}
-	file := os.NewFile(uintptr(fd), address)
-	return &link{file, bufio.NewReader(file)}, nil
 }
 
 func field(key string, value interface{}) string {
