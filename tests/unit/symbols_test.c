@@ -211,7 +211,8 @@ static int probe(struct helper *helper, void *shared)
 static void the_helper_has_no_privileges(void **state)
 {
 	struct helper helper = PROBER;
-	void *shared = mmap(nullptr, 1, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	/* Far from where the helper's own mappings can fall. */
+	void *shared = mmap((void *)(1UL << 45), 1, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	auto_close int high = dup2(STDERR_FILENO, HIGH_FD);
 
 	(void)state;

@@ -2,11 +2,11 @@
  * Both ends of a local service, for jobs that mostly wait:
  *
  *	waiter serve FILE                   listens on loopback and on FILE.sock; FILE gets the port
- *	waiter ask FILE tcp|unix MS         one query that costs the server that much CPU; -1 for
- *ever waiter poll-ask FILE tcp|unix MS    the same, waiting in poll() waiter download FILE MS PAUSE
- *US    for MS, a packet each PAUSE ms, which costs US of CPU waiter sip FILE MS PAUSE the same,
- *with the client setting the pace waiter tick MS                      an event loop that only wakes
- *itself, every MS
+ *	waiter ask FILE tcp|unix MS         a query that costs the server MS of CPU; -1 for ever
+ *	waiter poll-ask FILE tcp|unix MS    the same, waiting in poll()
+ *	waiter download FILE MS PAUSE US    for MS, a packet each PAUSE ms, costing US of CPU
+ *	waiter sip FILE MS PAUSE            the same, with the client setting the pace
+ *	waiter tick MS                      an event loop that only wakes itself, every MS
  */
 #include <arpa/inet.h>
 #include <fcntl.h>

@@ -14,12 +14,14 @@
 #define UNCLEAR_WAKES 3 /* without --stall, fewer are not worth a hook */
 #define BLOCKED_SEARCH_PERIOD (100 * MILLISECOND)
 #define SEARCH_COST_SHARE 20 /* searches use at most one part in this many of a CPU */
+#define SEARCHES_PER_LIMIT 8
 #define RELEASED_MAX 64
 #define MEMBERS_MAX 512
 
 struct idle_search {
 	struct server_search search;
 	uint64_t began, asleep_ns; /* since the search before */
+	uint64_t longest_pause;	   /* before the next, so that a short limit has several */
 	struct idle *idle;	   /* nullptr once the job has gone */
 };
 
@@ -136,7 +138,8 @@ static void finish_search(void *context)
 
 	if (done->idle) {
 		done->idle->search = nullptr;
-		done->idle->search_from = now_ns() + SEARCH_COST_SHARE * done->search.cost_ns;
+		done->idle->search_from = now_ns() + MIN(SEARCH_COST_SHARE * done->search.cost_ns,
+							 done->longest_pause);
 		servers_update(&done->idle->servers, &done->search.found,
 			       done->asleep_ns + now_ns() - done->began);
 	}
@@ -162,10 +165,14 @@ static void search_servers(struct job *job, const struct books *books)
 	    books->now < idle->search_from)
 		return;
 	idle->search = must(calloc(1, sizeof(*idle->search)));
-	*idle->search = (struct idle_search){ .began = books->now,
-					      .asleep_ns = MIN(asleep - idle->searched_asleep_ns,
-							       2 * every),
-					      .idle = idle };
+	*idle->search = (struct idle_search){
+		.began = books->now,
+		.asleep_ns = MIN(asleep - idle->searched_asleep_ns, 2 * every),
+		.longest_pause = within_limit(
+			job, BUDGET_STALL, SEARCHES_PER_LIMIT,
+			within_limit(job, BUDGET_BLOCKED, SEARCHES_PER_LIMIT, UINT64_MAX)),
+		.idle = idle
+	};
 	idle->searched_asleep_ns = asleep;
 	for_each_thread_in(thread, engine, job->account)
 		if (thread_is_alive(thread) &&

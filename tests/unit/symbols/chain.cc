@@ -14,7 +14,7 @@ template <typename T> struct Till {
 __attribute__((noinline)) static void trade()
 {
 	Till<int>().open(); /* @trade */
-	sink++;
+	sink = sink + 1;
 }
 } // namespace shop
 
