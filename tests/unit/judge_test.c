@@ -94,6 +94,54 @@ TEST(leaks_in_goes_by_the_program_and_for_a_process_also_by_its_parent)
 	}
 }
 
+static bool is_judged(const char *leaks_in, struct resource resource)
+{
+	struct leaks *leaks = leaks_with(leaks_in ? "leaks-in" : nullptr, leaks_in);
+
+	leaks_add(leaks, &resource);
+
+	bool judged = leaks_count(leaks);
+
+	leaks_put(leaks);
+	return judged;
+}
+
+TEST(the_toolchain_is_judged_only_by_name_or_as_a_leftover)
+{
+	static const char *const tools[] = {
+		"/usr/bin/make",
+		"/usr/bin/make (deleted)",
+		"/usr/bin/x86_64-linux-gnu-gcc-12",
+		"/usr/bin/x86_64-linux-gnu-gcc-ar-12",
+		"/opt/x/bin/x86_64-conda-linux-gnu-ld.bfd",
+		"/opt/x/bin/arm-none-eabi-as",
+		"/usr/bin/x86_64-w64-mingw32-g++",
+		"/usr/lib/llvm-22/bin/clang-22",
+		"/usr/lib/gcc/x86_64-linux-gnu/12/cc1plus",
+		"/usr/local/go/pkg/tool/linux_arm64/link",
+		"/src/conftest",
+	};
+	static const char *const others[] = {
+		"/src/build/make",  "/src/bin/save-as",	     "/src/bin/make_test", "/src/bin/g",
+		"/src/bin/cc c++",  "/src/bin/-1",	     "/src/bin/sort",	   "/home/gcc/test",
+		"/usr/bin/python3", "/usr/lib/jvm/bin/java", "/usr/bin/node",	   "/usr/bin/bash",
+		"/src/bin/t/as",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(tools); i++) {
+		struct resource fd = { RESOURCE_FD, .exe = tools[i] };
+
+		assert_that(!is_judged(nullptr, fd), "%s\n", tools[i]);
+		assert_true(is_judged("*", fd));
+		assert_true(is_judged(nullptr, (struct resource){ RESOURCE_PROC, .exe = tools[i],
+								  .parent_exe = tools[i] }));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		assert_that(is_judged(nullptr, (struct resource){ RESOURCE_FD, .exe = others[i],
+								  .parent_exe = "/usr/bin/make" }),
+			    "%s\n", others[i]);
+}
+
 TEST(another_users_resource_is_counted_and_rules_cannot_probe_it)
 {
 	struct leaks *leaks = leaks_with("ignore", "path=/secret");
@@ -252,6 +300,7 @@ int main(void)
 		cmocka_unit_test(the_gravest_finding_gives_the_verdict_and_the_status),
 		cmocka_unit_test(a_failed_command_that_leaks_keeps_its_own_status),
 		cmocka_unit_test(leaks_in_goes_by_the_program_and_for_a_process_also_by_its_parent),
+		cmocka_unit_test(the_toolchain_is_judged_only_by_name_or_as_a_leftover),
 		cmocka_unit_test(another_users_resource_is_counted_and_rules_cannot_probe_it),
 		cmocka_unit_test(the_result_does_not_depend_on_when_stacks_are_named),
 		cmocka_unit_test(what_is_excused_takes_no_memory_once_its_stack_is_named),

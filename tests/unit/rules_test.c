@@ -52,6 +52,9 @@ static const char *const conditions[][2] = {
 	{ "kind=pipe | file", "kind=pipe|socket" },
 	{ "kind!=pipe|socket", "kind!=pipe|file" },
 	{ "parent!=*", "parent=*" },
+	{ "script!=*", "script=*" },
+	{ "caller=init", "caller=open" },
+	{ "when=running", "when=exit" },
 };
 
 TEST(a_rule_holds_when_all_its_conditions_do)
@@ -144,6 +147,50 @@ TEST(every_built_in_rule_parses_and_spares_an_ordinary_leak)
 		}
 }
 
+TEST(the_caller_is_the_innermost_frame_of_a_script_if_there_is_one)
+{
+	struct frame frames[] = {
+		{ "dup", .module = "/lib/libc.so.6" },
+		{ "_Py_dup", .module = "/bin/python3", .kind = FRAME_INTERPRETER },
+		{ "work", "/src/app.py", .kind = FRAME_SCRIPT },
+		{ "spawn_main", "/lib/multiprocessing/spawn.py", .kind = FRAME_SCRIPT },
+	};
+	struct stack stack = { 1, .named = true, .frames = { frames, 4, 4 } };
+	struct resource fd = { RESOURCE_FD, .stack = &stack };
+
+	assert_true(matches("caller=work caller=src/app.py", fd));
+	assert_false(matches("caller=dup|_Py_dup|spawn_main|spawn.py", fd));
+	stack.frames.count = 2;
+	assert_true(matches("caller=_Py_dup caller=python3", fd));
+	stack.frames.count = 1;
+	assert_false(matches("caller=*", fd));
+}
+
+TEST(most_is_counted_for_each_process_and_includes_what_a_baseline_has)
+{
+	unsigned seed = 1, seen[3][2] = {};
+	struct rules rules = {};
+
+	assert_int_equal(rules_add(&rules, "most=3 kind=pipe"), 0);
+	for (int i = 0; i < 200; i++) {
+		bool is_pipe = rand_r(&seed) % 4 == 0;
+		struct resource fd = { RESOURCE_FD, .invocation = rand_r(&seed) % 2,
+				       .pid = rand_r(&seed) % 3,
+				       .type = is_pipe ? "pipe" : "file" };
+		bool within = is_pipe && seen[fd.pid][fd.invocation]++ < 3;
+
+		if (i % 5)
+			assert_int_equal(!!rules_match(&rules, &fd), within);
+		else
+			rules_count_old(&rules, &fd);
+	}
+	for (const char *const *bad = (const char *[]){ "most=0", "most=x", "most=1|2", "most!=1",
+							"most=-1", "most=99999999999", nullptr };
+	     *bad; bad++)
+		assert_refused(rules_add(&rules, *bad), "one number above 0");
+	rules_free(&rules);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -151,6 +198,8 @@ int main(void)
 		cmocka_unit_test(a_bare_word_is_a_kind_a_path_a_program_or_a_function),
 		cmocka_unit_test(a_memfd_is_matched_by_its_name),
 		cmocka_unit_test(a_daemon_is_released_but_not_the_shell_that_starts_it),
+		cmocka_unit_test(the_caller_is_the_innermost_frame_of_a_script_if_there_is_one),
+		cmocka_unit_test(most_is_counted_for_each_process_and_includes_what_a_baseline_has),
 		cmocka_unit_test(bad_rules_are_refused),
 		cmocka_unit_test(every_built_in_rule_parses_and_spares_an_ordinary_leak),
 		cmocka_unit_test(no_rule_that_depends_on_frames_matches_before_they_are_named),

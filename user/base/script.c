@@ -100,6 +100,17 @@ char *script_of(char *const *argv)
 	return nullptr;
 }
 
+char **arguments_split(const char *bytes, size_t length)
+{
+	VEC(char *) argv = {};
+
+	for (const char *at = bytes, *end; length && (end = memchr(at, 0, bytes + length - at));
+	     at = end + 1)
+		*vec_push(&argv) = (char *)at;
+	*vec_push(&argv) = nullptr;
+	return argv.items;
+}
+
 static void put_word(FILE *out, const char *word)
 {
 	if (*word && !word[strcspn(word, " \t\n'\"\\$`;&|<>()*?#")]) {

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "config/flags.h"
 #include "judge/builtin.h"
+#include "judge/toolchain.h"
 
 int command_rules(int argc, char **argv)
 {
@@ -21,5 +22,9 @@ int command_rules(int argc, char **argv)
 		return fail(EINVAL, "'rules' takes no arguments, but got '%s'", argv[first]);
 	for (const struct builtin_rule *row = builtin_rules; row->rule; row++)
 		printf("%s# %s\n%s\n", row == builtin_rules ? "" : "\n", row->what, row->rule);
+	puts("\n# The toolchain, which is judged only if --leaks-in names it");
+	for (const struct tool_group *group = toolchain; group->what; group++)
+		printf("#   %s: %s%s%s\n", group->what, group->path, group->names ? "/ with " : "",
+		       group->names ?: "");
 	return 0;
 }

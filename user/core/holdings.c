@@ -33,6 +33,7 @@ static void add(struct holdings *holdings, struct resource resource, struct hold
 	const struct origin *origin = holder.origin;
 
 	resource.hidden = !may_see(holdings->viewer, holder.uid);
+	resource.invocation = holder.invocation;
 	resource.exe = catalog_file_path(engine, holder.exe);
 	resource.script = invocation_script(engine, holder.invocation);
 	if (resource_classes[resource.kind].fields & HAS_PARENT_EXE)
@@ -82,8 +83,9 @@ static void add_record(struct holdings *holdings, const struct held_event *event
 		kind == RESOURCE_MAP ? event->mapping.end - event->mapping.start : event->number;
 
 	add(holdings,
-	    (struct resource){ kind, event->cloexec, .pid = event->pid, .number = number,
-			       .type = type, .comm = comm, .path = path },
+	    (struct resource){ kind, event->cloexec, .at_exit = !event->head.requested,
+			       .pid = event->pid, .number = number, .type = type, .comm = comm,
+			       .path = path },
 	    (struct holder){ event->uid, event->invocation, event->exe, event->maker_exe,
 			     &event->origin, event->time });
 }

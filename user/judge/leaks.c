@@ -5,6 +5,7 @@
 #include "base/glob.h"
 #include "base/text.h"
 #include "judge/builtin.h"
+#include "judge/toolchain.h"
 #include "symbols/stack.h"
 
 #define LONG_RULES_BYTES 2048 /* of all of them together */
@@ -79,20 +80,33 @@ bool leaks_cover(const struct leaks *leaks, const struct resource *resource)
 	const char *parent =
 		resource_classes[resource->kind].left_by_parent ? resource->parent_exe : nullptr;
 
+	/* A process that a recipe leaves behind is still there, whatever started it. */
+	if (!leaks->filter->programs.count)
+		return !exe || resource->kind == RESOURCE_PROC || !is_toolchain(exe);
 	vec_foreach(pattern, &leaks->filter->programs)
 		if ((exe && glob_file(*pattern, exe)) || (parent && glob_file(*pattern, parent)))
 			return true;
-	return !leaks->filter->programs.count || (!exe && !parent);
+	return !exe && !parent;
 }
 
-static bool is_excused(struct leaks *leaks, const struct resource *resource)
+static struct rules *all_rules(struct leaks *leaks)
 {
 	struct leak_filter *filter = leaks->filter;
 
 	if (!filter->has_builtin)
 		rules_include(&filter->rules, builtin_rules_parsed());
 	filter->has_builtin = true;
-	return rules_match(&filter->rules, resource);
+	return &filter->rules;
+}
+
+static bool is_excused(struct leaks *leaks, const struct resource *resource)
+{
+	return rules_match(all_rules(leaks), resource);
+}
+
+void leaks_count_old(struct leaks *leaks, const struct resource *resource)
+{
+	rules_count_old(all_rules(leaks), resource);
 }
 
 /* Takes over the reference to its stack. */

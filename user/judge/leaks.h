@@ -43,10 +43,15 @@ void leaks_ignore(struct leaks *leaks, const struct rules *rules);
 struct leaks *leaks_hold(struct leaks *leaks);
 void leaks_put(struct leaks *leaks);
 
-/* Whether --leaks-in leaves it to be judged. One whose program is unknown is judged. */
+/*
+ * Whether it is to be judged: its program is one that --leaks-in names or, without that option, is
+ * not the toolchain's. One whose program is unknown is judged.
+ */
 bool leaks_cover(const struct leaks *leaks, const struct resource *resource);
 /* Counts a resource that is excused, and keeps a copy of any other of a kind that is checked. */
 void leaks_add(struct leaks *leaks, const struct resource *resource);
+/* One that the baseline has too: a rule with `most` then excuses one fewer. It has no stack. */
+void leaks_count_old(struct leaks *leaks, const struct resource *resource);
 /* Keeps it if it has grown by more than its tolerance. */
 void leaks_add_gauge(struct leaks *leaks, struct gauge_leak gauge);
 void leaks_clear_gauges(struct leaks *leaks);

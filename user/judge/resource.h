@@ -50,9 +50,12 @@ extern const struct counter_class counter_classes[LEVEL_COUNT];
 /* What is unknown is nullptr or 0. */
 struct resource {
 	uint8_t kind; /* enum resource_kind */
-	bool cloexec;
-	bool hidden; /* another user's: a set keeps no pid, tid, name, path or stack */
-	bool in_go;  /* its process runs Go; set only where there are no stacks to show that */
+	bool cloexec : 1;
+	bool hidden : 1;  /* another user's: a set keeps no pid, tid, name, path or stack */
+	bool in_go : 1;	  /* its process runs Go; set only where there are no stacks to show that */
+	bool at_exit : 1; /* its process exited with it, and was not merely looked at */
+	uint16_t invocation; /* the low bits, which tell its process from an earlier one of that PID
+			      */
 	uint32_t pid;
 	uint64_t number; /* the fd, the tid, or a mapping's bytes */
 	uint64_t age_ns;

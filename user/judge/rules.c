@@ -29,6 +29,7 @@ struct key {
 	size_t member; /* of struct resource, for test_text() */
 	glob_fn *glob;
 	bool (*test_frame)(const char *pattern, const struct frame *frame);
+	bool caller_only; /* of the frames, it looks only at caller_in() */
 };
 
 struct condition {
@@ -41,6 +42,14 @@ struct rule {
 	_Atomic unsigned references;
 	char *text;
 	VEC(struct condition) conditions;
+	unsigned most; /* resources that it matches in each process; 0 for any number */
+};
+
+/* How many resources of one process a rule with `most` has matched. */
+struct rule_use {
+	const struct rule *rule;
+	uint32_t pid, invocation;
+	unsigned count;
 };
 
 /* For each condition of a list of rules, whether a frame of the stack has one of its patterns. */
@@ -69,6 +78,16 @@ static bool test_module(const char *pattern, const struct frame *frame)
 {
 	return matches(glob_file, pattern,
 		       frame->kind == FRAME_SCRIPT ? frame->file : frame->module);
+}
+
+static bool test_caller(const char *pattern, const struct frame *frame)
+{
+	return test_function(pattern, frame) || test_module(pattern, frame);
+}
+
+static bool test_when(const struct key *, const char *pattern, const struct subject *subject)
+{
+	return !strcasecmp(pattern, subject->resource->at_exit ? "exit" : "running");
 }
 
 static bool test_fd(const struct key *key, const char *pattern, const struct subject *subject)
@@ -148,7 +167,7 @@ static bool test_anything(const struct key *key, const char *pattern, const stru
 	       matches(names_an_argument, pattern, subject->args);
 }
 
-#define TEXT(name, glob) test_text, offsetof(struct resource, name), glob, nullptr
+#define TEXT(name, compare) test_text, offsetof(struct resource, name), .glob = compare
 
 static const struct key bare_word = { "", RULE_FOR_BOTH, test_anything,
 				      .test_frame = test_function };
@@ -162,9 +181,13 @@ static const struct key keys[] = {
 	{ "name", RULE_FOR_BOTH, TEXT(comm, glob_comm) },
 	{ "comm", RULE_FOR_BOTH, TEXT(comm, glob_comm) },
 	{ "parent", RULE_FOR_LEAKS, TEXT(parent_exe, glob_file) },
+	{ "script", RULE_FOR_LEAKS, TEXT(script, glob_file) },
 	{ "stack", RULE_FOR_LEAKS, .test_frame = test_function },
 	{ "function", RULE_FOR_LEAKS, .test_frame = test_function },
 	{ "module", RULE_FOR_LEAKS, .test_frame = test_module },
+	{ "caller", RULE_FOR_LEAKS, .test_frame = test_caller, .caller_only = true },
+	{ "when", RULE_FOR_LEAKS, .test = test_when },
+	{ "most", .subjects = RULE_FOR_LEAKS },
 	{ "runtime", RULE_FOR_LEAKS, .test = test_runtime },
 	{ "args", RULE_FOR_PROCESSES, .test = test_args },
 };
@@ -220,6 +243,22 @@ static int add_pattern(struct condition *condition, const char *at, const char *
 	return 0;
 }
 
+/* `most` reads like a condition, but limits the whole rule. */
+static int take_most(struct rule *rule)
+{
+	struct condition *condition = &rule->conditions.items[rule->conditions.count - 1];
+	const char *text = condition->patterns.items[0];
+	size_t digits = strspn(text, "0123456789");
+
+	rule->most = digits <= 9 && !text[digits] ? strtoul(text, nullptr, 10) : 0;
+	if (!rule->most || condition->negated || condition->patterns.count > 1)
+		return fail(EINVAL, "'most' takes one number above 0, as in most=2");
+	free(condition->patterns.items[0]);
+	vec_free(&condition->patterns);
+	rule->conditions.count--;
+	return 0;
+}
+
 static int add_condition(struct rule *rule, const char **cursor, unsigned subjects)
 {
 	struct condition *condition = vec_push(&rule->conditions);
@@ -232,8 +271,8 @@ static int add_condition(struct rule *rule, const char **cursor, unsigned subjec
 	if (!condition->key || !(condition->key->subjects & subjects))
 		return fail(EINVAL, "'%.*s' is not one of %s", letters, at,
 			    subjects & RULE_FOR_LEAKS
-				    ? "kind, path, fd, cloexec, exe, name, parent, stack, module "
-				      "and runtime"
+				    ? "kind, path, fd, cloexec, exe, script, name, parent, stack, "
+				      "module, caller, when, most and runtime"
 				    : "name, exe and args");
 	at += length;
 
@@ -243,7 +282,8 @@ static int add_condition(struct rule *rule, const char **cursor, unsigned subjec
 	for (const char *bar; !error && (bar = memchr(at, '|', end - at)); at = bar + 1)
 		error = add_pattern(condition, at, bar);
 	*cursor = end + strspn(end, SEPARATORS);
-	return error ?: add_pattern(condition, at, end);
+	error = error ?: add_pattern(condition, at, end);
+	return !error && !strcmp(condition->key->name, "most") ? take_most(rule) : error;
 }
 
 static void rule_put(struct rule *rule)
@@ -320,6 +360,7 @@ void rules_free(struct rules *rules)
 	vec_free(&rules->list);
 	rules->conditions = 0;
 	forget_stacks(rules);
+	tdestroy(take(rules->uses), free);
 }
 
 const char *rule_text(const struct rule *rule)
@@ -327,11 +368,27 @@ const char *rule_text(const struct rule *rule)
 	return rule->text;
 }
 
+/* The innermost frame of a script or, in a stack that has none, outside the C library. */
+static const struct frame *caller_in(const struct stack *stack)
+{
+	vec_foreach(frame, &stack->frames)
+		if (frame->kind == FRAME_SCRIPT)
+			return frame;
+	vec_foreach(frame, &stack->frames)
+		if (!test_module("libc.so*", frame) && !test_module("ld-musl-*", frame))
+			return frame;
+	return nullptr;
+}
+
 static bool any_frame_matches(const struct condition *condition, const struct stack *stack)
 {
+	const struct key *key = condition->key;
+	const struct frame *caller = key->caller_only ? caller_in(stack) : nullptr;
+
 	vec_foreach(pattern, &condition->patterns)
 		vec_foreach(frame, &stack->frames)
-			if (condition->key->test_frame(*pattern, frame))
+			if ((!key->caller_only || frame == caller) &&
+			    key->test_frame(*pattern, frame))
 				return true;
 	return false;
 }
@@ -390,11 +447,41 @@ static bool rule_holds(const struct rule *rule, const struct subject *subject,
 	return true;
 }
 
-static const char *first_match(const struct rules *rules, const struct subject *subject,
-			       const bool *in_frames)
+static int by_rule_and_process(const void *a, const void *b)
 {
+	return memcmp(a, b, offsetof(struct rule_use, count));
+}
+
+/* Counts a resource for which the rule holds. Returns whether that is within its `most`. */
+static bool use_rule(struct rules *rules, const struct rule *rule, const struct resource *resource)
+{
+	if (!rule->most)
+		return true;
+
+	auto_free struct rule_use *fresh = must(malloc(sizeof(*fresh)));
+
+	*fresh = (struct rule_use){ rule, resource->pid, resource->invocation, 0 };
+
+	struct rule_use *use =
+		*(struct rule_use **)must(tsearch(fresh, &rules->uses, by_rule_and_process));
+
+	if (use == fresh)
+		fresh = nullptr;
+	return use->count++ < rule->most;
+}
+
+const char *rules_match(struct rules *rules, const struct resource *resource)
+{
+	const struct stack *stack = resource->stack;
+	const bool *in_frames = stack && stack->named ? match_frames(rules, stack) : nullptr;
+
 	vec_foreach(rule, &rules->list) {
-		if (rule_holds(*rule, subject, in_frames))
+		/* A rule before it may yet match the frames, and leave this one's count alone. */
+		bool too_soon = (*rule)->most && stack && !in_frames;
+
+		if (!too_soon &&
+		    rule_holds(*rule, &(struct subject){ resource, nullptr }, in_frames) &&
+		    use_rule(rules, *rule, resource))
 			return (*rule)->text;
 		if (in_frames)
 			in_frames += (*rule)->conditions.count;
@@ -402,12 +489,12 @@ static const char *first_match(const struct rules *rules, const struct subject *
 	return nullptr;
 }
 
-const char *rules_match(struct rules *rules, const struct resource *resource)
+void rules_count_old(struct rules *rules, const struct resource *resource)
 {
-	const struct stack *stack = resource->stack;
-
-	return first_match(rules, &(struct subject){ resource, nullptr },
-			   stack && stack->named ? match_frames(rules, stack) : nullptr);
+	vec_foreach(rule, &rules->list)
+		if ((*rule)->most &&
+		    rule_holds(*rule, &(struct subject){ resource, nullptr }, nullptr))
+			use_rule(rules, *rule, resource);
 }
 
 const char *rules_match_process(const struct rules *rules, const char *comm, const char *exe,
@@ -415,5 +502,8 @@ const char *rules_match_process(const struct rules *rules, const char *comm, con
 {
 	const struct resource process = { RESOURCE_PROC, .comm = comm, .exe = exe };
 
-	return first_match(rules, &(struct subject){ &process, args }, nullptr);
+	vec_foreach(rule, &rules->list)
+		if (rule_holds(*rule, &(struct subject){ &process, args }, nullptr))
+			return (*rule)->text;
+	return nullptr;
 }

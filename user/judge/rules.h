@@ -12,6 +12,7 @@ struct rules {
 	size_t conditions; /* of all of them */
 	void *by_stack;	   /* a tree: which conditions the frames of a stack meet */
 	size_t by_stack_bytes;
+	void *uses; /* a tree: what the rules with `most` have matched in each process */
 };
 
 #define RULES_MAX 1000
@@ -39,3 +40,5 @@ const char *rule_text(const struct rule *rule);
 const char *rules_match(struct rules *rules, const struct resource *resource);
 const char *rules_match_process(const struct rules *rules, const char *comm, const char *exe,
 				const char *args);
+/* Counts towards each rule's `most` a resource that is not judged, since a baseline has it. */
+void rules_count_old(struct rules *rules, const struct resource *resource);

@@ -61,16 +61,10 @@ static void invocation_free(void *pointer)
 static void add(struct invocations *invocations, uint32_t id, const char *bytes, size_t length,
 		bool keep_all, bool cut)
 {
-	VEC(char *) argv = {};
+	auto_free char **argv = arguments_split(bytes, length);
+	auto_free char *script = script_of(argv);
+	auto_free char *line = keep_all && length ? command_line(argv) : nullptr;
 
-	for (const char *at = bytes, *end; (end = memchr(at, 0, bytes + length - at)); at = end + 1)
-		*vec_push(&argv) = (char *)at;
-	*vec_push(&argv) = nullptr;
-
-	auto_free char *script = script_of(argv.items);
-	auto_free char *line = keep_all && length ? command_line(argv.items) : nullptr;
-
-	vec_free(&argv);
 	invocations->added++;
 	if ((!script && !line) || find(invocations, id))
 		return;

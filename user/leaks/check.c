@@ -5,8 +5,11 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/procfs.h"
+#include "base/script.h"
 #include "config/excuse.h"
 #include "judge/verdict.h"
+#include "leaks/runtime_own.h"
 #include "leaks/settle.h"
 #include "leaks/sockets.h"
 #include "leaks/waiting.h"
@@ -16,6 +19,7 @@ struct check {
 	const struct options *options;
 	struct process process;
 	/* Of the latest scan. */
+	char *script;
 	struct snapshot snapshot;
 	struct leaks *leaks;
 	struct sentences unmeasured;
@@ -35,30 +39,63 @@ static bool leads_to_bursar(const struct check *check, const struct proc_entry *
 	return proc_list_find(&check->process.own, entry->id.target);
 }
 
+/* Hands an entry to `add`, with its holder and with a socket's endpoints. */
+static void judge_entry(struct check *check, struct socket_tables **tables,
+			const struct proc_entry *entry,
+			void (*add)(struct leaks *, const struct resource *))
+{
+	const struct snapshot *snapshot = &check->snapshot;
+	struct resource resource = entry->resource;
+	auto_free char *endpoints = nullptr;
+
+	if (resource.kind != RESOURCE_PROC) {
+		resource.pid = check->process.pid;
+		resource.comm = resource.comm ?: check->process.task.comm;
+		resource.exe = snapshot->exe;
+		resource.script = check->script;
+		resource.in_go = snapshot->is_go;
+	}
+	if (resource.kind == RESOURCE_FD && !strncmp(resource.path, "socket:[", 8))
+		endpoints = socket_describe(tables, snapshot->dir, (int)resource.number,
+					    entry->file.inode);
+	resource.path = endpoints ?: resource.path;
+	add(check->leaks, &resource);
+}
+
 static void add_new_entries(struct check *check)
 {
 	const struct snapshot *snapshot = &check->snapshot;
-	struct socket_tables *tables = nullptr;
+	VEC(const struct proc_entry *) old = {}, added = {};
 
-	vec_foreach(entry, &snapshot->entries.list) {
-		struct resource resource = entry->resource;
-		auto_free char *endpoints = nullptr;
+	vec_foreach(entry, &snapshot->entries.list)
+		if (!leads_to_bursar(check, entry))
+			*vec_push(baseline_has(check->baseline, entry) ? &old : &added) = entry;
+	if (added.count) {
+		struct runtime_own own = runtime_own_find(snapshot, check->process.pid);
+		struct socket_tables *tables = nullptr;
 
-		if (baseline_has(check->baseline, entry) || leads_to_bursar(check, entry))
-			continue;
-		if (resource.kind != RESOURCE_PROC) {
-			resource.pid = check->process.pid;
-			resource.comm = resource.comm ?: check->process.task.comm;
-			resource.exe = snapshot->exe;
-			resource.in_go = snapshot->is_go;
+		vec_foreach(entry, &old)
+			judge_entry(check, &tables, *entry, leaks_count_old);
+		vec_foreach(entry, &added) {
+			if (runtime_owns(&own, *entry))
+				check->leaks->excused++;
+			else
+				judge_entry(check, &tables, *entry, leaks_add);
 		}
-		if (resource.kind == RESOURCE_FD && !strncmp(resource.path, "socket:[", 8))
-			endpoints = socket_describe(&tables, snapshot->dir, (int)resource.number,
-						    entry->file.inode);
-		resource.path = endpoints ?: resource.path;
-		leaks_add(check->leaks, &resource);
+		socket_tables_free(tables);
+		runtime_own_free(&own);
 	}
-	socket_tables_free(tables);
+	vec_free(&old);
+	vec_free(&added);
+}
+
+static char *script_of_process(const struct process *process)
+{
+	size_t length = 0;
+	auto_free char *arguments = procfs_read(process->dir, "cmdline", &length);
+	auto_free char **argv = arguments_split(arguments, arguments ? length : 0);
+
+	return script_of(argv);
 }
 
 static void measure_gate(struct check *check, struct resident_gate *gate)
@@ -85,6 +122,11 @@ static int scan(struct check *check)
 	    (!exe || !leaks_cover(check->leaks, &(struct resource){ .exe = exe })))
 		return fail(EINVAL, "--leaks-in does not match %s, so nothing would be checked",
 			    exe ?: "the process");
+	/* The process was named, so it is judged even if it is a compiler's server. */
+	if (!check->options->leaks_in.list.count)
+		leaks_only_in(check->leaks, "*");
+	free(check->script);
+	check->script = script_of_process(&check->process);
 	sentences_free(&check->unmeasured);
 	add_new_entries(check);
 	vec_foreach(gate, &check->baseline->gates.list)
@@ -143,6 +185,7 @@ static struct report *make_report(struct check *check, uint64_t wall_ns)
 static void check_free(struct check *check)
 {
 	process_close(&check->process);
+	free(check->script);
 	snapshot_free(&check->snapshot);
 	leaks_put(check->leaks);
 	sentences_free(&check->unmeasured);
