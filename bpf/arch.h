@@ -62,10 +62,14 @@ static __always_inline __s64 syscall_number(const struct pt_regs *regs)
 	return (__s64)regs->orig_ax;
 }
 
-/* Of a 64-bit syscall, also at its exit. `index` is a constant from 0 to 3. */
+/* Of a 64-bit syscall, also at its exit. `index` is a constant from 0 to 4. */
 static __always_inline __u64 syscall_argument(const struct pt_regs *regs, int index)
 {
-	return index == 0 ? regs->di : index == 1 ? regs->si : index == 2 ? regs->dx : regs->r10;
+	return index == 0   ? regs->di
+	       : index == 1 ? regs->si
+	       : index == 2 ? regs->dx
+	       : index == 3 ? regs->r10
+			    : regs->r8;
 }
 
 /* Of a syscall of either width. */

@@ -12,6 +12,8 @@ int counter_add(struct thread *thread, enum counter counter, __u64 amount);
 
 /* Posts what the task's counters have gained. The task must not have been freed. */
 int counters_book(struct thread *thread);
+/* The same for one of them, which the caller has read. */
+int counter_advance(struct thread *thread, enum counter counter, __u64 reading);
 
 /* Zero for one that this kernel does not keep. */
 #define task_counter(task, field) (bpf_core_field_exists((task)->field) ? READ(task, field) : 0)

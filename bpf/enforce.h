@@ -10,6 +10,9 @@
  */
 int judge(struct thread *thread, enum budget budget, __u32 discount, __u64 now);
 
+/* For whoever has just set account.exceeded and breach.used. */
+int record_breach(struct account *account, struct thread *thread, __u64 stack, __u64 now);
+
 __u32 judge_memory_step(__u32 slot, struct thread *thread, __u64 now);
 
 /* Apart from judge(), so that only the tick's programs have its code to verify. */

@@ -19,6 +19,7 @@ enum event_type {
 	EVENT_MAPPING,
 	EVENT_THREAD,
 	EVENT_ARGUMENTS,
+	EVENT_WRITTEN_FILE, /* a file_event with its path and size, at a breach of BUDGET_WRITE */
 	EVENT_EVIDENCE,
 	EVENT_FILE, /* these four name an id that other records use */
 	EVENT_CGROUP,

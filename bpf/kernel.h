@@ -230,6 +230,22 @@ static __always_inline __u64 modified_nanoseconds(struct inode *inode)
 	return READ(AS(inode___before_6_7, inode), i_mtime.tv_nsec);
 }
 
+/* The address of one of an inode's dentries, or 0. */
+static __always_inline __u64 first_dentry(struct inode *inode)
+{
+	__u64 alias = (__u64)READ(inode, i_dentry.first);
+
+	if (!alias)
+		return 0;
+	if (bpf_core_field_exists(AS(dentry, 0)->d_alias)) {
+		alias -= bpf_core_field_offset(AS(dentry, 0)->d_alias);
+		barrier_var(alias);
+		return alias;
+	}
+	barrier_var(alias);
+	return alias - bpf_core_field_offset(AS(dentry___with_d_u, 0)->d_u.d_alias);
+}
+
 static __always_inline struct mount *mount_of(struct path *path)
 {
 	return AS(mount, (__u64)READ(path, mnt) - bpf_core_field_offset(AS(mount, 0)->mnt));

@@ -97,7 +97,8 @@ enum account_flag {
 	ACCOUNT_EXECS_AT_ONCE = 1 << 8,
 	ACCOUNT_PLACES = 1 << 9, /* note parent, name and cgroup at exit and when adopting */
 	ACCOUNT_ALL_ARGUMENTS = 1 << 10,
-	ACCOUNT_MEMORY = 1 << 14,	    /* note what each fork inherits */
+	ACCOUNT_WRITES = 1 << 13, /* judge writes to storage as they are made */
+	ACCOUNT_MEMORY = 1 << 14, /* note what each fork inherits, and the files in memory */
 	ACCOUNT_KILL_ON_OVERFLOW = 1 << 15, /* see untracked.bpf.c */
 };
 
@@ -148,6 +149,7 @@ struct account {
 	__u32 quota;	    /* in shared_state.quotas; 0 for none */
 	__u64 grace_ns;
 	__u64 cpu_limit;
+	__u64 write_limit;
 	__u64 sample_from; /* from then on, keep a stack of each running thread for the hang report
 			    */
 	__u64 stop_at;
@@ -168,6 +170,8 @@ struct account {
 	__u64 evident_at, transfer_at; /* the last sign that a switch saw, and a syscall */
 
 	struct level levels[LEVEL_COUNT];
+	__u64 reserved_bytes; /* by fallocate(), under ACCOUNT_WRITES */
+	__u32 memory_files;   /* how many it has: see memory_files.bpf.c */
 	struct counters counters;
 	__s64 fds_copied; /* came by fork or adoption, less those that went by exit */
 	__s64 rss_pages, rss_peak;
@@ -348,6 +352,16 @@ enum transfer {
 	TRANSFER_UNKNOWN, /* data, through some other fd */
 };
 
+/* How a syscall can add to a file, and which argument has the fd. */
+enum write_call {
+	WRITE_NONE,
+	WRITE_TO_FIRST,
+	WRITE_TO_THIRD,
+	WRITE_RESERVES,
+	WRITE_MAPS,
+	WRITE_QUEUED, /* the fds are in the caller's memory */
+};
+
 #define SYSCALL_COUNT 512
 
 /* The slots of a hook's program array: see backups.h. */
@@ -365,6 +379,7 @@ struct load_settings {
 	__u32 exit_has_memory, skips_fd_events, has_backups;
 	__u8 syscall_classes[2][SYSCALL_COUNT]; /* 64-bit entry, then 32-bit */
 	__u8 transfers[2][SYSCALL_COUNT];
+	__u8 write_calls[2][SYSCALL_COUNT];
 };
 
 enum pool {

@@ -130,6 +130,7 @@ struct task_struct {
 	const struct cred *real_cred;
 	char comm[16];
 	struct files_struct *files;
+	struct fs_struct *fs;
 	void *io_uring;
 	struct signal_struct *signal;
 	struct css_set *cgroups;
@@ -237,12 +238,37 @@ struct super_block {
 	unsigned long s_magic;
 };
 
+struct hlist_node {
+	struct hlist_node *next;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
+
+struct rb_root {
+	void *rb_node;
+};
+
+struct rb_root_cached {
+	struct rb_root rb_root;
+};
+
+struct address_space {
+	struct inode *host;
+	struct rb_root_cached i_mmap;
+	unsigned long nrpages;
+};
+
 struct inode {
 	unsigned short i_mode;
 	struct super_block *i_sb;
 	unsigned long i_ino;
 	__u32 i_rdev;
 	__s64 i_size;
+	__u64 i_blocks;
+	struct hlist_head i_dentry;
+	struct address_space i_data;
 	__u32 i_generation;
 	__u32 i_mtime_nsec;
 	void *i_private;
@@ -267,10 +293,19 @@ struct qstr {
 struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct inode *d_inode;
+	struct hlist_node d_alias;
+};
+
+struct dentry___with_d_u {
+	union {
+		struct hlist_node d_alias;
+	} d_u;
 };
 
 struct vfsmount {
 	struct dentry *mnt_root;
+	struct super_block *mnt_sb;
 };
 
 struct mount {
@@ -283,6 +318,10 @@ struct mount {
 struct path {
 	struct vfsmount *mnt;
 	struct dentry *dentry;
+};
+
+struct fs_struct {
+	struct path root;
 };
 
 struct file {

@@ -87,6 +87,7 @@ static const struct key {
 	{ "max-threads", FOR_ALL, false, nullptr },
 	{ "max-procs", FOR_ALL, false, nullptr },
 	{ "max-rss", FOR_ALL, false, nullptr },
+	{ "max-write", FOR_ALL, false, nullptr },
 	{ "enforce", FOR_ALL, false, nullptr },
 	{ "grace", FOR_ALL, false, nullptr },
 	{ "signal", FOR_ALL, false, nullptr },

@@ -17,7 +17,7 @@ const char *budget_name(enum budget budget)
 		[BUDGET_STALL] = "stall",	[BUDGET_WALL] = "wall",
 		[BUDGET_DEADLINE] = "deadline", [BUDGET_FDS] = "fds",
 		[BUDGET_THREADS] = "threads",	[BUDGET_PROCS] = "procs",
-		[BUDGET_RSS] = "rss",
+		[BUDGET_RSS] = "rss",		[BUDGET_WRITE] = "write",
 	};
 
 	return budget < BUDGET_COUNT ? names[budget] : nullptr;

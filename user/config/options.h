@@ -155,7 +155,7 @@ static inline bool options_kill_leftovers(const struct options *options)
 
 	return !options->report_only &&
 	       (limit[BUDGET_CPU] || limit[BUDGET_FDS] || limit[BUDGET_RSS] ||
-		limit[BUDGET_THREADS] || limit[BUDGET_PROCS]);
+		limit[BUDGET_THREADS] || limit[BUDGET_PROCS] || limit[BUDGET_WRITE]);
 }
 
 /* "cpu", "blocked", ... as in the report's budget.exceeded; nullptr for BUDGET_NONE. */

@@ -47,6 +47,8 @@ const struct option_row option_rows[] = {
 	  "processes alive at once", nullptr },
 	{ "max-rss", "SIZE", &size_value, FIELD(limit[BUDGET_RSS]), FOR_BUDGETS, IN_POLICY,
 	  "resident memory; what is shared counts once", nullptr },
+	{ "max-write", "SIZE", &size_value, FIELD(limit[BUDGET_WRITE]), FOR_BUDGETS, IN_POLICY,
+	  "bytes written to storage; pipes and sockets are free", nullptr },
 	{ "enforce", "kill|report", &choice_value, FIELD(report_only), FOR_BUDGETS, IN_POLICY,
 	  "report: record a breach, and signal nothing", nullptr },
 	{ "scale", "X", &scale_value, FIELD(scale), FOR_BUDGETS, IN_POLICY,

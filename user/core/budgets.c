@@ -29,7 +29,8 @@ static enum budget wall_budget(const struct budgets *budgets)
 static void send_limits(const struct job *job)
 {
 	const struct budgets *budgets = &job->budgets;
-	struct account_limits limits = { .cpu_ns = budgets->limit[BUDGET_CPU] };
+	struct account_limits limits = { .cpu_ns = budgets->limit[BUDGET_CPU],
+					 .written_bytes = budgets->limit[BUDGET_WRITE] };
 	enum budget wall = budgets->clocks_stopped ? BUDGET_NONE : wall_budget(budgets);
 
 	memcpy(limits.levels, &budgets->limit[BUDGET_FDS], sizeof(limits.levels));
@@ -307,8 +308,9 @@ uint64_t budgets_step(struct job *job, const struct books *books)
 		uint64_t cpu = judge_cpu(job, books);
 		uint64_t clocks = job->killing.account ? NEVER : judge_clocks(job, books);
 		uint64_t levels = judge_levels(job, books);
+		uint64_t writes = writes_step(job, books->now);
 
-		due = MIN(MIN(cpu, levels), clocks);
+		due = MIN(MIN(cpu, levels), MIN(clocks, writes));
 	}
 
 	/* After a breach that is only reported, it goes on in order to find the peak. */

@@ -6,6 +6,9 @@
  * sum of the shares is never too high. While the sum of RSS is over the limit, a worker thread
  * measures them anew: all in a round, and in between those whose faults the counters do not
  * explain.
+ *
+ * Memfds and files in tmpfs that nobody maps are in no share, and are added. Those that are mapped
+ * may be in any share but the anonymous ones, so they are added only to those.
  */
 #include "core/footprint.h"
 
@@ -146,7 +149,7 @@ static int64_t room_by_round(const struct footprint *footprint)
 
 	if (round->under_way || round->outdated)
 		return -1;
-	return MAX(footprint->limit - round->at_most, 0) - (footprint->touched - round->touched);
+	return MAX(footprint->room - round->at_most, 0) - (footprint->touched - round->touched);
 }
 
 /* Ends a round that has read all, begins one if it is needed, and returns whom it reads next. */
@@ -160,10 +163,10 @@ static struct holder *next_of_round(struct footprint *footprint, uint64_t now)
 	if (round->under_way) {
 		vec_foreach(holder, &footprint->holders)
 			holder->pss = holder->next;
-		footprint->unreadable |= round->denied && round->at_most > footprint->limit;
+		footprint->unreadable |= round->denied && round->at_most > footprint->room;
 		round->under_way = false;
 	}
-	if (footprint->resident <= footprint->limit || room_by_round(footprint) >= 0)
+	if (footprint->resident <= footprint->room || room_by_round(footprint) >= 0)
 		return nullptr;
 	if (now < footprint->rounds_paid_until || footprint->update_began) {
 		footprint->retry_at = footprint->rounds_paid_until;
@@ -185,7 +188,7 @@ static struct holder *worth_rereading(struct footprint *footprint)
 		if (unexplained(holder) > (most ? unexplained(most) : footprint->limit / 1024))
 			most = holder;
 	}
-	return footprint->resident > footprint->limit &&
+	return footprint->resident > footprint->room &&
 			       2 * total > footprint->limit - footprint->at_least
 		       ? most
 		       : nullptr;
@@ -284,16 +287,25 @@ int footprint_update(struct footprint *footprint, uint64_t fresh_after)
 
 	if (error)
 		return error;
+
+	/* After the processes: a file that is mapped between the two is then seen as mapped. */
+	const struct memory_files *files =
+		account_memory_files(footprint->engine, footprint->account);
+
 	footprint->update_began = footprint->resident = 0;
+	footprint->shared_at_most = files->mapped + files->unmapped;
 	vec_foreach(holder, &footprint->holders) {
 		footprint->resident += holder->now.resident;
+		footprint->shared_at_most += holder->now.resident - holder->now.anonymous;
 		own += share_now(&holder->own, &holder->now);
 		measured += MAX(share_now(&holder->pss, &holder->now),
 				share_now(&holder->private, &holder->now));
 	}
-	footprint->at_least = MAX(own, measured);
-	footprint->safe_until = footprint->touched + MAX(footprint->limit - footprint->resident,
-							 room_by_round(footprint));
+	footprint->room = footprint->limit - files->unmapped;
+	footprint->at_least = MAX(own + files->mapped, measured) + files->unmapped;
+	footprint->safe_until =
+		footprint->touched - files->mapped +
+		MAX(footprint->room - footprint->resident, room_by_round(footprint));
 	read_next(footprint);
 	return 0;
 }

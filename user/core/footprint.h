@@ -16,14 +16,16 @@ struct footprint {
 	void (*changed)(void *context); /* footprint_update() has news to take in */
 	void *context;
 
-	int64_t at_least;   /* bytes, as of the last update */
-	int64_t safe_until; /* it is within the limit until account.touched_bytes passes this */
+	int64_t at_least;	/* bytes, as of the last update */
+	int64_t safe_until;	/* it is within the limit until account.touched_bytes passes this */
+	int64_t shared_at_most; /* its part of the machine's shared memory */
 	bool unreadable; /* it may have been over the limit, in processes that we cannot inspect */
 	uint64_t retry_at; /* when footprint_update() can go on with what it has put off, or 0 */
 
 	VEC(struct holder) holders; /* in the order of their slots */
 	uint64_t update_began;	    /* 0 between updates */
 	int64_t resident, touched;
+	int64_t room; /* the limit, less the files in memory that nobody maps */
 	struct rollup *reading;
 	struct round {
 		bool under_way, denied;

@@ -27,12 +27,16 @@ struct budgets {
 	bool left_to_kernel;	      /* it has had its tick to find a breach of --cpu */
 	bool clocks_stopped;	      /* only the limits on CPU and on what is held still count */
 	struct books lately;	      /* a little before the wall limit: tells a hang from a loop */
+	uint64_t writes_due;	      /* the next look at --max-write */
+	bool writes_were_over;	      /* at the last one */
 
 	enum budget exceeded;
 	bool by_operator; /* see job_report_operator_budgets() */
 	struct breach breach;
 	struct stack *breach_stack;
 	char breach_script[SCRIPT_SIZE];
+	struct breach_file file;
+	uint64_t files_bytes;
 	struct hang hang;
 };
 
@@ -43,7 +47,9 @@ struct memory {
 	struct proc growing;
 	int64_t peak;
 	int64_t alarm; /* the account's touched_bytes at which to look again */
-	uint64_t fresh_after, pause_until;
+	uint64_t fresh_after, pause_until, weighed_at;
+	int64_t shared_before; /* the machine's shared memory, at the start */
+	int64_t unattributed;  /* its largest growth that may have taken the job over the limit */
 	bool confirming;
 };
 
@@ -158,9 +164,17 @@ void memory_arm(struct job *job);
 uint64_t memory_step(struct job *job, uint64_t now);
 /* Puts the processes that hold most in the report. Called at a breach. */
 void memory_name_holders(struct job *job);
+/* For the report: says so if memory that could not be attributed may have passed the limit. */
+void memory_note_unattributed(struct job *job);
 /* The most that has been seen of what --max-rss or max-growth limits. Exact only above the limit.
  */
 uint64_t memory_peak(const struct job *job);
+
+uint64_t writes_step(struct job *job, uint64_t now);
+/* At once, without leaving it to the kernel. */
+void writes_judge(struct job *job);
+void writes_note_file(struct job *job, const struct file_event *event);
+struct breach_file breach_file_new(const struct names *names, uint64_t bytes);
 
 /* Kills the members of the job's account, or of its tree, with the job's grace. */
 void kill_begin(struct job *job, uint32_t account);

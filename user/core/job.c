@@ -37,6 +37,9 @@ static void on_event(void *context, const struct event_head *event)
 		rows_add_finished(&job->rows, proc);
 		deaths_note(job, proc);
 		break;
+	case EVENT_WRITTEN_FILE:
+		writes_note_file(job, (const struct file_event *)event);
+		break;
 	case EVENT_ZOMBIE:
 	case EVENT_FD:
 	case EVENT_THREAD:
@@ -150,6 +153,10 @@ static uint32_t flags_for(const struct core *core, const struct job_setup *setup
 
 	if (options->limit[BUDGET_FDS] || options->leaks & (LEAK_FDS | LEAK_MAPS))
 		flags |= ACCOUNT_FDS;
+	if (options->limit[BUDGET_RSS])
+		flags |= ACCOUNT_MEMORY;
+	if (options->limit[BUDGET_WRITE])
+		flags |= ACCOUNT_WRITES;
 	if (options->leaks)
 		flags |= ACCOUNT_ORIGINS | ACCOUNT_STACKS;
 	if (options_kill(options) && (setup->style == JOB_LIGHT || setup->kind != JOB_ATTACH))
@@ -245,6 +252,7 @@ void job_free(struct job *job)
 	account_close(core->engine, job->account);
 	event_free(job->step);
 	stack_put(job->budgets.breach_stack);
+	text_free(job->budgets.file.path);
 	hang_free(&job->budgets.hang);
 	footprint_free(&job->memory.footprint);
 	execs_free(&job->execs);

@@ -3,14 +3,18 @@
  * of several processes, and what has come since the last tick.
  */
 #include <errno.h>
+#include <string.h>
+#include <sys/sysinfo.h>
 
 #include "base/error.h"
+#include "base/units.h"
 #include "core/internal.h"
 
 #define POLL_PERIOD SECOND /* memory can also change while no member runs */
 #define PAUSE_MIN MILLISECOND
-#define COST_SHARE 10	/* updates take at most one part in this many of the loop's time */
-#define ALARM_STEPS 128 /* near the limit, look each time that this part of it is touched */
+#define COST_SHARE 10	      /* updates take at most one part in this many of the loop's time */
+#define UNATTRIBUTED_PARTS 10 /* less than one part in this many of the limit is noise */
+#define ALARM_STEPS 128	      /* near the limit, look each time that this part of it is touched */
 
 static void on_measured(void *context)
 {
@@ -18,6 +22,15 @@ static void on_measured(void *context)
 
 	job->memory.alarm = -1;
 	job_nudge(job);
+}
+
+/* In tmpfs, memfds, System V segments and shared anonymous mappings. */
+static int64_t machine_shared_bytes(void)
+{
+	struct sysinfo machine = {};
+
+	sysinfo(&machine);
+	return (int64_t)(machine.sharedram * machine.mem_unit);
 }
 
 void memory_arm(struct job *job)
@@ -32,9 +45,11 @@ void memory_arm(struct job *job)
 		.changed = on_measured,
 		.context = job,
 	};
-	if (limit)
-		account_limit_memory(job->core->engine, job->account,
-				     (struct memory_limit){ .bytes = limit });
+	if (!limit)
+		return;
+	job->memory.shared_before = machine_shared_bytes();
+	account_limit_memory(job->core->engine, job->account,
+			     (struct memory_limit){ .bytes = limit });
 }
 
 int job_limit_growth(struct job *job, const struct proc *proc, uint64_t bytes)
@@ -86,12 +101,27 @@ static void add_candidate(const struct job *job, struct procs *candidates, struc
 		*vec_push(&candidates->list) = proc;
 }
 
+static void name_files(struct job *job)
+{
+	const struct memory_files *files = account_memory_files(job->core->engine, job->account);
+	const struct largest_file *largest = &files->largest;
+	struct breach_file *file = &job->budgets.file;
+
+	job->budgets.files_bytes = files->mapped + files->unmapped;
+	if (!largest->bytes || !may_see(job->setup.owner, largest->uid))
+		return;
+	*file = breach_file_new(&largest->names, largest->bytes);
+	file->filled_by.pid = largest->pid;
+	memcpy(file->filled_by.comm, largest->comm, COMM_SIZE);
+}
+
 void memory_name_holders(struct job *job)
 {
 	struct engine *engine = job->core->engine;
 	auto holders = &job->report->diagnosis->budget.holders;
 	struct procs candidates = {};
 
+	name_files(job);
 	for_each_proc_in(proc, engine, job->account)
 		add_candidate(job, &candidates, *proc);
 	/* These have already lost their slots. */
@@ -157,6 +187,33 @@ static int judge_footprint(struct job *job)
 	return 0;
 }
 
+/* Only a rise that would matter is kept: the machine's figure has every neighbour's in it. */
+static void weigh_unattributed(struct memory *memory)
+{
+	const struct footprint *footprint = &memory->footprint;
+	int64_t rest = machine_shared_bytes() - memory->shared_before - footprint->shared_at_most;
+
+	if (rest > footprint->limit / UNATTRIBUTED_PARTS &&
+	    footprint->at_least + rest > footprint->limit)
+		memory->unattributed = MAX(memory->unattributed, rest);
+}
+
+void memory_note_unattributed(struct job *job)
+{
+	struct memory *memory = &job->memory;
+
+	if (!memory->footprint.limit || job->budgets.exceeded)
+		return;
+	if (!footprint_update(&memory->footprint, now_ns()))
+		weigh_unattributed(memory);
+	if (memory->unattributed)
+		job_unmeasured(
+			job, false,
+			"the machine's shared memory grew by %s that could not be attributed "
+			"to any member, and that would pass --max-rss if it is the job's",
+			format_size(memory->unattributed).text);
+}
+
 static uint64_t next_look(struct job *job)
 {
 	struct memory *memory = &job->memory;
@@ -187,6 +244,10 @@ uint64_t memory_step(struct job *job, uint64_t now)
 		error = judge_footprint(job);
 		if (error == -EAGAIN)
 			return now;
+		if (!error && now >= memory->weighed_at + POLL_PERIOD) {
+			memory->weighed_at = now;
+			weigh_unattributed(memory);
+		}
 		memory->pause_until =
 			now +
 			MAX(PAUSE_MIN, COST_SHARE * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));

@@ -13,6 +13,10 @@ static void take_breach(struct job *job, struct options *options, struct job *ab
 	own->limit[own->exceeded] = theirs->limit[own->exceeded];
 	stack_put(own->breach_stack);
 	own->breach_stack = take(theirs->breach_stack);
+	text_free(own->file.path);
+	own->file = theirs->file;
+	theirs->file.path = nullptr;
+	own->files_bytes = theirs->files_bytes;
 	hang_free(&own->hang);
 	own->hang = theirs->hang;
 	theirs->hang = (struct hang){};

@@ -95,7 +95,9 @@ void report_gather(struct job *job)
 {
 	struct books books = account_books(job->core->engine, job->account);
 
+	writes_judge(job);
 	budgets_step(job, &books);
+	memory_note_unattributed(job);
 	read_books(job);
 	if (job->holdings.leaks)
 		gather_leaks(job);
@@ -171,6 +173,7 @@ static void add_totals(const struct job *job, struct budget_report *budget)
 		[BUDGET_THREADS] = books->levels[LEVEL_THREADS].peak,
 		[BUDGET_PROCS] = books->levels[LEVEL_PROCS].peak,
 		[BUDGET_RSS] = memory_peak(job),
+		[BUDGET_WRITE] = job_status(job).written_bytes,
 	};
 
 	for (int it = BUDGET_NONE + 1; it < BUDGET_COUNT && budget->has_breach; it++) {
@@ -190,6 +193,7 @@ static void describe_budget(const struct job *job, struct budget_report *budget)
 	const struct breach *breach = &budgets->breach;
 
 	text_free(budget->scale_reason);
+	text_free(budget->file.path);
 	stack_put(budget->stack);
 	*budget = (struct budget_report){ .exceeded = exceeded(job),
 					  .by_operator = budgets->by_operator,
@@ -198,11 +202,16 @@ static void describe_budget(const struct job *job, struct budget_report *budget)
 					  .scale_reason = text_copy(job->scale.reason),
 					  .growth = job->memory.growth.bytes,
 					  .holders = budget->holders,
+					  .files_bytes = budgets->files_bytes,
 					  .has_breach = budgets->exceeded,
 					  .at_ns = breach->at - job->started,
 					  .used = breach->used };
 	memcpy(budget->limit, budgets->limit, sizeof(budget->limit));
 	add_totals(job, budget);
+	if (budgets->exceeded == BUDGET_RSS || may_see(job->setup.owner, breach->uid)) {
+		budget->file = budgets->file;
+		budget->file.path = text_copy(budgets->file.path);
+	}
 	if (!may_see(job->setup.owner, breach->uid))
 		return;
 	budget->by = (struct task_name){ .pid = breach->pid, .tid = breach->tid };

@@ -32,6 +32,7 @@ struct account_status account_status(const struct engine *engine, uint32_t slot)
 		.exceeded = account->exceeded,
 		.touched_bytes = account->touched_bytes,
 		.memory_peak = account->memory_peak,
+		.written_bytes = account_written(account),
 	};
 
 	status.first_signal = (int)account->first_signal;
@@ -167,6 +168,22 @@ static int hold_hooks(struct engine *engine, struct slot *slot, enum hook_set se
 	return error;
 }
 
+static int hold_hooks_for(struct engine *engine, struct slot *slot, uint32_t flags)
+{
+	const bool needs[HOOK_SET_COUNT] = {
+		[HOOKS_FDS] = flags & ACCOUNT_FDS,
+		[HOOKS_EXIT_MAPPINGS] = flags & LEAK_MAPS && !engine->traits.exit_has_memory,
+		[HOOKS_WRITES] = flags & ACCOUNT_WRITES,
+		[HOOKS_MEMORY_FILES] = flags & ACCOUNT_MEMORY && !engine->setup.cpu_only,
+	};
+	int error = 0;
+
+	for (int set = 0; set < HOOK_SET_COUNT && !error; set++)
+		if (needs[set])
+			error = hold_hooks(engine, slot, set);
+	return error;
+}
+
 int account_watch_transfers(struct engine *engine, uint32_t index, bool watch)
 {
 	struct slot *slot = &engine->slots[index];
@@ -225,13 +242,11 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 		hooks_want_program(engine, engine->bpf->progs.gather_evidence);
 	if (setup->adopts)
 		hooks_want_program(engine, engine->bpf->progs.adopt_tasks);
+	if (flags & ACCOUNT_MEMORY)
+		hooks_want_program(engine, engine->bpf->progs.read_memory_files);
 
-	int error = programs_load(engine->programs);
+	int error = programs_load(engine->programs) ?: hold_hooks_for(engine, &slot, flags);
 
-	if (!error && flags & ACCOUNT_FDS)
-		error = hold_hooks(engine, &slot, HOOKS_FDS);
-	if (!error && flags & LEAK_MAPS && !engine->traits.exit_has_memory)
-		error = hold_hooks(engine, &slot, HOOKS_EXIT_MAPPINGS);
 	if (error) {
 		drop_hooks(engine, &slot);
 		return error;
@@ -264,6 +279,8 @@ void account_close(struct engine *engine, uint32_t index)
 	struct slot *slot = &engine->slots[index];
 
 	account_lift(engine, index);
+	/* Without its limit, that has the kernel forget them. */
+	account_memory_files(engine, index);
 	for (int kind = 0; kind < LOSS_COUNT && account->parent; kind++)
 		__sync_fetch_and_add(&engine->accounts[account->parent].lost[kind],
 				     __sync_lock_test_and_set(&account->lost[kind], 0));

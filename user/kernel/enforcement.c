@@ -12,6 +12,7 @@ void account_set_limits(struct engine *engine, uint32_t slot, const struct accou
 	struct account *account = &engine->accounts[slot];
 
 	account->cpu_limit = limits->cpu_ns;
+	account->write_limit = limits->written_bytes;
 	for (int kind = 0; kind < LEVEL_COUNT; kind++)
 		account->levels[kind].limit = (int64_t)limits->levels[kind];
 	account->sample_from = limits->sample_from;
@@ -24,7 +25,6 @@ void account_limit_memory(struct engine *engine, uint32_t slot, struct memory_li
 {
 	struct account *account = &engine->accounts[slot];
 
-	account->flags |= limit.proc ? 0 : ACCOUNT_MEMORY;
 	account->memory_limit = (struct memory_limit){ limit.proc, limit.from, 0 };
 	__atomic_store_n(&account->memory_limit.bytes, limit.bytes, __ATOMIC_RELEASE);
 }
@@ -53,6 +53,16 @@ int proc_read_memory(struct engine *engine, const struct proc *proc, struct memo
 		}
 	}
 	return fail(ESRCH, "process %u has ended", proc->pid);
+}
+
+const struct memory_files *account_memory_files(struct engine *engine, uint32_t slot)
+{
+	static const struct memory_files none;
+
+	if (!engine->accounts[slot].memory_files ||
+	    !engine_run(engine, engine->bpf->progs.read_memory_files, &(uint64_t){ slot }, 1))
+		return &none;
+	return &engine->bpf->bss->files_read;
 }
 
 void account_set_signal(struct engine *engine, uint32_t slot, int signal, uint64_t grace_ns)

@@ -5,19 +5,21 @@
 
 /* As in struct account. 0 is never, or no limit. */
 struct account_limits {
-	uint64_t cpu_ns, levels[LEVEL_COUNT];
+	uint64_t cpu_ns, written_bytes, levels[LEVEL_COUNT];
 	uint64_t stop_at, sample_from;
 	enum budget stop_budget;
 };
 
 void account_set_limits(struct engine *engine, uint32_t slot, const struct account_limits *limits);
-/* Call it before anything joins, and before accounts are opened below this one. */
+/* Call it before anything joins. A limit on all processes needs ACCOUNT_MEMORY. */
 void account_limit_memory(struct engine *engine, uint32_t slot, struct memory_limit limit);
 /* Asks for an EVENT_RSS_ALARM above that account.touched_bytes. Returns false if it is there now.
  */
 bool account_set_memory_alarm(struct engine *engine, uint32_t slot, int64_t touched_bytes);
 /* Returns -ESRCH if the process has ended, or has no memory of its own as yet. */
 int proc_read_memory(struct engine *engine, const struct proc *proc, struct memory_use *use);
+/* Lasts until the next call. */
+const struct memory_files *account_memory_files(struct engine *engine, uint32_t slot);
 
 /* At a breach members get `signal`, and KILL after `grace_ns`. Until this is called, nothing. */
 void account_set_signal(struct engine *engine, uint32_t slot, int signal, uint64_t grace_ns);

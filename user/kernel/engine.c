@@ -38,6 +38,8 @@ struct engine_setup engine_setup_for(const struct options *options)
 		.takes_evidence = engine_takes_evidence(options),
 		.evidence_can_wait = !has_time_limit(options, 2 * SECOND),
 		.leaks = options->leaks,
+		.limits_writes = options->limit[BUDGET_WRITE],
+		.limits_memory = options->limit[BUDGET_RSS],
 		.mappings_at_exit = options->leaks & LEAK_MAPS,
 		.cgroups = options->cgroup || options->also_cgroups.list.count,
 	};

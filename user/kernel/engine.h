@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "bpf/event_types.h"
+#include "bpf/write_types.h"
 #include "config/options.h"
 
 #define DEFAULT_CAPACITY 32768
@@ -24,6 +24,7 @@ struct engine_setup {
 	bool evidence_can_wait; /* no such limit is short, so load that in the background */
 	bool one_command;	/* only the short way to adopt: it will likely adopt nothing else */
 	bool mappings_at_exit;
+	bool limits_writes, limits_memory;
 	bool cgroups;
 };
 

@@ -21,6 +21,11 @@ static bool uses_syscall(const struct engine *engine)
 	return !engine->setup.cpu_only && engine->setup.fd_source == FD_SOURCE_SYSCALL;
 }
 
+static bool may_hook_syscalls(const struct engine *engine)
+{
+	return !engine->setup.cpu_only;
+}
+
 static bool uses_fentry(const struct engine *engine)
 {
 	return engine->setup.fd_source == FD_SOURCE_FENTRY;
@@ -94,6 +99,10 @@ static const struct hook table[] = {
 	{ "mappings_at_exit", HOOKS_EXIT_MAPPINGS, .size = 12, .applies = exit_lacks_memory },
 	{ "cgroup_entered", HOOKS_CGROUPS, .size = 36 },
 	{ "on_transfer", HOOKS_TRANSFERS, .size = 5 },
+	{ "folio_dirtied", HOOKS_WRITES, .size = 32 },
+	{ "write_ended", HOOKS_WRITES, .size = 32, .applies = may_hook_syscalls },
+	{ "reserve_begins", HOOKS_WRITES, .size = 2, .applies = may_hook_syscalls },
+	{ "memory_file_used", HOOKS_MEMORY_FILES, .size = 7, .applies = may_hook_syscalls },
 
 	{ "heap_returned", HOOKS_HEAP, .size = 3, .attach = heap_attach },
 	{ "heap_entered", HOOKS_HEAP, .size = 25, .attach = heap_attach },
@@ -106,6 +115,7 @@ static const struct hook table[] = {
 	{ "adopt_tasks", HOOKS_NONE, .size = 42 },
 	{ "run_request", HOOKS_NONE, .size = 31 },
 	{ "read_memory", HOOKS_NONE, .size = 4 },
+	{ "read_memory_files", HOOKS_NONE, .size = 4 },
 	{ "gather_evidence", HOOKS_NONE, .size = 22 },
 	{ "survey_heap", HOOKS_NONE, .size = 2 },
 	{ "tick_remotely", HOOKS_NONE, .size = 42 },
@@ -151,6 +161,8 @@ int hooks_load(struct engine *engine)
 	for (int set = 0; set < HOOK_SET_COUNT; set++)
 		if ((set == HOOKS_HEAP ? setup->heap : setup->resident) || set == HOOKS_ALWAYS ||
 		    set == HOOKS_FDS || (set == HOOKS_EXIT_MAPPINGS && setup->mappings_at_exit) ||
+		    (set == HOOKS_WRITES && setup->limits_writes) ||
+		    (set == HOOKS_MEMORY_FILES && setup->limits_memory) ||
 		    (set == HOOKS_CGROUPS && setup->cgroups))
 			want_set(engine, set);
 	hooks_want_program(engine, programs->record_pid_namespace);
@@ -160,6 +172,10 @@ int hooks_load(struct engine *engine)
 			   setup->one_command ? programs->adopt_command : programs->adopt_tasks);
 	if (setup->heap)
 		hooks_want_program(engine, programs->survey_heap);
+	if (setup->limits_memory) {
+		hooks_want_program(engine, programs->read_memory);
+		hooks_want_program(engine, programs->read_memory_files);
+	}
 	if (setup->cgroups)
 		hooks_want_program(engine, programs->run_request);
 	if (setup->takes_evidence && !setup->evidence_can_wait)
@@ -208,9 +224,10 @@ int hooks_hold(struct engine *engine, enum hook_set set)
 void hooks_drop(struct engine *engine, enum hook_set set)
 {
 	struct hooks *hooks = &engine->hooks[set];
+	bool lasts = set == HOOKS_FDS || set == HOOKS_WRITES || set == HOOKS_MEMORY_FILES;
 
 	/* An engine that serves one job is about to close, and would wait for the thread. */
-	if (--hooks->users || (set == HOOKS_FDS && !engine->setup.resident))
+	if (--hooks->users || (lasts && !engine->setup.resident))
 		return;
 	hooks->attached = false;
 	links_close_in_thread(&hooks->links);

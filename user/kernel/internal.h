@@ -23,6 +23,8 @@ enum hook_set {
 	HOOKS_EXIT_MAPPINGS,
 	HOOKS_CGROUPS,
 	HOOKS_TRANSFERS,
+	HOOKS_WRITES,
+	HOOKS_MEMORY_FILES,
 	HOOKS_HEAP,
 	HOOKS_NONE, /* never attached: we run these ourselves */
 	HOOK_SET_COUNT,

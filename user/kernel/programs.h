@@ -11,7 +11,7 @@
 #include <bpf/libbpf.h>
 
 #include "bpf/heap_types.h"
-#include "bpf/types.h"
+#include "bpf/write_types.h"
 
 #include "bursar.skel.h"
 

@@ -104,11 +104,33 @@ static const uint8_t transfers[2][SYSCALL_COUNT] = {
 	},
 };
 
+static const uint8_t write_calls[2][SYSCALL_COUNT] = {
+	{
+		[SYS_write] = WRITE_TO_FIRST,
+		[SYS_writev] = WRITE_TO_FIRST,
+		[SYS_pwrite64] = WRITE_TO_FIRST,
+		[SYS_pwritev] = WRITE_TO_FIRST,
+		[SYS_pwritev2] = WRITE_TO_FIRST,
+		[SYS_sendfile] = WRITE_TO_FIRST,
+		[SYS_splice] = WRITE_TO_THIRD,
+		[SYS_copy_file_range] = WRITE_TO_THIRD,
+		[SYS_fallocate] = WRITE_RESERVES,
+		[SYS_mmap] = WRITE_MAPS,
+		[SYS_io_submit] = WRITE_QUEUED,
+		[SYS_io_uring_enter] = WRITE_QUEUED,
+	},
+	{
+		[COMPAT_WRITE] = WRITE_TO_FIRST,
+		[COMPAT_WRITEV] = WRITE_TO_FIRST,
+	},
+};
+
 void syscall_tables_fill(struct load_settings *settings)
 {
 	uint8_t (*classes)[SYSCALL_COUNT] = settings->syscall_classes;
 
 	memcpy(settings->transfers, transfers, sizeof(transfers));
+	memcpy(settings->write_calls, write_calls, sizeof(write_calls));
 	memset(classes, CALL_UNKNOWN, 2UL * SYSCALL_COUNT);
 	for (size_t i = 0; i <= LAST_KNOWN; i++)
 		classes[0][i] = i < ARRAY_SIZE(native) && native[i] ? native[i] : CALL_HARMLESS;

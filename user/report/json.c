@@ -42,6 +42,14 @@ static json_t *named(const struct task_name *name, json_t *row)
 	return json;
 }
 
+static json_t *breach_file_json(const struct breach_file *file)
+{
+	if (!file->path)
+		return json_null();
+	return named(&file->filled_by,
+		     json_pack("{ss sI}", "path", file->path, "bytes", file->bytes));
+}
+
 /* clang-format off */
 json_t *budget_json(const struct budget_report *budget)
 {
@@ -56,7 +64,7 @@ json_t *budget_json(const struct budget_report *budget)
 				 number_if(true, budget->total[it]));
 	if (budget->growth)
 		json_put(limits, "growth", number_if(true, budget->growth));
-	return json_pack("{ss? sb so ss? ss so so so so so? so}",
+	return json_pack("{ss? sb so ss? ss so so so so so so so? so}",
 		"exceeded", budget_name(budget->exceeded),
 		"by_operator", budget->by_operator,
 		"scale", scale == (int)scale ? json_integer((int)scale) : json_real(scale),
@@ -66,6 +74,8 @@ json_t *budget_json(const struct budget_report *budget)
 		"at_ns", number_if(budget->has_breach, budget->at_ns),
 		"used", number_if(budget->has_breach, budget->used),
 		"totals", totals,
+		"files_bytes", number_if(budget->files_bytes, budget->files_bytes),
+		"file", breach_file_json(&budget->file),
 		"by", !budget->by.tid ? nullptr : named(&budget->by, json_pack("{si so}",
 			"tid", budget->by.tid, "stack", stack_json(budget->stack))),
 		"holders", ARRAY_OF(it, &budget->holders,

@@ -84,6 +84,7 @@ void diagnosis_put(struct diagnosis *diagnosis)
 {
 	if (!diagnosis || --diagnosis->references)
 		return;
+	text_free(diagnosis->budget.file.path);
 	text_free(diagnosis->budget.scale_reason);
 	stack_put(diagnosis->budget.stack);
 	vec_free(&diagnosis->budget.holders);

@@ -32,6 +32,13 @@ struct memory_holder {
 	uint64_t rss_bytes;
 };
 
+/* The file that was being written at a breach, or the largest of those in memory. */
+struct breach_file {
+	const char *path; /* nullptr for none */
+	uint64_t bytes;
+	struct task_name filled_by; /* of one in memory */
+};
+
 struct budget_report {
 	enum budget exceeded;
 	bool by_operator, report_only;
@@ -43,6 +50,8 @@ struct budget_report {
 	uint64_t total[BUDGET_COUNT]; /* in the end, of each limit that was passed; else 0 */
 	struct task_name by;
 	VEC(struct memory_holder) holders; /* at a breach of BUDGET_RSS, largest first */
+	uint64_t files_bytes;		   /* the same, in memfds and tmpfs */
+	struct breach_file file;
 	struct stack *stack;
 };
 

@@ -96,6 +96,7 @@ void overlap_judge_budgets(struct span *span)
 		[BUDGET_DEADLINE] = (double)books->wall_ns,
 		[BUDGET_PROCS] = (double)books->levels[LEVEL_PROCS].peak,
 		[BUDGET_RSS] = (double)growth_of(span) / scale,
+		[BUDGET_WRITE] = (double)books->counters.of[COUNTER_STORAGE_WRITTEN],
 	};
 
 	for (int budget = BUDGET_CPU; budget < BUDGET_COUNT; budget++) {

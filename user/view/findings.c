@@ -2,6 +2,7 @@
 #include "view/findings.h"
 
 #include "judge/verdict.h"
+#include "view/counters.h"
 #include "view/fields.h"
 #include "view/figures.h"
 #include "view/frames.h"
@@ -38,6 +39,7 @@ static const struct budget_words {
 	{ "procs", "--max-procs", "processes alive", say_count },
 	{ "rss", "--max-rss", "resident", say_size },
 	{ "growth", "max-growth", "more resident", say_size },
+	{ "write", "--max-write", "written to storage", say_size },
 };
 
 static char *phrase_excess(const char *lead, const struct budget_words *words, double used,
@@ -86,6 +88,7 @@ static void find_breach(struct findings *findings, const json_t *subject)
 
 	struct finding *finding = findings_add(findings, TOPIC_BUDGET, breach_title(budget, name));
 
+	tell_breach_files(finding, subject);
 	tell_memory_holders(finding, budget);
 	if (json_is_true(field(budget, "by_operator")))
 		finding_add_detail(finding,

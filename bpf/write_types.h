@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the hooks for --max-write and for files in memory share with the loader. */
+#pragma once
+
+#include "event_types.h"
+
+/* Space that is reserved is usually written later, so the two are not added. */
+static inline __u64 account_written(const struct account *account)
+{
+	__u64 written = account->counters.of[COUNTER_STORAGE_WRITTEN];
+
+	return written > account->reserved_bytes ? written : account->reserved_bytes;
+}
+
+/* The resident bytes that an account's members have put into memfds and files in tmpfs. */
+struct memory_files {
+	__s64 unmapped; /* of files that nobody has mapped since the reading before */
+	__s64 mapped;	/* of the others, which RSS may count too */
+	struct largest_file {
+		__s64 bytes;
+		__u32 pid, uid; /* with `comm`, of the first member to fill it */
+		char comm[COMM_SIZE];
+		struct names names;
+	} largest;
+};
