@@ -7,7 +7,8 @@ BPFTOOL ?= $(firstword $(shell ls -rv /usr/lib/linux-tools/*/bpftool 2>/dev/null
 	PATH="$$PATH:/usr/sbin" command -v bpftool) bpftool)
 CFLAGS ?= -O2 -g
 
-PACKAGES := libbpf libdw libelf jansson inih libevent_core libevent_extra libcap libseccomp ncursesw
+PACKAGES := libbpf libdw libelf jansson yajl inih libevent_core libevent_extra libcap libseccomp \
+	ncursesw
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 USER_CPPFLAGS = -D_GNU_SOURCE -DBURSAR_VERSION='"$(VERSION)"' -Iuser -I. -isystem $(BUILD)/gen
 USER_CFLAGS = -std=gnu23 $(WARNINGS) $(USER_CPPFLAGS) $(CPPFLAGS) $(CFLAGS)

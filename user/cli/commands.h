@@ -8,6 +8,8 @@ int command_check(int argc, char **argv);
 int command_span(int argc, char **argv);
 int command_soak(int argc, char **argv);
 int command_census(int argc, char **argv);
+int command_compare(int argc, char **argv);
+int command_suggest(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_serve(int argc, char **argv);
 int command_report(int argc, char **argv);

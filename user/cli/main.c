@@ -23,6 +23,8 @@ static const struct command {
 	{ "span", command_span, "one named unit of work inside a run" },
 	{ "soak", command_soak, "repeat scenarios against a worker and gate on its growth" },
 	{ "census", command_census, "which spans would break their window on a slower runner" },
+	{ "compare", command_compare, "which tests and commands are heavier than in earlier runs" },
+	{ "suggest", command_suggest, "print budgets that some runs would pass, with headroom" },
 	{ "top", command_top, "the whole machine, live" },
 	{ "serve", command_serve, "the resident agent or sidecar" },
 	{ "report", command_report, "render a saved report in another format" },

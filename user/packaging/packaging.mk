@@ -49,7 +49,8 @@ $(BUILD)/static/bursar: $(OBJECTS) $(STATIC_PARTS:%=$(BUILD)/user/packaging/stat
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -s -Wl,--gc-sections -o $@ $^ -Wl,--start-group \
-		$(shell pkg-config --static --libs $(PACKAGES)) -liberty -lm -Wl,--end-group
+		$(patsubst -lyajl,-lyajl_s,$(shell pkg-config --static --libs $(PACKAGES))) \
+		-liberty -lm -Wl,--end-group
 
 deb: $(BUILD)/bursar man lib
 	$(Q)MAKE='$(MAKE)' user/packaging/debian/make-deb $(BUILD) $(VERSION)

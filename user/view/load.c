@@ -44,6 +44,7 @@ static int check_kind(const json_t *document, const char *path)
 
 struct reader {
 	FILE *in;
+	struct columns *spans;
 	json_error_t error;
 };
 
@@ -119,7 +120,9 @@ static json_t *read_object(struct reader *reader, bool is_leaks)
 
 		if (!name || !skip(reader, ':'))
 			return nullptr;
-		if ((is_leaks || !strcmp(name, "spans")) && skip(reader, '['))
+		if (!is_leaks && reader->spans && !strcmp(name, "spans") && skip(reader, '['))
+			value = columns_read(reader->spans, reader->in) ? json_array() : nullptr;
+		else if ((is_leaks || !strcmp(name, "spans")) && skip(reader, '['))
 			value = read_list(reader);
 		else if (!is_leaks && !strcmp(name, "leaks") && skip(reader, '{'))
 			value = read_object(reader, true);
@@ -163,7 +166,7 @@ static FILE *open_seekable(const char *path)
 
 static int load(const char *path, struct saved_report *saved, bool lazily)
 {
-	struct reader reader = { .in = saved->file };
+	struct reader reader = { .in = saved->file, .spans = saved->spans };
 	int error = reader.in ? skip_byte_order_mark(reader.in, path)
 			      : fail_errno("cannot read '%s'", path);
 
@@ -204,5 +207,7 @@ int report_parse(const char *text, struct saved_report *report)
 void saved_report_free(struct saved_report *report)
 {
 	json_decref(report->json);
+	if (report->spans)
+		columns_free(report->spans);
 	cleanup_stream(&report->file);
 }

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "judge/verdict.h"
+#include "view/columns.h"
 
 /* Reads any JSON file; "-" is standard input. */
 int document_load(const char *path, json_t **document);
@@ -11,6 +12,8 @@ struct saved_report {
 	json_t *json;
 	FILE *file;
 	struct judgement judgement;
+	/* If the caller sets it, the spans go there, and the JSON has an empty list. */
+	struct columns *spans;
 };
 
 /*

@@ -8,16 +8,14 @@
 #include "view/github.h"
 #include "view/views.h"
 
-static const struct {
-	const char *option;
-	view_fn *view;
-} formats[FORMAT_COUNT] = {
-	[FORMAT_TEXT] = { "--text", view_text },
-	[FORMAT_JSON] = { "--json", json_print },
-	[FORMAT_JUNIT] = { "--junit", view_junit },
-	[FORMAT_HTML] = { "--html", view_html },
-	[FORMAT_MARKDOWN] = { "--markdown", view_markdown },
-	[FORMAT_TRACE] = { "--trace", view_trace },
+static const char *const option_names[FORMAT_COUNT] = {
+	[FORMAT_TEXT] = "--text", [FORMAT_JSON] = "--json",	    [FORMAT_JUNIT] = "--junit",
+	[FORMAT_HTML] = "--html", [FORMAT_MARKDOWN] = "--markdown", [FORMAT_TRACE] = "--trace",
+};
+
+static view_fn *const report_views[FORMAT_COUNT] = {
+	[FORMAT_TEXT] = view_text, [FORMAT_JSON] = json_print,	      [FORMAT_JUNIT] = view_junit,
+	[FORMAT_HTML] = view_html, [FORMAT_MARKDOWN] = view_markdown, [FORMAT_TRACE] = view_trace,
 };
 
 struct outputs {
@@ -34,7 +32,7 @@ static int open_file(struct outputs *outputs, enum format format, const char *pa
 		if (outputs->files[other] &&
 		    destinations_collide(outputs->files[other], outputs->files[format]))
 			error = fail(EINVAL, "%s and %s both write to '%s'; give each its own file",
-				     formats[other].option, formats[format].option, path);
+				     option_names[other], option_names[format], path);
 	return error;
 }
 
@@ -58,15 +56,15 @@ int outputs_open(struct outputs **outputs, const struct options *options)
 	return 0;
 }
 
-/* Files come first: a reader of stderr that has stalled must not cost the report. */
-int outputs_write(struct outputs *outputs, const json_t *report)
+int outputs_write_files(struct outputs *outputs, view_fn *const views[FORMAT_COUNT],
+			const json_t *json)
 {
 	auto_free char *failures = nullptr;
 	int result = 0;
 
 	for (enum format format = 0; format < FORMAT_COUNT; format++) {
 		struct destination *file = outputs->files[format];
-		int error = file ? destination_write_view(file, formats[format].view, report) : 0;
+		int error = file ? destination_write_view(file, views[format], json) : 0;
 
 		if (error) {
 			auto_free char *earlier = failures;
@@ -76,6 +74,15 @@ int outputs_write(struct outputs *outputs, const json_t *report)
 			result = error;
 		}
 	}
+	return result ? fail(-result, "%s", failures) : 0;
+}
+
+/* Files come first: a reader of stderr that has stalled must not cost the report. */
+int outputs_write(struct outputs *outputs, const json_t *report)
+{
+	int result = outputs_write_files(outputs, report_views, report);
+	auto_free char *failures = result ? must(strdup(failure())) : nullptr;
+
 	if (!outputs->quiet)
 		write_to_stderr(view_text, report);
 	if (outputs->github)
@@ -94,6 +101,15 @@ bool outputs_overwrite(const struct outputs *outputs, const char *path)
 {
 	for (enum format format = 0; format < FORMAT_COUNT; format++)
 		if (outputs->files[format] && destination_overwrites(outputs->files[format], path))
+			return true;
+	return false;
+}
+
+bool outputs_collide(const struct outputs *outputs, const struct destination *destination)
+{
+	for (enum format format = 0; format < FORMAT_COUNT; format++)
+		if (outputs->files[format] &&
+		    destinations_collide(outputs->files[format], destination))
 			return true;
 	return false;
 }

@@ -3,6 +3,7 @@
 
 #include "config/options.h"
 #include "report/report.h"
+#include "view/destination.h"
 
 struct outputs;
 
@@ -17,6 +18,11 @@ int outputs_write(struct outputs *outputs, const json_t *report);
 /* The same for a finished report. Returns its exit status, or the error. */
 int outputs_report(struct outputs *outputs, struct report *report);
 
+/* Only the files, for a document with views of its own. */
+int outputs_write_files(struct outputs *outputs, view_fn *const views[FORMAT_COUNT],
+			const json_t *json);
+
+bool outputs_collide(const struct outputs *outputs, const struct destination *destination);
 /* Whether one of the outputs is the existing file at `path`. */
 bool outputs_overwrite(const struct outputs *outputs, const char *path);
 

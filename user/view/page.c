@@ -187,10 +187,8 @@ static void put_soak(FILE *out, const json_t *report)
 	fputs("</pre></section>\n", out);
 }
 
-void view_html(FILE *out, const json_t *report)
+void page_begin(FILE *out)
 {
-	auto_findings struct findings findings = findings_of(report, FINDINGS_FULL);
-
 	fprintf(out,
 		"<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
 		"<meta http-equiv=Content-Security-Policy "
@@ -198,6 +196,13 @@ void view_html(FILE *out, const json_t *report)
 		"<meta name=viewport content='width=device-width, initial-scale=1'>\n"
 		"<style>\n%s</style>\n",
 		page_style);
+}
+
+void view_html(FILE *out, const json_t *report)
+{
+	auto_findings struct findings findings = findings_of(report, FINDINGS_FULL);
+
+	page_begin(out);
 	put_header(out, report, &findings);
 	put_topic(out, &findings, TOPIC_BUDGET, "Budget");
 	put_topic(out, &findings, TOPIC_DEATH, "Deaths");

@@ -6,6 +6,9 @@
 
 view_fn page_wall_split, page_timeline, page_causes, page_histogram, page_spans, page_process_tree;
 
+/* The start of a page, up to its title. */
+void page_begin(FILE *out);
+
 /* Rows of the timeline, which is `length` nanoseconds long. */
 void page_span_lanes(FILE *out, const json_t *report, double length);
 void page_finding(FILE *out, const struct finding *finding, bool open);

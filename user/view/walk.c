@@ -9,14 +9,8 @@
 #include "view/fields.h"
 #include "view/load.h"
 
-struct reader {
-	json_t *seen;
-	report_visit_fn *visit;
-	void *context;
-};
-
 /* A report that is named twice, or reached through a link as well, is still one run. */
-static bool first_visit(struct reader *reader, const struct stat *file)
+static bool first_visit(struct report_walk *reader, const struct stat *file)
 {
 	auto_free char *key = format_string("%llu:%llu", (unsigned long long)file->st_dev,
 					    (unsigned long long)file->st_ino);
@@ -27,9 +21,9 @@ static bool first_visit(struct reader *reader, const struct stat *file)
 }
 
 /* Baselines, traces and censuses lie beside reports. A damaged file may have been one. */
-static int read_file(struct reader *reader, const char *path, bool named)
+static int read_file(struct report_walk *reader, const char *path, bool named)
 {
-	auto_saved struct saved_report report = {};
+	auto_saved struct saved_report report = { .spans = reader->spans };
 	int error = report_load(path, &report);
 
 	if (error == -ENOMSG && !named)
@@ -44,7 +38,7 @@ static bool is_json_name(const char *name)
 	return extension && !strcasecmp(extension, ".json");
 }
 
-static int visit_entry(struct reader *reader, FTS *walk, FTSENT *entry)
+static int visit_entry(struct report_walk *reader, FTS *walk, FTSENT *entry)
 {
 	bool named = entry->fts_level == FTS_ROOTLEVEL;
 
@@ -78,19 +72,26 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 	return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-int reports_walk(char *const *paths, report_visit_fn *visit, void *context)
+int report_walk_more(struct report_walk *reader, char *const *paths)
 {
-	json_auto_t *seen = json_object();
-	struct reader reader = { seen, visit, context };
+	reader->seen = reader->seen ?: json_object();
+
 	FTS *walk = fts_open(paths, FTS_LOGICAL, by_name);
 	int error = 0;
 
 	if (!walk)
 		return fail_errno("cannot look for reports");
 	for (FTSENT *entry; !error && (entry = fts_read(walk));)
-		error = visit_entry(&reader, walk, entry);
+		error = visit_entry(reader, walk, entry);
 	if (!error && errno)
 		error = fail_errno("cannot look for reports");
 	fts_close(walk);
 	return error;
+}
+
+int reports_walk(char *const *paths, report_visit_fn *visit, void *context)
+{
+	auto_walk struct report_walk reader = { visit, .context = context };
+
+	return report_walk_more(&reader, paths);
 }
