@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import comparing  # noqa: F401
 import events  # noqa: F401
 import jobs  # noqa: F401
 import growth  # noqa: F401

@@ -120,6 +120,26 @@ act_step() {
 	[[ ! -e reached && -z $(compgen -G 'tmp.*') ]]
 }
 
+@test "the action compares a run with those of main, and only warns while it has too few" {
+	local run
+	export INPUT_COMPARE_WITH=main INPUT_COMPARE_OPTIONS='--measures "procs"'
+	for run in 1 2 3; do
+		act_step '' "$ACT"
+		expect_status 0
+		expect_text "$stderr$(<outputs)" '::warning::' comparison=too_little_data
+		mkdir -p main
+		cp -r out "main/$run"
+	done
+	act_step '' "$ACT"
+	expect_status 0
+	expect_text "$(<outputs)" comparison=ok
+	act_step '' "$ACT fork 3 [ ] wait"
+	expect_status 123
+	expect_text "$(<outputs)$(<summary)" comparison=heavier '| processes started |'
+	INPUT_COMPARE_OPTIONS=--wrong act_step '' "$ACT"
+	expect_status 125
+}
+
 @test "the action refuses bad inputs, and leaves no earlier verdict standing" {
 	mkdir out
 	echo '{"verdict": "ok"}' >out/report.json

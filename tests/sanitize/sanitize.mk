@@ -1,6 +1,6 @@
 # `make test-sanitized` runs end-to-end tests on a bursar built with ASan and UBSan. T and F pick
 # tests as usual. Without T it runs the files that exercise user space most for their time.
-SANITIZED_TESTS += agent_budgets attach census check flags guardian leaks outputs released report \
+SANITIZED_TESTS += agent_budgets attach census check compare flags guardian leaks outputs released report \
 	report_run soak spans top verbs
 SANITIZED := $(BUILD)/asan/bursar $(BUILD)/asan/canary
 # Outside the tree, where the tests' other users can write too.

@@ -40,7 +40,7 @@ static int render(const char *path, struct options *options)
 int command_report(int argc, char **argv)
 {
 	struct options options = { .quiet = true };
-	char *schema = nullptr, **output = options.output;
+	char *schema = nullptr, *heaviest = nullptr, **output = options.output;
 	const struct flag flags[] = {
 		{ "text", "OUT", "the summary", &output[FORMAT_TEXT] },
 		{ "json", "OUT", "the report itself", &output[FORMAT_JSON] },
@@ -48,6 +48,8 @@ int command_report(int argc, char **argv)
 		{ "html", "OUT", "one self-contained page", &output[FORMAT_HTML] },
 		{ "markdown", "OUT", "the summary as Markdown", &output[FORMAT_MARKDOWN] },
 		{ "trace", "OUT", "a trace that Perfetto opens", &output[FORMAT_TRACE] },
+		{ "heaviest", "N", "list the N heaviest spans by time, memory and counts",
+		  &heaviest },
 		{ "schema", nullptr, "print the JSON Schema of reports instead", &schema },
 		{},
 	};
@@ -61,5 +63,7 @@ int command_report(int argc, char **argv)
 		return fputs(report_schema, stdout) < 0 ? fail_errno("cannot write the schema") : 0;
 	if (argc - first != 1)
 		return fail(EINVAL, "name one saved report, as in 'bursar report run.json'");
+	if (heaviest && options_set(&options, FOR_RUN, "heaviest", heaviest))
+		return -EINVAL;
 	return render(argv[first], &options);
 }

@@ -52,10 +52,14 @@ static void find_standing(struct comparison *comparison, const struct subject *s
 }
 
 /* A pull request that adds a test has not made the job heavier by what that test uses. */
-static void note_addition(struct run *run, const struct run_figures *test)
+static void note_addition(struct comparison *comparison, struct run *run,
+			  const struct run_figures *test)
 {
 	double peaks = 0;
 
+	if (run->side != SIDE_NEW)
+		return;
+	comparison->has_additions = true;
 	for (size_t i = 0; i < MEASURE_COUNT; i++)
 		if (measures[i].traits & MEASURE_PEAK)
 			peaks += fmax(test->values[i], 0);
@@ -67,24 +71,28 @@ static void note_addition(struct run *run, const struct run_figures *test)
 	}
 }
 
-/* If no test can be compared, the base runs may have done the same work without spans. */
+static bool base_has_tests(const struct runs *runs)
+{
+	vec_foreach(subject, &runs->subjects)
+		if (subject->kind == SUBJECT_TEST && subject->seen[SIDE_BASE])
+			return true;
+	return false;
+}
+
 static void note_additions(struct comparison *comparison, struct runs *runs)
 {
-	bool any_compared = false;
-
-	vec_foreach(subject, &runs->subjects)
-		any_compared |= subject->kind == SUBJECT_TEST &&
-				outcome_of(comparison, subject)->standing == STANDING_COMPARED;
+	/* Base runs without spans may have done the same work. */
+	if (!base_has_tests(runs))
+		return;
 	vec_foreach(subject, &runs->subjects) {
-		if (!any_compared || subject->kind != SUBJECT_TEST ||
+		if (subject->kind != SUBJECT_TEST ||
 		    outcome_of(comparison, subject)->standing == STANDING_COMPARED)
 			continue;
-		vec_foreach(it, &subject->figures) {
-			if (run_of(comparison, it)->side == SIDE_NEW) {
-				note_addition(&runs->list.items[it->run], it);
-				comparison->has_additions = true;
-			}
-		}
+		vec_foreach(it, &subject->figures)
+			note_addition(comparison, &runs->list.items[it->run], it);
+		vec_foreach(it, &subject->set_aside)
+			if (!subject->seen[SIDE_BASE])
+				note_addition(comparison, &runs->list.items[it->run], it);
 	}
 }
 
@@ -211,17 +219,23 @@ void comparison_free(struct comparison *comparison)
 	vec_free(&comparison->increases);
 }
 
+/* A suite whose tests all overlap has none, and is judged by its totals. */
+static bool base_has_test_figures(const struct comparison *comparison)
+{
+	vec_foreach(subject, &comparison->runs->subjects)
+		if (subject->kind == SUBJECT_TEST && outcome_of(comparison, subject)->base_runs)
+			return true;
+	return false;
+}
+
 int comparison_status(const struct comparison *comparison)
 {
 	const struct runs *runs = comparison->runs;
 	const size_t *compared = comparison->compared;
-	bool had_tests = false;
 
 	vec_foreach(increase, &comparison->increases)
 		if (increase->fails)
 			return EXIT_CHECK_FAILED;
-	vec_foreach(subject, &runs->subjects)
-		had_tests |= subject->kind == SUBJECT_TEST && subject->seen[SIDE_BASE];
 	if (!runs->count[SIDE_NEW])
 		return fail(ENODATA,
 			    "--to names no report of a job; 'bursar run --json FILE' saves one");
@@ -230,7 +244,7 @@ int comparison_status(const struct comparison *comparison)
 			    "to tell a change from noise takes %zu base runs, and there %s %zu",
 			    BASE_RUNS_LEAST, runs->count[SIDE_BASE] == 1 ? "is" : "are",
 			    runs->count[SIDE_BASE]);
-	if (had_tests && !compared[SUBJECT_TEST])
+	if (base_has_test_figures(comparison) && !compared[SUBJECT_TEST])
 		return fail(ENODATA, "no test has figures in both the new run and %zu base runs",
 			    BASE_RUNS_LEAST);
 	if (!compared[SUBJECT_TEST] && !compared[SUBJECT_COMMAND] && !compared[SUBJECT_TOTAL])

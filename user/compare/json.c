@@ -150,8 +150,7 @@ static json_t *notes_json(const struct comparison *comparison, double pace, bool
 	if (judged && !comparison->setup.same_runner)
 		note_pace(notes, pace);
 	if (comparison->has_additions)
-		add_note(notes, "What tests use that could not be compared, such as new ones, was "
-				"taken off the totals and commands.");
+		add_note(notes, "What new tests use was taken off the totals and commands.");
 	for (enum subject_kind kind = 0; kind < SUBJECT_KINDS; kind++)
 		for (enum side side = 0; side < SIDES; side++)
 			note_lacks(notes, comparison, kind, side);

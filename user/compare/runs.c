@@ -59,12 +59,12 @@ static void add_instance(struct runs *runs, struct subject *subject, const char 
 	enum side side = runs->list.items[run].side;
 
 	subject->seen[side] = true;
-	if (unusable) {
-		subject->unusable[side] = unusable;
+	subject->unusable[side] = unusable ?: subject->unusable[side];
+	if (unusable && side == SIDE_BASE)
 		return;
-	}
 
-	struct run_figures *figures = count && subject->figures.items[count - 1].run == run
+	struct run_figures *figures = unusable ? vec_push(&subject->set_aside)
+				      : count && subject->figures.items[count - 1].run == run
 					      ? &subject->figures.items[count - 1]
 					      : vec_push(&subject->figures);
 
@@ -149,8 +149,10 @@ bool subject_never_ran(const struct subject *subject)
 
 void runs_free(struct runs *runs)
 {
-	vec_foreach(subject, &runs->subjects)
+	vec_foreach(subject, &runs->subjects) {
 		vec_free(&subject->figures);
+		vec_free(&subject->set_aside);
+	}
 	vec_free(&runs->subjects);
 	vec_free(&runs->list);
 	json_decref(runs->index);

@@ -31,6 +31,7 @@ struct subject {
 	bool seen[SIDES];
 	const char *unusable[SIDES]; /* static: why an instance has no figures */
 	VEC(struct run_figures) figures;
+	VEC(struct run_figures) set_aside; /* of unusable instances in the new runs */
 };
 
 /* A zeroed one is empty. */

@@ -22,6 +22,7 @@ static const struct suggested {
 	{ BUDGET_STALL, IN_NANOSECONDS, "stall", "longest_stall_ns", 10 * SECONDS },
 	{ BUDGET_BLOCKED, IN_NANOSECONDS, "blocked", "wall_split.blocked_ns", 10 * SECONDS },
 	{ BUDGET_RSS, IN_BYTES, "max-rss", "rss.peak_bytes", 64 * MIB },
+	{ BUDGET_WRITE, IN_BYTES, "max-write", "counters.storage_written_bytes", 256 * MIB },
 	{ BUDGET_FDS, IN_ITEMS, "max-fds", "fds.peak", 64 },
 	{ BUDGET_THREADS, IN_ITEMS, "max-threads", "threads.peak", 16 },
 	{ BUDGET_PROCS, IN_ITEMS, "max-procs", "procs.peak", 8 },
@@ -29,6 +30,15 @@ static const struct suggested {
 
 #define for_each_row(row) \
 	for (const struct suggested *row = rows; row < rows + ARRAY_SIZE(rows); row++)
+
+/* --max-rss also counts files in memory, which no report of a good run shows. They are in this. */
+static double written_elsewhere(const json_t *report)
+{
+	const json_t *counters = field(report, "counters");
+
+	return fmax(number(counters, "written_bytes") - number(counters, "storage_written_bytes"),
+		    0);
+}
 
 void suggestion_add(struct suggestion *suggestion, const json_t *report)
 {
@@ -47,6 +57,8 @@ void suggestion_add(struct suggestion *suggestion, const json_t *report)
 		/* A run multiplies the limit by its own scale. */
 		if (row->budget == BUDGET_CPU)
 			used /= fmax(number(field(report, "budget"), "scale"), 1);
+		if (row->budget == BUDGET_RSS)
+			used += written_elsewhere(report);
 		suggestion->measured[row->budget] += !isnan(used);
 		suggestion->most[row->budget] = fmax(suggestion->most[row->budget], used);
 	}

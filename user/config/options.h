@@ -73,6 +73,7 @@ struct options {
 
 	char *output[FORMAT_COUNT]; /* report files */
 	bool quiet;
+	uint64_t heaviest; /* how many spans to list for each measure */
 
 	uint64_t given; /* which rows of the table have been set */
 };

@@ -96,6 +96,8 @@ const struct option_row option_rows[] = {
 	  "write Markdown", nullptr },
 	{ "trace", "FILE", &text_value, FIELD(output[FORMAT_TRACE]), FOR_REPORTS, 0,
 	  "write a trace that Perfetto opens", nullptr },
+	{ "heaviest", "N", &count_value, FIELD(heaviest), FOR_RUN, 0,
+	  "list the N heaviest spans by time, memory and counts", nullptr },
 	{ "quiet", nullptr, &flag_value, FIELD(quiet), FOR_REPORTS | FOR_BASELINE, 0,
 	  "leave out the summary on stderr", nullptr },
 	{ "config", "FILE", nullptr, 0, 0, FOR_REPORTS, 0,

@@ -142,8 +142,12 @@ bool columns_read(struct columns *columns, FILE *in)
 
 	while (status == yajl_status_ok && (size = fread(block, 1, BLOCK_BYTES, in)))
 		status = yajl_parse(parser, block, size);
-	if (size)
-		fseeko(in, (off_t)yajl_get_bytes_consumed(parser) - (off_t)size, SEEK_CUR);
+	if (size) {
+		size_t unread =
+			size - yajl_get_bytes_consumed(parser) + (status == yajl_status_error);
+
+		fseeko(in, -(off_t)unread, SEEK_CUR);
+	}
 	yajl_free(parser);
 	return status == yajl_status_client_canceled;
 }

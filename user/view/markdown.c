@@ -3,6 +3,7 @@
 #include "view/escape.h"
 #include "view/fields.h"
 #include "view/findings.h"
+#include "view/heaviest.h"
 #include "view/phrases.h"
 #include "view/processes.h"
 #include "view/span_list.h"
@@ -121,6 +122,7 @@ void view_markdown(FILE *out, const json_t *report)
 	put_totals(out, report);
 	put_findings(out, &findings, last_cause(report) + 1, TOPIC_NOTE);
 	put_soak(out, report);
+	heaviest_markdown(out, report);
 	put_processes(out, report);
 	put_spans(out, report, &spans, FAILED_SPANS_BRIEF, SIZE_MAX);
 	if (spans.untold)

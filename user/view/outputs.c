@@ -6,6 +6,7 @@
 #include "report/json.h"
 #include "view/destination.h"
 #include "view/github.h"
+#include "view/heaviest.h"
 #include "view/views.h"
 
 static const char *const option_names[FORMAT_COUNT] = {
@@ -22,6 +23,7 @@ struct outputs {
 	struct destination *files[FORMAT_COUNT];
 	struct github *github; /* nullptr outside GitHub Actions */
 	bool quiet;
+	size_t heaviest;
 };
 
 static int open_file(struct outputs *outputs, enum format format, const char *path)
@@ -41,6 +43,7 @@ int outputs_open(struct outputs **outputs, const struct options *options)
 	struct outputs *opened = must(calloc(1, sizeof(*opened)));
 
 	opened->quiet = options->quiet;
+	opened->heaviest = options->heaviest;
 	for (enum format format = 0; format < FORMAT_COUNT; format++) {
 		const char *path = options->output[format];
 		int error = path ? open_file(opened, format, path) : 0;
@@ -80,6 +83,11 @@ int outputs_write_files(struct outputs *outputs, view_fn *const views[FORMAT_COU
 /* Files come first: a reader of stderr that has stalled must not cost the report. */
 int outputs_write(struct outputs *outputs, const json_t *report)
 {
+	json_auto_t *ranked =
+		outputs->heaviest ? with_heaviest(report, outputs->heaviest) : nullptr;
+
+	report = ranked ?: report;
+
 	int result = outputs_write_files(outputs, report_views, report);
 	auto_free char *failures = result ? must(strdup(failure())) : nullptr;
 

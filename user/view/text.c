@@ -4,6 +4,7 @@
 #include "view/fields.h"
 #include "view/findings.h"
 #include "view/frames.h"
+#include "view/heaviest.h"
 #include "view/phrases.h"
 #include "view/processes.h"
 #include "view/span_list.h"
@@ -218,6 +219,7 @@ void view_text(FILE *out, const json_t *report)
 			fputc('\n', out);
 		finding_put(out, finding, 2);
 	}
+	heaviest_text(out, report);
 	/* Who used the CPU says nothing about a job that slept. */
 	if (text_is(field(report, "hang"), "kind", "hang"))
 		return;

@@ -13,7 +13,16 @@ inputs:
   working-directory:
     description: Where the commands run.
     default: .
+  compare-with:
+    description: A folder of reports from the main branch. The step fails if this run is heavier.
+    default: ''
+  compare-options:
+    description: Options of `bursar compare`, such as "--measures cpu,memory".
+    default: ''
 outputs:
+  comparison:
+    description: ok, heavier or too_little_data; empty without compare-with, or if the run did not pass.
+    value: ${{ steps.run.outputs.comparison }}
   verdict:
     description: ok, failed, over_budget, leak or incomplete.
     value: ${{ steps.run.outputs.verdict }}
@@ -35,5 +44,7 @@ runs:
         INPUT_OPTIONS: ${{ inputs.options }}
         INPUT_REPORTS: ${{ inputs.reports }}
         INPUT_DIRECTORY: ${{ inputs.working-directory }}
+        INPUT_COMPARE_WITH: ${{ inputs.compare-with }}
+        INPUT_COMPARE_OPTIONS: ${{ inputs.compare-options }}
       # On a cancel or a timeout the runner signals only this PID.
       run: exec "$GITHUB_ACTION_PATH/run"
