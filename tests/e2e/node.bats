@@ -48,7 +48,7 @@ load node
 	real=$(node -p 'fs.readFileSync("/proc/self/maps", "utf8").match(/\/.*libnode.*/)?.[0] ?? process.execPath')
 	# Without one of the constants that describe the heap.
 	node -e 'const file = fs.readFileSync(process.argv[1]), name = "v8dbg_type_ScopeInfo__";
-		file.write("x", file.indexOf(name));
+		for (let at; (at = file.indexOf(name)) >= 0; ) file.write("x", at);
 		fs.writeFileSync(path.basename(process.argv[1]), file, { mode: 0o755 })' "$real"
 	LD_LIBRARY_PATH=$PWD PATH=$PWD:$PATH account_after_truth --cpu 400 node "$NODE_SOURCE/stack.js" spin
 	expect '.hang.runtimes[0] | (.notes[0] | contains("not recognised")) and all(.threads[]; .stack == [])'

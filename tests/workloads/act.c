@@ -268,7 +268,7 @@ static void step_name(struct actor *actor)
 
 static void exit_tidily(int number)
 {
-	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): what instrumented programs do */
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c,cert-msc54-cpp): as gcov users do */
 	exit(number);
 }
 
