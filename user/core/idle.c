@@ -71,15 +71,19 @@ void job_discount_own_delay(struct job *job, uint64_t since)
 	}
 }
 
+void job_hold_own_clocks(struct job *job, bool hold)
+{
+	struct books books = account_books(job->core->engine, job->account);
+
+	if (limits_sleep(job) && !job->stopped)
+		idle_step(job, &books);
+	job->idle.holds += hold ? 1 : -1;
+}
+
 void job_hold_clocks(struct job *job, bool hold)
 {
-	for (; job; job = job->setup.parent) {
-		struct books books = account_books(job->core->engine, job->account);
-
-		if (limits_sleep(job) && !job->stopped)
-			idle_step(job, &books);
-		job->idle.holds += hold ? 1 : -1;
-	}
+	for (; job; job = job->setup.parent)
+		job_hold_own_clocks(job, hold);
 }
 
 /* A shell stops one process group, so members of others do not matter; 0 stands for all. */

@@ -112,6 +112,8 @@ static void step(evutil_socket_t fd, short what, void *context)
 		at_latest(&due, leftovers_step(job, &books));
 	if (job->dumping.give_up)
 		at_latest(&due, dumps_step(job));
+	if (job->setup.breached && job->budgets.exceeded && !job->dumping.give_up)
+		take(job->setup.breached)(job->setup.context, job);
 	if (job->killing.account)
 		at_latest(&due, kill_step(job));
 	if (!is_light(job) && !job->budgets.clocks_stopped)

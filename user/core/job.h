@@ -40,6 +40,8 @@ struct job_setup {
 	 * command, when it has no members. May be nullptr.
 	 */
 	void (*done)(void *context, struct job *job);
+	/* Called once, from the event loop, when the evidence of a breach is in. May be NULL. */
+	void (*breached)(void *context, struct job *job);
 	/* A process has left under --release. May be nullptr. */
 	void (*released)(void *context, pid_t pid);
 	void *context;
@@ -69,6 +71,8 @@ void job_discount_own_delay(struct job *job, uint64_t since);
 
 /* The same for a wait that has only begun: call it with true, and afterwards with false. */
 void job_hold_clocks(struct job *job, bool hold);
+/* Likewise, but the clocks of the jobs above it run on. */
+void job_hold_own_clocks(struct job *job, bool hold);
 
 /* With its status as a shell gives it. The job then deals with the leftovers. */
 void job_command_ended(struct job *job, int status);

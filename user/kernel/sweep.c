@@ -41,7 +41,7 @@ static int send_first_signal(const struct account *account, struct proc *proc, i
 }
 
 static void signal_member(struct sweep *sweep, const struct account *account, struct proc *proc,
-			  uint32_t serial, int signal)
+			  uint32_t serial, int signal, bool repeats)
 {
 	auto_close int pidfd = pidfd_open((pid_t)proc->pid, 0);
 	int error = pidfd < 0 ? errno : 0;
@@ -53,7 +53,7 @@ static void signal_member(struct sweep *sweep, const struct account *account, st
 		return;
 	if (!permitted)
 		sweep->others++;
-	else if (signal == SIGKILL || account->freezes)
+	else if (repeats)
 		count(sweep, error ?: send_signal(pidfd, signal), proc);
 	else
 		count(sweep, error ?: send_first_signal(account, proc, pidfd, signal), proc);
@@ -97,16 +97,24 @@ static void kill_all_untracked(struct sweep *sweep, struct engine *engine, uint3
 		kill_untracked(sweep, engine, slot, map, tasks[i]);
 }
 
+void member_signal(struct engine *engine, uint32_t slot, const struct proc *proc, int signal)
+{
+	if (proc_is_alive(proc) && !(proc->flags & PROC_SPARED))
+		signal_member(&(struct sweep){}, &engine->accounts[slot],
+			      &engine->procs[proc->slot], proc->serial, signal, true);
+}
+
 struct sweep members_signal(struct engine *engine, uint32_t slot, int signal)
 {
 	const struct account *account = &engine->accounts[slot];
 	struct sweep sweep = {};
 	uint32_t last = 0;
+	bool repeats = signal == SIGKILL || account->freezes;
 
 	for_each_proc_in(proc, engine, slot)
 		if (proc_is_alive(proc) && !(proc->flags & PROC_SPARED))
 			signal_member(&sweep, account, &engine->procs[proc->slot], proc->serial,
-				      signal);
+				      signal, repeats);
 	/* A span has threads of a process that is itself in an account above. */
 	for_each_thread_in(thread, engine, slot) {
 		struct proc proc = thread_proc(engine, thread);
@@ -116,7 +124,8 @@ struct sweep members_signal(struct engine *engine, uint32_t slot, int signal)
 		    account_within(engine, proc.account, slot) || !thread_is_same(engine, thread))
 			continue;
 		last = proc.serial;
-		signal_member(&sweep, account, &engine->procs[proc.slot], proc.serial, signal);
+		signal_member(&sweep, account, &engine->procs[proc.slot], proc.serial, signal,
+			      repeats);
 	}
 	if (signal == SIGKILL && engine->shared->any_untracked)
 		kill_all_untracked(&sweep, engine, slot);

@@ -17,3 +17,5 @@ struct sweep {
  * KILL also goes to the processes for which there was no room.
  */
 struct sweep members_signal(struct engine *engine, uint32_t account, int signal);
+/* Any signal to one process, each time, if the account's owner could signal it. */
+void member_signal(struct engine *engine, uint32_t account, const struct proc *proc, int signal);

@@ -42,6 +42,13 @@ struct thread span_thread(const struct span *span)
 	return thread.task ? thread : thread_by_tid(engine, &span->proc, 0);
 }
 
+void span_attach(struct span *span, struct client *client)
+{
+	span->client = client;
+	client_keep(client, span_abandon, span);
+	TAILQ_INSERT_TAIL(&span->scope->open, span, link);
+}
+
 void span_detach(struct span *span)
 {
 	struct span *other;
@@ -70,6 +77,8 @@ void span_free(struct span *span)
 	span_free_baseline(&span->baseline);
 	vec_free(&span->credit.by_thread);
 	span_free_scans(span);
+	vec_free(&span->deferral.left);
+	span_record_free(&span->deferral.entry);
 	free(span->note);
 	free(span);
 }
@@ -108,7 +117,8 @@ static int read_field(struct span *span, const struct wire_field *field)
 		return read_task(span, REACH_THREAD, field);
 	if (!strcmp(field->key, "child"))
 		return read_task(span, REACH_CHILD, field);
-	if (!strcmp(field->key, "gauge") || !strcmp(field->key, "inside"))
+	if (!strcmp(field->key, "gauge") || !strcmp(field->key, "inside") ||
+	    !strcmp(field->key, "interrupt"))
 		return 0;
 	if (!strcmp(field->key, "max-growth"))
 		return parse_size(field->value ?: "", &span->growth_bytes)
@@ -149,6 +159,7 @@ static int read_request(struct span *span, const struct wire_message *request)
 		span->default_kinds = span->reach == REACH_CHILD ? LEAK_FDS | LEAK_PROCS : LEAK_ALL;
 	options_inherit(options, job_setup_of(span->scope->job)->options, span->default_kinds);
 	error = error ?: options_finish(options, FOR_SPAN) ?: check_reach(span, request);
+	error = error ?: interrupt_read(span, request);
 	if (error)
 		return error;
 	if (!options->name)
@@ -227,7 +238,7 @@ void spans_give_up_threads(struct spans *spans, pid_t pid)
 					  "the span was open");
 }
 
-static int start_job(struct span *span, struct job *parent)
+int span_start_job(struct span *span, struct job *parent)
 {
 	const struct job_setup setup = {
 		.kind = JOB_SPAN,
@@ -237,6 +248,7 @@ static int start_job(struct span *span, struct job *parent)
 		.parent = parent,
 		.owner = span->owner,
 		.done = span->reach == REACH_CHILD ? on_child_done : nullptr,
+		.breached = span->interrupt.wanted ? interrupt_begin : nullptr,
 		.context = span,
 	};
 
@@ -262,7 +274,7 @@ static int open_for_thread(struct span *span)
 	if (!thread.task)
 		return fail(ESRCH, "this process has no thread %d", span->task);
 
-	int error = start_job(span, job_of(core, thread.account)) ?: span_take_baseline(span);
+	int error = span_start_job(span, job_of(core, thread.account)) ?: span_take_baseline(span);
 
 	if (error)
 		return error;
@@ -331,7 +343,7 @@ static int open_for_process(struct span *span, const char *inside)
 	    account_within(core->engine, span->parent->account, job_account(parent)))
 		parent = span->parent->job;
 
-	error = start_job(span, parent) ?: span_take_baseline(span);
+	error = span_start_job(span, parent) ?: span_take_baseline(span);
 
 	uint32_t from = account_status(core->engine, span->account).parent;
 
@@ -373,7 +385,7 @@ static int open_for_child(struct span *span)
 		return fail(ESRCH, "this process has no child %d", span->task);
 	span->pid = (pid_t)thread_proc(core->engine, &thread).pid;
 
-	int error = start_job(span, job_of(core, thread.account));
+	int error = span_start_job(span, job_of(core, thread.account));
 
 	if (error == -ENOTSUP && span->options.leaks & LEAK_MAPS)
 		return fail(ENOTSUP, "to see mappings at a command's exit, the run itself needs "
@@ -394,6 +406,25 @@ static int open_span(struct span *span, const struct wire_message *request)
 	default:
 		return open_for_child(span);
 	}
+}
+
+int verb_validate(void *spans, struct client *client, const struct wire_message *request)
+{
+	struct caller caller;
+	int error = caller_find(spans, client, &caller);
+
+	if (error)
+		return error;
+
+	struct span span = { .scope = caller.scope, .reach = REACH_PROCESS };
+
+	options_init(&span.options, FOR_SPAN);
+	wire_foreach(field, request)
+		error = error ?: read_field(&span, field);
+	options_free(&span.options);
+	if (!error)
+		client_reply(client, nullptr);
+	return error;
 }
 
 int verb_begin(void *spans, struct client *client, const struct wire_message *request)
@@ -434,9 +465,7 @@ int verb_begin(void *spans, struct client *client, const struct wire_message *re
 	/* An overlap keeps the account of a member that has ended. */
 	if (span->parent && !span->parent->client)
 		span->parent = nullptr;
-	span->client = client;
-	client_keep(client, span_abandon, span);
-	TAILQ_INSERT_TAIL(&span->scope->open, span, link);
+	span_attach(span, client);
 	job_discount_own_delay(overlap_head(span)->job, asked);
 
 	auto_wire struct wire_line reply = wire_start("ok");

@@ -61,14 +61,22 @@ static uint64_t resident_peak(const struct span *span)
 	return (uint64_t)MAX(pages, 0) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
-/* Teardown is no part of the work: neither its time nor its budgets run on. */
-static void stop_work(struct span *span)
+static void begin_settling(struct span *span)
+{
+	span->settles_at_end = false;
+	span->settle = settle_begin(span->options.settle_ns, now_ns(), settle_credit_update(span));
+	/* Nothing of its own is left that could make a span dirty which is clean at first sight. */
+	span->settle.clean_needed = 1;
+}
+
+void span_stop_work(struct span *span)
 {
 	struct engine *engine = span->scope->core->engine;
 
 	if (span->phase != PHASE_WORKING)
 		return;
 	span->phase = PHASE_SETTLING;
+	interrupt_end(span);
 	await_switch(span);
 	if (span->overlap) {
 		members_count(engine, span->account);
@@ -80,9 +88,7 @@ static void stop_work(struct span *span)
 	}
 	if (span->reach != REACH_CHILD)
 		span->books.rss_peak_bytes = resident_peak(span);
-	span->settle = settle_begin(span->options.settle_ns, now_ns(), settle_credit_update(span));
-	/* Nothing of its own is left that could make a span dirty which is clean at first sight. */
-	span->settle.clean_needed = 1;
+	begin_settling(span);
 }
 
 static bool overlaps_open_span(const struct span *span)
@@ -118,7 +124,7 @@ void span_abandon(void *state)
 {
 	struct span *span = state;
 
-	stop_work(span);
+	span_stop_work(span);
 	span->unfinished = !finish_killing(span);
 	if (span->unfinished)
 		span_note(span, true, "the program did not see this span through to its verdict");
@@ -268,7 +274,12 @@ static void settle(struct span *span)
 
 	if (!clean)
 		span->settle.clean_needed = SETTLE_CLEAN_SAMPLES;
-	if (settle_sample(&span->settle, clean, at, settle_credit_update(span)) == SETTLE_AGAIN) {
+
+	enum settle_step step = settle_sample(&span->settle, clean, at, settle_credit_update(span));
+
+	if (!missing && deferral_is_due(span, step != SETTLE_AGAIN)) {
+		span_defer(span);
+	} else if (step == SETTLE_AGAIN) {
 		again_after(span, span->settle.pause_ns);
 	} else if (missing && span->phase == PHASE_SETTLING) {
 		span->phase = PHASE_MEASURING;
@@ -289,13 +300,18 @@ static int read_outcome(struct span *span, const struct wire_message *request)
 	span->status = (int)status;
 	span->skipped = wire_get(request, "skipped");
 	span->wants_report = wire_get(request, "report");
+	if (span->deferral.reopened)
+		return 0;
+	span->deferral.allowed = wire_get(request, "defer");
 	span->gauges.count = 0;
 	return gauges_read(&span->gauges, request);
 }
 
 static void end_own(struct span *span)
 {
-	stop_work(span);
+	span_stop_work(span);
+	if (span->settles_at_end)
+		begin_settling(span);
 	/* The last of an overlap answers for the others, even if its own work has failed. */
 	if (overlaps_open_span(span) || (!span->overlap && (span->status || span->skipped)))
 		conclude(span);

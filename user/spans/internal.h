@@ -18,6 +18,8 @@ struct span_scope {
 	struct core *core;
 	struct job *job;
 	TAILQ_HEAD(, span) open; /* oldest first */
+	TAILQ_HEAD(, span) deferred;
+	size_t deferred_count;
 	uint64_t last_id;
 	size_t recorded; /* entries and leaks in its report */
 	bool omitted, omitted_window;
@@ -86,6 +88,35 @@ struct overlap {
 	size_t open;
 };
 
+/* See interrupt.c. */
+struct interrupt {
+	bool wanted;
+	int signal;
+	uint64_t grace_ns;
+	struct event *timer; /* from the breach to the end of the work */
+	unsigned sent;
+	uint64_t clock, used_ns, due_ns;
+};
+
+/* Tells a resource from any later one that has its number. */
+struct identity {
+	enum resource_kind kind;
+	uint64_t made_at, number, inode;
+};
+
+static inline struct identity proc_identity(const struct proc *proc)
+{
+	return (struct identity){ RESOURCE_PROC, proc->origin.time, .number = proc->pid };
+}
+
+/* See deferral.c. */
+struct deferral {
+	bool allowed, reopened;
+	VEC(struct identity) left; /* as of the latest scan before it was deferred */
+	size_t count;		   /* of those, how many no rule excused */
+	struct span_record entry;  /* for its diagnosis, which went with its account */
+};
+
 enum phase {
 	PHASE_WORKING,
 	PHASE_SETTLING,
@@ -116,6 +147,12 @@ struct span {
 	struct books before, books;   /* `books` is what it used, once its work has ended */
 	struct span_baseline baseline;
 
+	struct interrupt interrupt;
+	struct deferral deferral;
+	pid_t absent_thread; /* has left it for a pause */
+	uint64_t stopped_at; /* by `stop`; or 0 */
+	bool settles_at_end; /* its settle time starts with the next `end` */
+
 	enum phase phase;
 	int status;
 	bool skipped, wants_report;
@@ -133,7 +170,10 @@ struct span {
 };
 
 /* begin.c */
-verb_fn verb_begin;
+verb_fn verb_begin, verb_validate;
+int span_start_job(struct span *span, struct job *parent);
+/* Puts it on the list of open spans, and gives it to the client. */
+void span_attach(struct span *span, struct client *client);
 /* The span whose job this is, or nullptr. */
 struct span *span_of(const struct job *job);
 /* Its own thread if that lives, else any of the caller's; or none. */
@@ -155,11 +195,39 @@ void span_free_scans(struct span *span);
 
 /* end.c */
 verb_fn verb_end;
+/* Teardown is no part of the work: neither its time nor its budgets run on. */
+void span_stop_work(struct span *span);
 /* The client's state: records a span that will not be ended, and frees it. */
 release_fn span_abandon;
 void span_job_done(void *span, struct job *job);
 /* The span on a connection, or nullptr with failure() set. */
 struct span *span_on(const struct client *client);
+
+/* stop.c */
+verb_fn verb_stop;
+/* For a pause. `field` is the request's `thread`, or NULL. */
+void span_thread_leaves(struct span *span, const char *field);
+void span_thread_returns(struct span *span);
+
+/* interrupt.c */
+/* After the span's options have been read. */
+int interrupt_read(struct span *span, const struct wire_message *request);
+void interrupt_begin(void *span, struct job *job);
+void interrupt_end(struct span *span);
+
+/* deferral.c */
+verb_fn verb_reopen;
+/* False if the span has been reopened, and this is not one of the things that it left. */
+bool deferral_covers(const struct span *span, struct identity identity);
+/* The same for a scan, which keeps the identity if the span may yet be deferred. */
+bool deferral_note(struct span *span, struct identity identity);
+/* The account in which its threads and children now are, perhaps among others. */
+uint32_t span_tasks_account(const struct span *span);
+/* After a scan. `settled` says that its settle time is up. */
+bool deferral_is_due(const struct span *span, bool settled);
+void span_defer(struct span *span);
+/* Records those that were never reopened as incomplete. */
+void deferrals_abandon(struct span_scope *scope);
 
 /* wait.c */
 struct wait_setup {
@@ -180,6 +248,7 @@ bool retry_when_scaled(struct spans *spans, struct client *client, struct job *j
 		       const struct wire_message *request);
 
 /* settle_credit.c */
+uint64_t thread_wait_so_far(const struct thread *thread, uint64_t now);
 uint64_t settle_credit_update(struct span *span);
 
 /* overlap.c */

@@ -93,7 +93,7 @@ int verb_pause(void *spans, struct client *client, const struct wire_message *re
 {
 	struct span *span = span_on(client);
 
-	(void)spans, (void)request;
+	(void)spans;
 	if (!span)
 		return -EINVAL;
 	if (span->reach == REACH_CHILD || span->phase != PHASE_WORKING || open_pause(span))
@@ -105,6 +105,7 @@ int verb_pause(void *spans, struct client *client, const struct wire_message *re
 		return fail(E2BIG, "a span can pause at most %d times", PAUSES_MAX);
 	*vec_push(&baseline->pauses) =
 		(struct pause){ .from = now_ns(), .from_epoch = next_epoch(span) };
+	span_thread_leaves(span, wire_get(request, "thread"));
 	client_reply(client, nullptr);
 	return 0;
 }
@@ -136,6 +137,7 @@ int verb_resume(void *spans, struct client *client, const struct wire_message *r
 	pause->until_epoch = next_epoch(span);
 	pause->until = now_ns();
 	release_born_since(span, pause->from);
+	span_thread_returns(span);
 	client_reply(client, nullptr);
 	return 0;
 }
@@ -181,11 +183,16 @@ static bool is_open_below(const struct span *span, uint32_t serial)
 }
 
 /* nullptr for what is another span's. */
-static struct holdings *holdings_for(struct scan_state *state, uint32_t made_in)
+static struct holdings *holdings_for(struct scan_state *state, const struct origin *origin)
 {
 	const struct span *span = state->span;
 	const struct span_baseline *baseline = &span->baseline;
+	uint32_t made_in = origin->made_in;
 
+	if (span->deferral.reopened)
+		return &state->own;
+	if (span->stopped_at && origin->time >= span->stopped_at && is_above(span, made_in))
+		return nullptr;
 	if (!made_in)
 		return baseline->ran_beside_others ? &state->ownerless : &state->own;
 	if (is_above(span, made_in) && (span->reach == REACH_THREAD || baseline->pauses.count))
@@ -198,9 +205,14 @@ static void add_if_new(void *context, const struct event_head *head)
 	const struct held_event *event = (const struct held_event *)head;
 	struct scan_state *state = context;
 	const struct span_baseline *baseline = &state->span->baseline;
-	struct holdings *holdings = holdings_for(state, event->origin.made_in);
+	struct holdings *holdings = holdings_for(state, &event->origin);
+	bool is_fd = head->type == EVENT_FD;
+	struct identity identity = { is_fd ? RESOURCE_FD : RESOURCE_MAP, event->origin.time,
+				     is_fd ? event->number : 0, event->inode };
 
-	if (holdings && held_is_new(&baseline->mappings, event) && !made_in_pause(baseline, event))
+	if (holdings && held_is_new(&baseline->mappings, event) &&
+	    !made_in_pause(baseline, event) &&
+	    (holdings != &state->own || deferral_note(state->span, identity)))
 		holdings_add_event(holdings, head);
 }
 
@@ -218,33 +230,46 @@ static bool find_held(struct scan_state *state)
 
 static void find_threads(struct scan_state *state)
 {
-	const struct span *span = state->span;
+	struct span *span = state->span;
 	struct engine *engine = engine_of(span);
 
 	for_each_thread_of(thread, engine, &span->proc)
 		if (thread_is_alive(thread) && thread->origin.time >= span->baseline.at &&
 		    !(thread->flags & THREAD_KERNEL_MADE) &&
-		    account_within(engine, thread->account, span->account))
+		    account_within(engine, thread->account, span_tasks_account(span)) &&
+		    deferral_note(span, (struct identity){ RESOURCE_THREAD, thread->origin.time,
+							   .number = thread->tid }))
 			holdings_add_thread(&state->own, thread);
+}
+
+static void add_zombie(void *context, const struct event_head *head)
+{
+	struct scan_state *state = context;
+
+	if (head->type == EVENT_ZOMBIE &&
+	    deferral_note(state->span, proc_identity(&((const struct proc_event *)head)->proc)))
+		holdings_add_event(&state->own, head);
 }
 
 /* Returns whether one is between its exit and being a zombie. */
 static bool find_children(struct scan_state *state)
 {
-	const struct span *span = state->span;
+	struct span *span = state->span;
 	struct engine *engine = engine_of(span);
 	bool any_ended = false, in_flux = false;
 
-	for_each_proc_in(proc, engine, span->account) {
+	for_each_proc_in(proc, engine, span_tasks_account(span)) {
 		uint32_t flags = proc->flags;
 
+		if (!deferral_note(span, proc_identity(proc)))
+			continue;
 		if (!(flags & PROC_ENDED))
 			holdings_add_proc(&state->own, proc, false);
 		any_ended |= flags & PROC_ENDED;
 		in_flux |= flags & PROC_ENDED && !(flags & PROC_FINISHED);
 	}
 	if (any_ended)
-		ask_zombies(engine, span->account, holdings_add_event, &state->own);
+		ask_zombies(engine, span_tasks_account(span), add_zombie, state);
 	return in_flux;
 }
 
@@ -269,6 +294,8 @@ static struct scan_state *scan_begin(struct span *span)
 
 	*state = (struct scan_state){ overlap_head(span), holdings_of(span), holdings_of(span),
 				      holdings_of(span), .scan.began = now_ns() };
+	if (!span->deferral.reopened)
+		span->deferral.left.count = 0;
 	/* Tasks first, so that what they open while they exit is seen too. */
 	if (state->own.leaks->kinds & LEAK_THREADS)
 		find_threads(state);

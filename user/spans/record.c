@@ -82,15 +82,17 @@ struct span_record span_entry(struct span *span)
 		.command_exit = span->command_ended ? span->status : -1,
 		.verdict = span_verdict(span),
 		.leaks = leaks_count(leaks) ? leaks_hold(leaks) : nullptr,
-		.diagnosis = own ? own->diagnosis : nullptr,
+		.diagnosis = span->deferral.entry.name ? span->deferral.entry.diagnosis
+			     : own		       ? own->diagnosis
+						       : nullptr,
 	};
 
 	memcpy(entry.state_ns, books->state_ns, sizeof(entry.state_ns));
 	if (leaks)
 		entry.check = (struct leak_check){ true, leaks->checks_gauges, leaks->kinds,
 						   leaks->excused };
-	if (own)
-		own->diagnosis->references++;
+	if (entry.diagnosis)
+		entry.diagnosis->references++;
 	return entry;
 }
 

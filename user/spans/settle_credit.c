@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "spans/internal.h"
 
-static uint64_t wait_so_far(const struct thread *thread, uint64_t now)
+uint64_t thread_wait_so_far(const struct thread *thread, uint64_t now)
 {
 	uint64_t total = thread->wait_ns, since = thread->since;
 
@@ -20,7 +20,8 @@ static uint64_t note_wait(struct settle_credit *credit, const struct thread *thr
 	while (credit->by_thread.count <= thread->slot)
 		vec_push(&credit->by_thread);
 
-	uint64_t total = wait_so_far(thread, now), *seen = &credit->by_thread.items[thread->slot];
+	uint64_t total = thread_wait_so_far(thread, now),
+		 *seen = &credit->by_thread.items[thread->slot];
 	uint64_t before = thread->origin.time > credit->at ? 0 : MIN(total, *seen);
 
 	*seen = total;
@@ -36,10 +37,14 @@ uint64_t settle_credit_update(struct span *span)
 	for_each_thread_of(thread, engine, &span->proc)
 		if ((waited = note_wait(credit, thread, now)) > most)
 			most = waited;
-	for_each_thread_in(thread, engine, overlap_head(span)->account)
+	for_each_thread_in(thread, engine, span_tasks_account(overlap_head(span))) {
+		struct proc proc = thread_proc(engine, thread);
+
 		if (thread->proc != span->proc.slot &&
+		    deferral_covers(span, proc_identity(&proc)) &&
 		    (waited = note_wait(credit, thread, now)) > most)
 			most = waited;
+	}
 	if (credit->at)
 		credit->waited_ns += MIN(most, now - credit->at);
 	credit->at = now;

@@ -20,6 +20,7 @@ static struct span_scope *scope_for(struct spans *spans, struct job *job)
 	scope->job = job;
 	scope->loops = (struct loops){ .progress = progress_new(true) };
 	TAILQ_INIT(&scope->open);
+	TAILQ_INIT(&scope->deferred);
 	return *vec_push(&spans->scopes) = scope;
 }
 
@@ -174,11 +175,19 @@ static int verb_soak(void *context, struct client *client, const struct wire_mes
 struct spans *spans_new(struct core *core, struct server *server)
 {
 	static const struct verb verbs[] = {
-		{ "hello", verb_hello },       { "counts", verb_counts },
-		{ "resident", verb_resident }, { "begin", verb_begin },
-		{ "end", verb_end },	       { "pause", verb_pause },
-		{ "resume", verb_resume },     { "soak", verb_soak },
-		{ "sample", loops_sample },    {},
+		{ "hello", verb_hello },
+		{ "counts", verb_counts },
+		{ "resident", verb_resident },
+		{ "begin", verb_begin },
+		{ "end", verb_end },
+		{ "pause", verb_pause },
+		{ "resume", verb_resume },
+		{ "soak", verb_soak },
+		{ "stop", verb_stop },
+		{ "reopen", verb_reopen },
+		{ "validate", verb_validate },
+		{ "sample", loops_sample },
+		{},
 	};
 	struct spans *spans = must(calloc(1, sizeof(*spans)));
 
@@ -201,6 +210,7 @@ static void scope_close(struct span_scope *scope)
 		client_close(span->client);
 		span_abandon(span);
 	}
+	deferrals_abandon(scope);
 	loops_abandon(&scope->loops);
 	if (scope->loops.scenarios.list.count)
 		job_set_soak(scope->job, &scope->loops.scenarios);
