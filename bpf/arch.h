@@ -23,6 +23,7 @@ struct frame_registers {
 #define HIGHEST_USER_ADDRESS (1ULL << 47)
 #define SYS_EXIT_GROUP 231
 #define SYS_VFORK 58
+#define SYSCALL_PREFIX "__x64_sys_" /* of the kernel's function for each */
 
 #define TS_COMPAT 0x2
 #define USER_CS_64 0x33

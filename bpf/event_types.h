@@ -79,6 +79,7 @@ struct held_event {
 			__u64 start, end;
 			__u32 device; /* in the kernel's encoding */
 		} mapping;
+		__u32 has_returned; /* of a thread: see THREAD_RETURNED */
 	};
 	struct names names;
 };

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The two sources of fd events. The loader attaches either the syscall hook or the fentries. */
 #include "enforce.h"
-#include "holdings.h"
 #include "ledger.h"
+#include "mappings.h"
 #include "stacks.h"
 
 #define EBADF 9
@@ -37,6 +37,16 @@ static __always_inline __u32 frames_wanted(const struct fd_table *table, __u32 f
 	return table->epoch > 1 ? 3 : 0;
 }
 
+static __always_inline bool is_unjudged(const struct account *account, __u64 exe)
+{
+	const __u64 *ways = account->unjudged[exe % UNJUDGED_SETS];
+
+	for (int way = 0; way < UNJUDGED_WAYS; way++)
+		if (ways[way] == exe)
+			return exe;
+	return false;
+}
+
 static __always_inline void describe_origin(struct origin *origin, struct thread *thread,
 					    __u32 script_frames)
 {
@@ -48,11 +58,7 @@ static __always_inline void describe_origin(struct origin *origin, struct thread
 		return;
 	origin->time = cpu->now;
 	origin->made_in = account->serial;
-
-	__u64 exe = proc->exe;
-
-	if (account->flags & ACCOUNT_STACKS && script_frames &&
-	    (!exe || account->unjudged[exe % UNJUDGED_SLOTS] != exe))
+	if (account->flags & ACCOUNT_STACKS && script_frames && !is_unjudged(account, proc->exe))
 		origin->stack = stack_capture_up_to(thread, script_frames);
 }
 
@@ -174,6 +180,22 @@ static __always_inline bool find_delivery(struct delivery *delivery, enum syscal
 	}
 }
 
+/*
+ * What a child has made between its fork and an exec was for that exec, which would have closed it
+ * or handed it on. So none of it is a leak if the exec fails.
+ */
+static __always_inline void exec_failed(struct task_struct *task, struct thread *thread,
+					struct fd_table *table)
+{
+	struct proc *proc = proc_at(thread->proc);
+
+	if (!proc || !(task->flags & PF_FORKNOEXEC))
+		return;
+	proc->exec_failed_at = bpf_ktime_get_ns();
+	if (table && keeps_notes(table))
+		table->exec_failed_in = atomic_add(&table->epoch, 1);
+}
+
 static __always_inline bool duplicates(__u32 fcntl_command)
 {
 	return fcntl_command == F_DUPFD || fcntl_command == F_DUPFD_CLOEXEC;
@@ -190,6 +212,8 @@ static __always_inline bool is_of_no_concern(enum syscall_class class, struct pt
 	case CALL_CLONE:
 	case CALL_CLONE3:
 		return result <= 0;
+	case CALL_EXEC:
+		return result >= 0;
 	case CALL_FCNTL:
 		return result < 0 || !duplicates(syscall_argument(regs, 1));
 	case CALL_RESCAN:
@@ -220,6 +244,8 @@ int BPF_PROG(fds_at_syscall, struct pt_regs *regs, long result)
 			past_limit = fd_opened(thread, table, result, true);
 	} else if (class == CALL_MMAP) {
 		mapping_made(thread, result, syscall_argument(regs, 2), syscall_argument(regs, 3));
+	} else if (class == CALL_EXEC) {
+		exec_failed(task, thread, table);
 	} else if (class == CALL_UNKNOWN || class == CALL_RESCAN) {
 		if (class == CALL_UNKNOWN && result > 2 && !ledger_has(table, result) &&
 		    own_file_at(result))
@@ -311,6 +337,28 @@ int BPF_PROG(fds_unshared)
 	if (thread)
 		table_of(thread, task);
 	return 0;
+}
+
+static __always_inline int exec_returning(long result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = result < 0 ? member(task) : nullptr;
+
+	if (thread && thread->table)
+		exec_failed(task, thread, table_at(thread->table));
+	return 0;
+}
+
+SEC("fexit/" SYSCALL_PREFIX "execve")
+int BPF_PROG(execve_returned, void *regs, long result)
+{
+	return exec_returning(result);
+}
+
+SEC("fexit/" SYSCALL_PREFIX "execveat")
+int BPF_PROG(execveat_returned, void *regs, long result)
+{
+	return exec_returning(result);
 }
 
 SEC("fexit/ksys_mmap_pgoff")

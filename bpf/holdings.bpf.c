@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "holdings.h"
 #include "ledger.h"
+#include "mappings.h"
 #include "names.h"
 #include "regions.h"
 #include "stacks.h"
@@ -9,44 +10,7 @@
 #define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
-#define PROT_EXEC 4
-#define MAP_SHARED 1
 #define ANSWER_BYTES (256 * 1024) /* sent at a time, so that other jobs get their turns */
-#define MAPPING_NOTES 4096
-
-/* Direct-mapped by process and address: a collision costs a stack. */
-struct mapping_note {
-	__u64 key;
-	struct origin origin;
-};
-
-MAP(mapping_notes, ARRAY, __u32, struct mapping_note, MAPPING_NOTES, 0);
-
-static __always_inline struct mapping_note *mapping_note_at(__u64 key)
-{
-	__u32 index = key % MAPPING_NOTES;
-
-	return bpf_map_lookup_elem(&mapping_notes, &index);
-}
-
-__weak int mapping_made(struct thread *thread, __u64 address, __u32 protection, __u32 flags)
-{
-	struct proc *proc = thread ? proc_at(thread->proc) : nullptr;
-
-	if (!proc)
-		return 0;
-	if (protection & PROT_EXEC)
-		proc->image = next_serial();
-
-	__u64 key = mix(proc->serial, address);
-	struct mapping_note *note = mapping_note_at(key);
-
-	if (note && flags & MAP_SHARED) {
-		note->key = key;
-		origin_stamp(&note->origin, thread, bpf_ktime_get_ns(), stack_if_wanted(thread));
-	}
-	return 0;
-}
 
 /* Fills in what all records of one process have in common. */
 static __always_inline struct scratch *begin_records(struct thread *thread, enum event_type type,
@@ -278,15 +242,20 @@ static long survey_region(__u64 round, struct survey *survey)
 	if (!vma || !(READ(vma, vm_flags) & VM_MAYSHARE))
 		return !survey->address;
 
-	__u64 key = mix(survey->proc->serial, region->first);
-	struct mapping_note *note = mapping_note_at(key);
+	struct proc *proc = survey->proc;
 
-	if (note && note->key == key)
-		event->origin = note->origin;
-	else if (event->head.requested || survey->proc->flags & PROC_EXECED)
+	if (!mapping_origin(proc, region->first, &event->origin)) {
+		/* In a fork, only an origin tells a mapping of its own from one that it inherited.
+		 */
+		if (!event->head.requested && !(proc->flags & PROC_EXECED)) {
+			if (proc->flags & PROC_LOST_MAPPING)
+				lose(proc->account, LOST_LEAKS);
+			return LOOP_ON;
+		}
 		event->origin = (struct origin){};
-	else
+	} else if (!event->head.requested && event->origin.time < proc->exec_failed_at) {
 		return LOOP_ON;
+	}
 	event->mapping.start = region->first;
 	event->mapping.end = region->last + 1;
 	event->mapping.device = READ(vma, vm_file, f_inode, i_sb, s_dev);
@@ -337,9 +306,25 @@ __weak int send_thread(struct thread *thread)
 		return 0;
 	scratch->held.number = thread->tid;
 	scratch->held.origin = thread->origin;
+	scratch->held.has_returned = thread->flags & THREAD_RETURNED;
 	bpf_get_current_comm(scratch->held.comm, COMM_SIZE);
 	send_record(scratch);
 	scratch_give_back(scratch);
+	return 0;
+}
+
+/*
+ * Python's join() returns when a thread has left its last frame, which is before the thread has
+ * exited. This is the last moment at which a thread that exit_group() takes along has its memory.
+ */
+SEC("tp_btf/signal_deliver")
+int BPF_PROG(thread_killed, int signal)
+{
+	struct thread *thread = signal == SIGKILL ? member(bpf_get_current_task_btf()) : nullptr;
+
+	if (thread && thread->origin.stack & STACK_OF_PYTHON &&
+	    account_flags(thread->account) & LEAK_THREADS && !python_may_have_frames(thread->proc))
+		__sync_fetch_and_or(&thread->flags, THREAD_RETURNED);
 	return 0;
 }
 

@@ -17,6 +17,3 @@ static __always_inline void send_leaked_mappings(struct thread *thread, struct p
 	if (account_flags(proc->account) & LEAK_MAPS && !(proc->flags & PROC_BORROWS_MEMORY))
 		send_mappings(thread, false);
 }
-
-/* The current thread has called mmap(). */
-int mapping_made(struct thread *thread, __u64 address, __u32 protection, __u32 flags);

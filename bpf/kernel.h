@@ -22,6 +22,7 @@
 
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
+#define PF_FORKNOEXEC 0x40
 #define PF_SIGNALED 0x400
 #define PF_KTHREAD 0x200000
 #define SIGNAL_GROUP_EXIT 0x4

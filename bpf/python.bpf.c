@@ -112,3 +112,17 @@ __weak __u64 python_stack_capture(__u32 proc, __u64 native, __u32 most)
 {
 	return python_capture(0, thread_pointer(bpf_get_current_task_btf()), proc, native, most);
 }
+
+__weak int python_may_have_frames(__u32 proc)
+{
+	struct scratch *scratch = scratch_take();
+
+	if (!scratch)
+		return true;
+
+	bool found =
+		python_read_frames(scratch, 0, thread_pointer(bpf_get_current_task_btf()), proc, 1);
+
+	scratch_give_back(scratch);
+	return found;
+}

@@ -17,3 +17,6 @@ static __always_inline bool is_named_like_python(__u64 file)
 	return name << 16 == 0x6e6f687479700000 /* python */ ||
 	       name == 0x6f6874797062696c /* libpytho */;
 }
+
+/* False if the current thread is known to be in no Python code. */
+int python_may_have_frames(__u32 proc);

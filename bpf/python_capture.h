@@ -91,29 +91,36 @@ static long python_round(__u64 round, struct python_loop *loop)
 	return python_advance(loop->source, loop->scratch) ? LOOP_DONE : LOOP_ON;
 }
 
-static __always_inline __u64 python_capture(python_source source, __u64 thread_pointer, __u32 proc,
-					    __u64 native, __u32 most)
+/* Reads up to `most` frames into the scratch, and returns whether there were any. */
+static __always_inline bool python_read_frames(struct scratch *scratch, python_source source,
+					       __u64 thread_pointer, __u32 proc, __u32 most)
 {
-	__u32 index = scratch_acquire();
-	struct scratch *scratch = scratch_at(index);
 	struct python_loop loop = { source, scratch };
-	__u16 *hint = &python_hints[proc % PYTHON_HINTS];
-
-	if (!scratch)
-		return native;
-
 	struct python_walk *walk = &scratch->python.walk;
+	__u16 *hint = &python_hints[proc % PYTHON_HINTS];
 
 	walk->thread_pointer = thread_pointer;
 	walk->most = most;
 	walk->frame = walk->tries = walk->cut = scratch->python.stored.event.python.count = 0;
 	walk->candidate = *hint + CANDIDATES - 1;
-	scratch->python.hash = native;
 	bpf_loop(CANDIDATES + PYTHON_DEEPEST, python_round, &loop, 0);
-	if (scratch->python.stored.event.python.count) {
-		*hint = walk->candidate;
+	if (!scratch->python.stored.event.python.count)
+		return false;
+	*hint = walk->candidate;
+	return true;
+}
+
+static __always_inline __u64 python_capture(python_source source, __u64 thread_pointer, __u32 proc,
+					    __u64 native, __u32 most)
+{
+	__u32 index = scratch_acquire();
+	struct scratch *scratch = scratch_at(index);
+
+	if (!scratch)
+		return native;
+	scratch->python.hash = native;
+	if (python_read_frames(scratch, source, thread_pointer, proc, most))
 		native = python_store(index, native);
-	}
 	scratch_give_back(scratch);
 	return native;
 }

@@ -379,11 +379,12 @@ int BPF_PROG(task_exiting, struct task_struct *task)
 	if (settings.exit_has_memory && by_itself && is_last_to_exit(ctx))
 		send_leaked_mappings(thread, proc);
 	if (leaks & LEAK_THREADS && task->flags & PF_SIGNALED && thread->origin.made_in &&
-	    thread->task != proc->leader && !(thread->flags & THREAD_KERNEL_MADE))
+	    thread->origin.time > proc->exec_failed_at && thread->task != proc->leader &&
+	    !(thread->flags & THREAD_KERNEL_MADE))
 		send_thread(thread);
 	if (table && table_leave(thread)) {
 		if (leaks & LEAK_FDS)
-			send_fds(thread, table, 1, false);
+			send_fds(thread, table, table->exec_failed_in + 1, false);
 		else
 			table_rescan(table, 0);
 		table_close(table);

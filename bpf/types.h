@@ -136,7 +136,8 @@ struct memory_limit {
 	__s64 from, bytes;
 };
 
-#define UNJUDGED_SLOTS 64
+#define UNJUDGED_SETS 32
+#define UNJUDGED_WAYS 4
 
 struct account {
 	/* Set by the loader. Times are on the monotonic clock; 0 is never, or no limit. */
@@ -191,8 +192,8 @@ struct account {
 	__u64 throttled_by; /* a cgroup */
 	struct culprit culprits[CULPRITS];
 
-	/* Set by the loader, direct-mapped: executables whose fds need no stack in this account. */
-	__u64 unjudged[UNJUDGED_SLOTS];
+	/* Set by the loader: executables whose fds need no stack in this account. */
+	__u64 unjudged[UNJUDGED_SETS][UNJUDGED_WAYS];
 };
 
 /* Who made something, when and from where. */
@@ -210,6 +211,7 @@ enum thread_flag {
 	THREAD_BEFORE_EXEC = 1 << 3, /* its fds are still those of whoever launched it */
 	THREAD_JOINING =
 		1 << 4, /* it runs while its books are being opened: hooks leave it alone */
+	THREAD_RETURNED = 1 << 5, /* it had left its last Python frame when it was killed */
 	THREAD_OUT_OF_PLAY = THREAD_FINISHED | THREAD_JOINING,
 };
 
@@ -251,6 +253,7 @@ enum proc_flag {
 	PROC_EXECED = 1 << 6,
 	PROC_KILLED = 1 << 7, /* a BPF program has sent it KILL */
 	PROC_OOM_VICTIM = 1 << 8,
+	PROC_LOST_MAPPING = 1 << 9, /* there was no room for a mapping's origin */
 };
 
 /*
@@ -297,6 +300,7 @@ struct proc {
 	__u64 exe, maker_exe; /* files: its own, and that of the process that forked it */
 	__u64 cgroup;	      /* see ACCOUNT_PLACES */
 	__u64 ended, forked_at;
+	__u64 exec_failed_at;  /* before its first exec; see exec_failed() */
 	__u64 cpu_ns, wait_ns; /* of its finished threads */
 	struct counters counters;
 	__s64 rss_pages, rss_peak, touched_bytes;
@@ -323,6 +327,7 @@ struct fd_table {
 	__u32 peak;
 	__u32 words; /* how many 64-fd words have ever had an entry */
 	__u32 epoch; /* 0 without notes; else 1 at fork or exec, and one more at each baseline */
+	__u32 exec_failed_in; /* an epoch; see exec_failed() */
 	__u32 slot, quota;
 	struct fd_chunk first;
 };
@@ -342,6 +347,7 @@ enum syscall_class {
 	CALL_CLONE,
 	CALL_CLONE3,
 	CALL_MMAP,
+	CALL_EXEC,
 };
 
 /* What a syscall with a positive result has moved through the fd in its first argument. */

@@ -79,12 +79,14 @@ static void add_record(struct holdings *holdings, const struct held_event *event
 	auto_free char *comm = must(strndup(event->comm, COMM_SIZE));
 	auto_free char *path = kind == RESOURCE_THREAD ? nullptr : held_path(event);
 	auto_free char *type = kind == RESOURCE_FD ? fd_kind(event->mode, path) : nullptr;
+	bool has_returned = kind == RESOURCE_THREAD && event->has_returned;
 	uint64_t number =
 		kind == RESOURCE_MAP ? event->mapping.end - event->mapping.start : event->number;
 
 	add(holdings,
 	    (struct resource){ kind, event->cloexec, .at_exit = !event->head.requested,
-			       .pid = event->pid, .number = number, .type = type, .comm = comm,
+			       .pid = event->pid, .number = number,
+			       .type = has_returned ? "returned" : type, .comm = comm,
 			       .path = path },
 	    (struct holder){ event->uid, event->invocation, event->exe, event->maker_exe,
 			     &event->origin, event->time });

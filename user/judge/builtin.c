@@ -59,6 +59,8 @@ const struct builtin_rule builtin_rules[] = {
 	  "path=/dev/null caller=(Python* parent=python*" },
 	{ "Python, if its frames cannot be read: a spawned worker's watch on its parent",
 	  "kind=pipe caller=(Python* stack=_Py_dup stack!=*PyRun_*File* parent=python*" },
+	{ "Python: a thread that has finished, which join() does not wait to see gone",
+	  "kind=returned caller=threading.py" },
 	{ "Python: the heap that multiprocessing's shared values come from",
 	  "kind=file|map exe=python* path=pym-*" },
 

@@ -44,7 +44,15 @@ struct account_status account_status(const struct engine *engine, uint32_t slot)
 
 void account_skip_stacks(struct engine *engine, uint32_t slot, uint64_t exe)
 {
-	engine->accounts[slot].unjudged[exe % UNJUDGED_SLOTS] = exe;
+	__u64 *ways = engine->accounts[slot].unjudged[exe % UNJUDGED_SETS];
+	int way = 0;
+
+	/* The one that ran longest ago makes room. */
+	while (way < UNJUDGED_WAYS - 1 && ways[way] != exe)
+		way++;
+	for (; way > 0; way--)
+		__atomic_store_n(&ways[way], ways[way - 1], __ATOMIC_RELAXED);
+	__atomic_store_n(&ways[0], exe, __ATOMIC_RELAXED);
 }
 
 bool account_within(const struct engine *engine, uint32_t slot, uint32_t ancestor)
@@ -173,6 +181,7 @@ static int hold_hooks_for(struct engine *engine, struct slot *slot, uint32_t fla
 	const bool needs[HOOK_SET_COUNT] = {
 		[HOOKS_FDS] = flags & ACCOUNT_FDS,
 		[HOOKS_EXIT_MAPPINGS] = flags & LEAK_MAPS && !engine->traits.exit_has_memory,
+		[HOOKS_EXIT_THREADS] = flags & LEAK_THREADS,
 		[HOOKS_WRITES] = flags & ACCOUNT_WRITES,
 		[HOOKS_MEMORY_FILES] = flags & ACCOUNT_MEMORY && !engine->setup.cpu_only,
 	};

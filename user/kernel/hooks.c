@@ -94,9 +94,11 @@ static const struct hook table[] = {
 	{ "fd_flushed", HOOKS_FDS, .size = 17, .applies = uses_filp_flush },
 	{ "fd_closed", HOOKS_FDS, .size = 17, .applies = uses_filp_close },
 	{ "fds_unshared", HOOKS_FDS, .size = 17, .applies = uses_fentry },
+	{ "execve*_returned", HOOKS_FDS, .size = 1, .applies = uses_fentry },
 	{ "memory_mapped", HOOKS_FDS, .size = 18, .applies = uses_fentry },
 
 	{ "mappings_at_exit", HOOKS_EXIT_MAPPINGS, .size = 12, .applies = exit_lacks_memory },
+	{ "thread_killed", HOOKS_EXIT_THREADS, .size = 8 },
 	{ "cgroup_entered", HOOKS_CGROUPS, .size = 36 },
 	{ "on_transfer", HOOKS_TRANSFERS, .size = 5 },
 	{ "folio_dirtied", HOOKS_WRITES, .size = 32 },
@@ -224,7 +226,8 @@ int hooks_hold(struct engine *engine, enum hook_set set)
 void hooks_drop(struct engine *engine, enum hook_set set)
 {
 	struct hooks *hooks = &engine->hooks[set];
-	bool lasts = set == HOOKS_FDS || set == HOOKS_WRITES || set == HOOKS_MEMORY_FILES;
+	bool lasts = set == HOOKS_FDS || set == HOOKS_EXIT_THREADS || set == HOOKS_WRITES ||
+		     set == HOOKS_MEMORY_FILES;
 
 	/* An engine that serves one job is about to close, and would wait for the thread. */
 	if (--hooks->users || (lasts && !engine->setup.resident))

@@ -45,6 +45,8 @@ static const uint8_t native[] = {
 	[SYS_clone] = CALL_CLONE,
 	[SYS_clone3] = CALL_CLONE3,
 	[SYS_mmap] = CALL_MMAP,
+	[SYS_execve] = CALL_EXEC,
+	[SYS_execveat] = CALL_EXEC,
 #if HAS_LEGACY_SYSCALLS
 	[SYS_open] = CALL_RETURNS_FD,
 	[SYS_creat] = CALL_RETURNS_FD,
