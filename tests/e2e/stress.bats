@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Scale, storms and faults. `make stress` runs these at their full sizes; SEED picks other moments.
 load helpers
+load io
 load jobs
 
 # size SHORT FULL
@@ -46,6 +47,13 @@ hash_entries() {
 	finish "$STARTED"
 	expect_ok ".procs.created == 2 * $rounds" ".threads.created == 6 * $rounds" '.lost_events == 0' \
 		".fds.opened - 4 * $rounds | within(1; 10)" '.cpu_ns == ([.processes[].cpu_ns] | add)'
+}
+
+@test "their bytes and faults add up to those of /proc/PID/io and wait4" {
+	local children
+	children=$(size 1000 20000)
+	account -- "$SCRIBE" measure open out children "$children"
+	expect_measured ".procs.created == $children + 1" ".counters.minor_faults > $children"
 }
 
 @test "a crowd of live threads is counted exactly" {
