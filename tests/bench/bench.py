@@ -13,6 +13,7 @@ import comparing  # noqa: F401
 import events  # noqa: F401
 import jobs  # noqa: F401
 import growth  # noqa: F401
+import heap  # noqa: F401
 import max_rss  # noqa: F401
 import neighbours  # noqa: F401
 import peaks  # noqa: F401

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 #define BLOCK_OVERHEAD 16 /* about what an allocator adds to a block */
-#define FIT_LOW 0.7
+#define FIT_LOW 0.6	  /* blocks that stay also leave holes between them */
 #define FIT_HIGH 1.5
 #define NEGLIGIBLE 0.1
 #define BLOCKS_FOR_A_PACE 4
@@ -33,10 +33,10 @@ static int text_order(const char *a, const char *b)
 
 static int frame_order(const struct frame *a, const struct frame *b)
 {
-	return ORDER(a->offset, b->offset)		    ?:
-	       ORDER(a->line, b->line)			    ?:
-	       text_order(a->module, b->module)		    ?:
-							      text_order(a->file, b->file);
+	int order = ORDER(a->offset, b->offset) ?: ORDER(a->line, b->line);
+
+	order = order ?: text_order(a->module, b->module);
+	return order ?: text_order(a->file, b->file);
 }
 
 /* An interpreter reaches one line of a script by several paths. */
@@ -50,12 +50,12 @@ static const struct frame *next_frame(const struct stack *stack, size_t *at)
 /* By the innermost `depth` calls. A function that was inlined is no call. */
 static int stack_order(const struct stack *a, const struct stack *b, size_t depth)
 {
-	const struct frame *inner = nullptr;
+	uint64_t inner = UINT64_MAX;
 
 	for (size_t in_a = 0, in_b = 0, calls = 0;;) {
 		const struct frame *left = next_frame(a, &in_a), *right = next_frame(b, &in_b);
 
-		if (calls == depth && (!left || !right || left->offset != inner->offset))
+		if (calls == depth && (!left || !right || left->offset != inner))
 			return 0;
 		if (!left || !right)
 			return ORDER(!right, !left);
@@ -64,8 +64,8 @@ static int stack_order(const struct stack *a, const struct stack *b, size_t dept
 
 		if (order)
 			return order;
-		calls += !inner || left->kind == FRAME_SCRIPT || left->offset != inner->offset;
-		inner = left;
+		calls += left->kind == FRAME_SCRIPT || left->offset != inner;
+		inner = left->offset;
 	}
 }
 
@@ -111,14 +111,21 @@ static void add_entry(struct group *group, const struct entry *entry,
 	}
 }
 
-/* The object that makes Python map another arena is rarely the one that leaks. */
-static bool is_python_arena(const struct heap_site *site)
+/* The object that makes a runtime map more room for its heap is rarely the one that leaks. */
+static bool is_runtime_heap(const struct heap_site *site)
 {
+	static const char *const runtimes[] = { "v8::", "runtime.", "x_cgo_" };
 	struct heap_amount all = total(site->sums.ages);
 
-	return site->sums.is_mapped && all.bytes == all.blocks * PYTHON_ARENA &&
-	       site->stack->frames.count > 1 &&
-	       site->stack->frames.items[1].kind == FRAME_INTERPRETER;
+	if (!site->sums.is_mapped || site->stack->frames.count < 2)
+		return false;
+
+	const struct frame *caller = &site->stack->frames.items[1];
+
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+		if (!strncmp(caller->function ?: "", runtimes[i], strlen(runtimes[i])))
+			return true;
+	return caller->kind == FRAME_INTERPRETER && all.bytes == all.blocks * PYTHON_ARENA;
 }
 
 static struct groups group_sites(const struct heap_evidence *evidence, size_t depth)
@@ -130,7 +137,7 @@ static struct groups group_sites(const struct heap_evidence *evidence, size_t de
 
 	for (size_t i = 0; i < ARRAY_SIZE(surveys); i++)
 		vec_foreach(site, &surveys[i]->sites)
-			if (!is_python_arena(site))
+			if (!is_runtime_heap(site))
 				*vec_push(&entries) = (struct entry){ site, surveys[i] };
 	if (entries.count)
 		qsort_r(entries.items, entries.count, sizeof(struct entry), entry_order, &depth);
@@ -224,6 +231,19 @@ static enum heap_fit fit_of(const struct heap_lines *lines, double pace)
 	return share_of(lines, pace, 0) > FIT_HIGH ? FIT_MORE : FIT_EQUAL;
 }
 
+/* If several lines keep more than the growth, one of them may yet be freed. */
+static bool is_settled(const struct heap_lines *lines, const struct heap_evidence *evidence)
+{
+	/* While older blocks are being freed, there is more reason to doubt. */
+	uint64_t overhead = evidence->last.unknown_frees ? BLOCK_OVERHEAD / 2 : 0;
+	double pace = evidence->pace;
+	const struct heap_line *first = lines->list.items;
+
+	return first && fit_of(lines, pace) == FIT_EQUAL &&
+	       (first->kind == LINE_BUFFER || first->kept.blocks >= BLOCKS_FOR_A_PACE) &&
+	       (lines->list.count == 1 || share_of(lines, pace, overhead) <= 1 + NEGLIGIBLE);
+}
+
 static int fastest_first(const void *a, const void *b)
 {
 	return ORDER(heap_line_pace(b), heap_line_pace(a));
@@ -238,9 +258,7 @@ static struct heap_lines lines_at_depth(const struct heap_evidence *evidence, si
 	if (fit_of(&lines, evidence->pace) == FIT_LESS)
 		add_buffers(&lines, &groups, evidence);
 	vec_sort(&lines.list, fastest_first);
-	lines.is_settled = fit_of(&lines, evidence->pace) == FIT_EQUAL &&
-			   (lines.list.items->kind == LINE_BUFFER ||
-			    lines.list.items->kept.blocks >= BLOCKS_FOR_A_PACE);
+	lines.is_settled = is_settled(&lines, evidence);
 	if (fit_of(&lines, evidence->pace) == FIT_LESS)
 		add_staying(&lines, &groups, evidence, true);
 	vec_sort(&lines.list, fastest_first);
@@ -258,7 +276,8 @@ struct heap_lines heap_lines_of(const struct heap_evidence *evidence)
 	for (size_t i = 0; lines.fit == FIT_LESS && i < ARRAY_SIZE(depths); i++) {
 		struct heap_lines merged = lines_at_depth(evidence, depths[i]);
 
-		if (merged.fit == FIT_EQUAL) {
+		if (merged.fit != FIT_MORE && share_of(&merged, evidence->pace, 0) >
+						      2 * share_of(&lines, evidence->pace, 0)) {
 			vec_free(&lines.list);
 			lines = merged;
 		} else {
