@@ -31,6 +31,7 @@ struct budgets {
 	bool writes_were_over;	      /* at the last one */
 
 	enum budget exceeded;
+	bool told;	  /* job_setup.breached has been called */
 	bool by_operator; /* see job_report_operator_budgets() */
 	struct breach breach;
 	struct stack *breach_stack;

@@ -86,6 +86,15 @@ static bool awaits_scale(struct job *job)
 	return job_awaiting_scale(job);
 }
 
+static void tell_of_breach(struct job *job)
+{
+	if (!job->setup.breached || !job->budgets.exceeded || job->budgets.told ||
+	    job->dumping.give_up)
+		return;
+	job->budgets.told = true;
+	job->setup.breached(job->setup.context, job);
+}
+
 static void at_latest(uint64_t *due, uint64_t time)
 {
 	*due = MIN(*due, time);
@@ -112,8 +121,7 @@ static void step(evutil_socket_t fd, short what, void *context)
 		at_latest(&due, leftovers_step(job, &books));
 	if (job->dumping.give_up)
 		at_latest(&due, dumps_step(job));
-	if (job->setup.breached && job->budgets.exceeded && !job->dumping.give_up)
-		take(job->setup.breached)(job->setup.context, job);
+	tell_of_breach(job);
 	if (job->killing.account)
 		at_latest(&due, kill_step(job));
 	if (!is_light(job) && !job->budgets.clocks_stopped)

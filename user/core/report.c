@@ -198,6 +198,7 @@ static void describe_budget(const struct job *job, struct budget_report *budget)
 	*budget = (struct budget_report){ .exceeded = exceeded(job),
 					  .by_operator = budgets->by_operator,
 					  .report_only = job->setup.options->report_only,
+					  .interrupted = budgets->told,
 					  .scale = job->scale.factor,
 					  .scale_reason = text_copy(job->scale.reason),
 					  .growth = job->memory.growth.bytes,

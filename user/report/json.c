@@ -69,7 +69,7 @@ json_t *budget_json(const struct budget_report *budget)
 		"by_operator", budget->by_operator,
 		"scale", scale == (int)scale ? json_integer((int)scale) : json_real(scale),
 		"scale_reason", budget->scale_reason,
-		"enforce", budget->report_only ? "report" : "kill",
+		"enforce", !budget->report_only ? "kill" : budget->interrupted ? "interrupt" : "report",
 		"limits", limits,
 		"at_ns", number_if(budget->has_breach, budget->at_ns),
 		"used", number_if(budget->has_breach, budget->used),

@@ -41,7 +41,7 @@ struct breach_file {
 
 struct budget_report {
 	enum budget exceeded;
-	bool by_operator, report_only;
+	bool by_operator, report_only, interrupted;
 	double scale;
 	const char *scale_reason;
 	uint64_t limit[BUDGET_COUNT], growth; /* 0 for none */

@@ -30,8 +30,10 @@ static pid_t move_out(const struct span *span, const char *field)
 void span_thread_leaves(struct span *span, const char *field)
 {
 	span->absent_thread = move_out(span, field);
-	if (span->absent_thread)
-		job_hold_own_clocks(span->job, true);
+	if (!span->absent_thread)
+		return;
+	job_discount_own_delay(span->job, now_ns());
+	job_hold_own_clocks(span->job, true);
 }
 
 void span_thread_returns(struct span *span)
@@ -62,6 +64,8 @@ int verb_stop(void *spans, struct client *client, const struct wire_message *req
 
 	uint64_t asked = now_ns();
 
+	/* Its thread has been asleep since it asked, which is long if we are starved. */
+	job_discount_own_delay(span->job, asked);
 	span_stop_work(span);
 	span->stopped_at = asked;
 	span->settles_at_end = true;
