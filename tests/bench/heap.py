@@ -11,10 +11,10 @@ WORKER = [BUILD / "workloads/heap_leaks", "malloc", 40, 1, "nothing", 125]
 UNDER_HEAPTRACK = ["sh", "-c", 'ANSWER_FD=7 exec heaptrack --output profile "$@" 7>&1 >&2', "sh"]
 
 
-def soak(*arguments):
+def soak(*arguments, status=123):
     began = time.monotonic()
     done = run(BURSAR, "soak", "--iterations", ITERATIONS, "--send", "go", "--json", "report.json",
-               *arguments, status=123)
+               *arguments, status=status)
     seconds = time.monotonic() - began
     scenario = report()["soak"]["scenarios"][0]
     require(scenario["iterations"] == ITERATIONS, "the soaks differ in length")
@@ -28,7 +28,8 @@ def with_second_pass():
 
 
 def with_heaptrack():
-    seconds, _, said = soak("--no-probes", "--", *UNDER_HEAPTRACK, *WORKER)
+    # heaptrack's own processes grow unevenly, which would make the soak run on.
+    seconds, _, said = soak("--tolerance", "rss=4G", "--", *UNDER_HEAPTRACK, *WORKER, status=0)
     written = re.search(r'written to "(.*)"', said)
     require(written and os.path.exists(written[1]), "heaptrack did not run")
     return seconds

@@ -62,7 +62,8 @@ FRAME static void append()
 
 	if (used + bytes > room) {
 		room = 2 * room + bytes;
-		array = realloc(array, room); /* LEAK append */
+		kept = realloc(array, room); /* LEAK append */
+		array = kept;
 	}
 	written(array + used, bytes);
 	used += bytes;
