@@ -14,6 +14,7 @@
 #define UNCLEAR_WAKES 3 /* without --stall, fewer are not worth a hook */
 #define BLOCKED_SEARCH_PERIOD (100 * MILLISECOND)
 #define SEARCH_COST_SHARE 20 /* searches use at most one part in this many of a CPU */
+#define SEARCH_USUAL (250 * MILLISECOND)
 #define SEARCHES_PER_LIMIT 8
 #define RELEASED_MAX 64
 #define MEMBERS_MAX 512
@@ -150,6 +151,14 @@ static void finish_search(void *context)
 	server_search_free(&done->search);
 }
 
+/* Sleep is not counted meanwhile: a host that is this slow may be starving the server. */
+static bool search_is_late(const struct idle *idle, uint64_t now)
+{
+	uint64_t taken = idle->search ? now - idle->search->began : 0;
+
+	return taken > SEARCH_USUAL && taken < SEARCH_TIMEOUT;
+}
+
 static void search_servers(struct job *job, const struct books *books)
 {
 	struct idle *idle = &job->idle;
@@ -229,7 +238,9 @@ uint64_t idle_step(struct job *job, const struct books *books)
 	struct interval interval = {
 		.from = seen->now,
 		.to = books->now,
-		.idle_ns = idle->holds > 0 ? 0 : asleep - served.wait_ns,
+		.idle_ns = idle->holds > 0 || search_is_late(idle, books->now)
+				   ? 0
+				   : asleep - served.wait_ns,
 		.busy_ns = books->cpu_ns == seen->cpu_ns ? 0
 							 : growth(books, seen, STATE_RUNNING) +
 								   growth(books, seen, STATE_IO),

@@ -11,7 +11,6 @@
 #include "core/awaited.h"
 #include "core/peer.h"
 
-#define SEARCH_TIMEOUT (250 * MILLISECOND)
 #define SERVERS_MAX 64
 #define THREADS_SAMPLED_MAX 256
 #define WAIT_CARRIED_MAX SECOND

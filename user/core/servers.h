@@ -5,7 +5,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
+
+#define SEARCH_TIMEOUT (5 * SECOND)
 
 struct pids {
 	VEC(pid_t) list;
