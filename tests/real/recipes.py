@@ -13,6 +13,7 @@ class Recipe:
     script: str  # for sh; a row's arguments replace the {}
     tests: str = ""  # a glob for the file to plant in, unless the row names one
     needs: str = ""  # "npm" or "conda", for the packages of npm.txt or conda.txt
+    spans: bool = False  # whether a leak must fail the test that made it
 
 
 def first_block(page: str, heading: str) -> str:
@@ -30,8 +31,10 @@ def guarded(command: str, tests: str = "", needs: str = "") -> Recipe:
     return Recipe(f"{bursar} -- sh -e <<'END'\n{command}\nEND", tests, needs)
 
 
-def documented(heading: str, tests: str = "", needs: str = "", before: str = "") -> Recipe:
-    return Recipe(f"{before}\n{first_block('recipes.md', heading)}", tests, needs)
+def documented(
+    heading: str, tests: str = "", needs: str = "", before: str = "", spans: bool = False
+) -> Recipe:
+    return Recipe(f"{before}\n{first_block('recipes.md', heading)}", tests, needs, spans)
 
 
 PYTHON_TESTS = "**/test*.py"
@@ -60,13 +63,13 @@ RECIPES = {
     "sh": guarded("{}"),
 
     "docs:pytest": documented(
-        "pytest", PYTHON_TESTS,
+        "pytest", PYTHON_TESTS, spans=True,
         before='export PYTHONPATH=$PYTHONPATH:~/plugin PYTEST_ADDOPTS="-p pytest_bursar {}"',
     ),
     "docs:go": documented("go test", "*_test.go"),
-    "docs:ctest": documented("CTest"),
+    "docs:ctest": documented("CTest", spans=True),
     "docs:nextest": documented(
-        "cargo-nextest", "src/lib.rs", "conda", before="PATH=~/../conda/bin:$PATH"
+        "cargo-nextest", "src/lib.rs", "conda", before="PATH=~/../conda/bin:$PATH", spans=True
     ),
     "docs:maven": documented("Maven", JAVA_TESTS, before=DEBIAN_POM),
     "docs:npm": documented("npm", "test*.js"),

@@ -103,6 +103,8 @@ def leaks_of(project: Project, home: Path, stage: str) -> list[Leak]:
     as_expected = status != 0 if "leak" in verdicts else status == (123 if leaks else 0)
     if not as_expected or verdicts - {"ok", "leak"}:
         raise failed(project, stage, status)
+    if stage == "planted" and RECIPES[project.recipe].spans and "leak" not in verdicts:
+        raise Failure("the planted leak did not fail a test")
     return leaks
 
 
