@@ -54,8 +54,8 @@ RECIPES = {
     "pytest": guarded("python3 -m pytest {}", PYTHON_TESTS),
     "xdist": guarded("python3 -m pytest -n 2 {}", PYTHON_TESTS),
     "unittest": guarded("python3 -m unittest {}", PYTHON_TESTS),
-    "go": guarded("go test {} ./...", "*_test.go"),
-    "cargo": guarded("cargo test {}", "src/lib.rs"),
+    "go": guarded("[ -e go.mod ] || go mod init project; go test {} ./...", "*_test.go"),
+    "cargo": guarded("rm -f Cargo.lock; cargo test {}", "src/lib.rs"),
     "npx": guarded("npx --offline {}", "test/*.js", "npm"),
     "maven": guarded(DEBIAN_POM + "; mvn -B test {}", JAVA_TESTS),
     "ruby": guarded("ruby -Ilib:test {}", RUBY_TESTS),
@@ -81,6 +81,7 @@ ENVIRONMENT = {
     "BURSAR_REQUIRE": "1",
     "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
     "GOPROXY": "off",
+    "NODE_PATH": ".",
     "PYTHONPATH": "src:.",
     "RUSTFLAGS": "--cap-lints=warn",
     "npm_config_update_notifier": "false",
@@ -92,7 +93,8 @@ PLANTED_FUNCTION = "planted_leak"
 END = r"\Z"
 C = """
 #include <fcntl.h>
-__attribute__((constructor)) static void planted_leak(void) { open("/dev/null", O_RDONLY); }
+static volatile int planted;
+__attribute__((constructor)) static void planted_leak(void) { planted = open("/dev/null", 0); }
 """
 PYTHON = """
 class TestPlanted(__import__("unittest").TestCase):

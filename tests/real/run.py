@@ -122,13 +122,16 @@ def describe(leak: Leak) -> str:
 
 
 def unexplained(project: Project, leaks: list[Leak]) -> list[str]:
-    """The leaks that real-leaks.txt does not list. One that it lists must be there."""
-    patterns = [pattern for name, pattern in rows("real-leaks.txt", 2) if name == project.name]
+    """The leaks that real-leaks.txt does not list."""
     lines = sorted({describe(leak) for leak in leaks})
-    for pattern in patterns:
-        if not any(fnmatchcase(line, pattern) for line in lines):
+    for name, pattern in rows("real-leaks.txt", 2):
+        if name.lstrip("?") != project.name:
+            continue
+        others = [line for line in lines if not fnmatchcase(line, pattern)]
+        if others == lines and not name.startswith("?"):
             raise Failure(f"a real leak was not reported: {pattern}")
-    return [line for line in lines if not any(fnmatchcase(line, p) for p in patterns)]
+        lines = others
+    return lines
 
 
 def check_healthy(project: Project, home: Path) -> None:
