@@ -67,7 +67,8 @@ struct held_event {
 	__u32 pid, uid;
 	__u32 number; /* the fd, or the tid */
 	char comm[COMM_SIZE];
-	__u32 cloexec, invocation;
+	__u16 cloexec, shared; /* of an fd; see file_is_shared() */
+	__u32 invocation;
 	__u64 exe, maker_exe;
 	__u64 time;
 	struct origin origin;

@@ -187,9 +187,13 @@ static long list_fd(__u64 round, struct listing *listing)
 	event->origin = origin_of(note);
 	if (event->origin.epoch < listing->from_epoch)
 		return LOOP_ON;
+
+	__u64 file = file_at(table->files, fd);
+
 	event->number = fd;
 	event->cloexec = is_cloexec(table->files, fd);
-	send_file(listing->scratch, file_at(table->files, fd));
+	event->shared = file_is_shared(file);
+	send_file(listing->scratch, file);
 	if (!answer_must_pause(event))
 		return LOOP_ON;
 	shared.resume.fd = fd + 1;

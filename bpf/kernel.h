@@ -139,6 +139,14 @@ static __always_inline bool is_preempt_rt(void)
 	(bpf_core_field_exists(AS(rq, 0)->total) && \
 	 (!bpf_core_field_exists(AS(cfs_rq, 0)->rq) || READ(task, se.cfs_rq, rq, total)))
 
+/* Whether another fd, in any process, or a mapping has this open file. f_ref counts from 0. */
+static __always_inline bool file_is_shared(__u64 file)
+{
+	if (bpf_core_field_exists(AS(file___before_6_13, 0)->f_count))
+		return READ(AS(file___before_6_13, file), f_count.counter) > 1;
+	return READ(AS(file, file), f_ref.refcnt.counter) > 0;
+}
+
 struct resident {
 	__s64 file, anonymous, swapped, shared;
 };

@@ -329,6 +329,13 @@ struct file {
 	struct path f_path;
 	unsigned int f_flags;
 	void *private_data;
+	struct {
+		atomic64_t refcnt;
+	} f_ref;
+};
+
+struct file___before_6_13 {
+	atomic64_t f_count;
 };
 
 struct backing_file {

@@ -82,6 +82,19 @@ expect_leaks() {
 	expect_ok '.leaks.excused > 0'
 }
 
+# bats test_tags=vm
+@test "a shell's copies of the streams that it was given are no leak, and a file that it opened is" {
+	cat >script <<-'END'
+		(exec 3>&1)
+		exec 3>&1 4>&3 5<&0 >log
+		text=$(exec 6>&1 >/dev/null)
+		exec 7>planted
+	END
+	account --leaks -- sh -c '{ sh script && bash script; } >out </dev/null'
+	expect_status 123
+	expect '.leaks.fds | map(.fd) == [7, 7]'
+}
+
 @test "a CMake build and its tests: only the test's own leak" {
 	need cmake ctest
 	mkdir source

@@ -44,6 +44,7 @@ static const char *const conditions[][2] = {
 	{ "path=my app.log", "path=app.log" },
 	{ "path='/var/*'", "path=/var" },
 	{ "cloexec=no", "cloexec=yes" },
+	{ "shared=no", "shared=yes" },
 	{ "fd=7", "fd=70" },
 	{ "exe:srv", "exe:bin" },
 	{ "name=w?", "name=w" },

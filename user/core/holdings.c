@@ -85,9 +85,9 @@ static void add_record(struct holdings *holdings, const struct held_event *event
 
 	add(holdings,
 	    (struct resource){ kind, event->cloexec, .at_exit = !event->head.requested,
-			       .pid = event->pid, .number = number,
-			       .type = has_returned ? "returned" : type, .comm = comm,
-			       .path = path },
+			       .shared = kind == RESOURCE_FD && event->shared, .pid = event->pid,
+			       .number = number, .type = has_returned ? "returned" : type,
+			       .comm = comm, .path = path },
 	    (struct holder){ event->uid, event->invocation, event->exe, event->maker_exe,
 			     &event->origin, event->time });
 }

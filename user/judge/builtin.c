@@ -74,6 +74,10 @@ const struct builtin_rule builtin_rules[] = {
 	{ "sudo: its line to the audit log", "kind=socket exe=sudo stack=audit_open" },
 	{ "Shells: the script, and copies that they keep to undo a redirection",
 	  "exe=bash|dash|sh cloexec=yes fd=??|???" },
+	{ "Shells: a copy of a stream that they were given, as from `exec 3>&1`",
+	  "exe=bash|dash|sh when=exit fd=? shared=yes" },
+	{ "Shells: the same, for a pipe that has no other copy left",
+	  "exe=bash|dash|sh when=exit fd=? kind=pipe path=pipe:*" },
 
 	{ "JVM: the module image and the class path",
 	  "kind=file|map exe=java path=*/lib/modules|*.jar" },

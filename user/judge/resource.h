@@ -53,6 +53,7 @@ struct resource {
 	bool cloexec : 1;
 	bool hidden : 1;  /* another user's: a set keeps no pid, tid, name, path or stack */
 	bool in_go : 1;	  /* its process runs Go; set only where there are no stacks to show that */
+	bool shared : 1;  /* another fd, in any process, has the same open file */
 	bool at_exit : 1; /* its process exited with it, and was not merely looked at */
 	uint16_t invocation; /* the low bits, which tell its process from an earlier one of that PID
 			      */

@@ -106,6 +106,11 @@ static bool test_cloexec(const struct key *key, const char *pattern, const struc
 	       !strcasecmp(pattern, subject->resource->cloexec ? "yes" : "no");
 }
 
+static bool test_shared(const struct key *, const char *pattern, const struct subject *subject)
+{
+	return !strcasecmp(pattern, subject->resource->shared ? "yes" : "no");
+}
+
 static bool test_runtime(const struct key *key, const char *pattern, const struct subject *subject)
 {
 	(void)key;
@@ -177,6 +182,7 @@ static const struct key keys[] = {
 	{ "path", RULE_FOR_LEAKS, TEXT(path, glob_target) },
 	{ "fd", RULE_FOR_LEAKS, .test = test_fd },
 	{ "cloexec", RULE_FOR_LEAKS, .test = test_cloexec },
+	{ "shared", RULE_FOR_LEAKS, .test = test_shared },
 	{ "exe", RULE_FOR_BOTH, TEXT(exe, glob_file) },
 	{ "name", RULE_FOR_BOTH, TEXT(comm, glob_comm) },
 	{ "comm", RULE_FOR_BOTH, TEXT(comm, glob_comm) },
@@ -271,8 +277,8 @@ static int add_condition(struct rule *rule, const char **cursor, unsigned subjec
 	if (!condition->key || !(condition->key->subjects & subjects))
 		return fail(EINVAL, "'%.*s' is not one of %s", letters, at,
 			    subjects & RULE_FOR_LEAKS
-				    ? "kind, path, fd, cloexec, exe, script, name, parent, stack, "
-				      "module, caller, when, most and runtime"
+				    ? "kind, path, fd, cloexec, shared, exe, script, name, parent, "
+				      "stack, module, caller, when, most and runtime"
 				    : "name, exe and args");
 	at += length;
 
