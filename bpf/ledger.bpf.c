@@ -32,6 +32,8 @@ static __always_inline int post(struct fd_table *table, __s64 tally)
 
 	if (live > table->peak)
 		table->peak = live;
+	if (live > table->recent_peak)
+		table->recent_peak = live;
 
 	/* Most accounts have no parent, which saves the second call. */
 	__u32 step = level_step(table->account, LEVEL_FDS, tally, 0), parent = step & ~PAST_LIMIT;

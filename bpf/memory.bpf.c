@@ -151,5 +151,18 @@ __weak int begin_memory_breach(struct account *account, struct thread *thread)
 SEC("raw_tp")
 int read_memory(const __u64 *slot)
 {
-	return memory_read(thread_at(*slot), &shared.memory_use);
+	struct thread *thread = thread_at(*slot);
+
+	if (!thread)
+		return false;
+
+	struct mm_struct *mm = READ(AS(task_struct, thread->task), mm);
+	__u64 counters = rss_counters((__u64)mm);
+	struct resident pages;
+
+	for (int i = 0; i < COUNTERS; i++)
+		((__s64 *)&pages)[i] = rss_count(counters, i);
+	shared.counted_bytes = max(pages.anonymous + pages.file + pages.shared, 0) * PAGE_SIZE;
+	shared.high_water_bytes = (__s64)READ(mm, hiwater_rss) * PAGE_SIZE;
+	return memory_read(thread, &shared.memory_use);
 }

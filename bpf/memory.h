@@ -31,6 +31,8 @@ static __always_inline void rss_set(struct proc *proc, __s64 pages, __u64 faults
 	__s64 touched = max(before ? pages - before : 0, (__s64)faults) * PAGE_SIZE;
 
 	proc->rss_peak = max(proc->rss_peak, pages);
+	if (pages > proc->rss_recent_peak)
+		proc->rss_recent_peak = pages;
 	atomic_add(&proc->touched_bytes, touched);
 	rss_change(proc->account, pages - before, proc->rss_peak, touched);
 }

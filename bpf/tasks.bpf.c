@@ -81,8 +81,12 @@ static __always_inline int count_in(struct thread *thread, struct proc *proc, bo
 
 	__u32 discount = exiting_threads(proc, thread->task);
 	int past = level_change(proc->account, LEVEL_THREADS, is_process ? 1 : tally, discount);
+	__u32 alive = proc->threads - discount;
 
-	proc->threads_peak = max(proc->threads_peak, proc->threads - discount);
+	proc->threads_peak = max(proc->threads_peak, alive);
+	if (alive > proc->threads_recent_peak)
+		proc->threads_recent_peak = alive;
+	atomic_add(&proc->threads_made, 1);
 	if (!is_process)
 		return past;
 	proc->leader = thread->task;
@@ -316,6 +320,8 @@ int BPF_PROG(task_execed, struct task_struct *task)
 	proc->invocation = proc->image = next_serial();
 	proc->uid = task->real_cred->euid.val;
 	__sync_fetch_and_or(&proc->flags, PROC_EXECED);
+	if (proc->flags & PROC_BORROWS_MEMORY)
+		proc->borrowed_peak = (__s64)task->signal->maxrss;
 	__sync_fetch_and_and(&proc->flags, ~PROC_BORROWS_MEMORY);
 	__sync_fetch_and_and(&thread->flags, ~THREAD_BEFORE_EXEC);
 	bpf_get_current_comm(proc->comm, COMM_SIZE);
@@ -343,7 +349,7 @@ static __always_inline void note_peak_rss(struct proc *proc, struct task_struct 
 {
 	__s64 peak = (__s64)task->signal->maxrss;
 
-	if (!(proc->flags & PROC_BORROWS_MEMORY))
+	if (!(proc->flags & PROC_BORROWS_MEMORY) && peak > proc->borrowed_peak)
 		proc->rss_peak = max(proc->rss_peak, peak);
 }
 

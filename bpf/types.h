@@ -293,8 +293,9 @@ struct proc {
 	__u32 threads, unfinished,
 		slots; /* threads that have not left; not finished; not been freed */
 	__u32 threads_peak, fds_peak;
-	__u32 status;	      /* as wait(2) gives it */
-	__u32 uid;	      /* the effective one, as of its fork or exec */
+	__u32 threads_made, threads_recent_peak; /* the loader clears each recent peak */
+	__u32 status;				 /* as wait(2) gives it */
+	__u32 uid;				 /* the effective one, as of its fork or exec */
 	__u32 execs;	      /* the kernel's count, as of the last that was booked */
 	__u32 adopted_table;  /* that of its last adopted thread: the leader may have none */
 	__u64 exe, maker_exe; /* files: its own, and that of the process that forked it */
@@ -303,7 +304,8 @@ struct proc {
 	__u64 exec_failed_at;  /* before its first exec; see exec_failed() */
 	__u64 cpu_ns, wait_ns; /* of its finished threads */
 	struct counters counters;
-	__s64 rss_pages, rss_peak, touched_bytes;
+	__s64 rss_pages, rss_peak, rss_recent_peak, touched_bytes;
+	__s64 borrowed_peak;   /* its parent's pages, which an exec after vfork puts in maxrss */
 	__s64 inherited_bytes; /* anonymous, at its fork; 0 without ACCOUNT_MEMORY */
 	char comm[COMM_SIZE];
 	struct origin origin;
@@ -324,7 +326,7 @@ struct fd_table {
 	__u32 account;
 	__u32 users;
 	__u64 tally;
-	__u32 peak;
+	__u32 peak, recent_peak;
 	__u32 words; /* how many 64-fd words have ever had an entry */
 	__u32 epoch; /* 0 without notes; else 1 at fork or exec, and one more at each baseline */
 	__u32 exec_failed_in; /* an epoch; see exec_failed() */
@@ -459,7 +461,8 @@ struct shared_state {
 	struct quota quotas[QUOTAS];
 	struct request request;
 	struct resume resume;
-	struct memory_use memory_use; /* the answer of read_memory() */
+	struct memory_use memory_use;	       /* the answer of read_memory() */
+	__s64 counted_bytes, high_water_bytes; /* and the same process by the kernel's counters */
 };
 
 /* The operations of the `run_request` program: its first argument. */

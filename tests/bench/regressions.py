@@ -1,7 +1,8 @@
 """regressions.py POOL: how often `compare` is right about a real suite on a busy runner.
 
 Records a pool of runs in the folder POOL, unless they are there already, and draws comparisons from
-it. SEED picks the hogs, the planted tests and the draws. CLEAN and PLANTS are the numbers of runs.
+it. SEED picks the hogs, the planted tests and the draws. Each of BATCHES has two runs of the
+unchanged suite and one with planted changes, which share their hogs to save CPU time.
 """
 from __future__ import annotations
 
@@ -19,7 +20,7 @@ from typing import Any
 from harness import BURSAR, PINNED, ROOT, require, run, show
 
 SEED = int(os.environ.get("SEED", 1))
-CLEAN, PLANTS = int(os.environ.get("CLEAN", 50)), int(os.environ.get("PLANTS", 25))
+BATCHES = int(os.environ.get("BATCHES", 25))
 BASES, DRAWS, HOGS_MOST = 5, 1000, 8
 
 PACKAGE = "/usr/lib/python3/dist-packages/networkx"
@@ -41,22 +42,25 @@ def passed_tests(path: Path) -> dict[str, Any]:
     return {span["name"]: span for span in load(path)["spans"] if not span.get("skipped")}
 
 
-def record(path: Path, planted: dict[str, str], *options: object) -> Path:
-    """One run of the suite, which shares its CPU with a random number of hogs."""
-    if path.exists():
-        return path
+def start(path: Path, planted: dict[str, str], options: list[str]) -> subprocess.Popen[bytes]:
+    command = ["unshare", "--net", BURSAR, "run", "--quiet", "--user", "root", "--json", path,
+               *options, "--", *PINNED, "/usr/bin/python3", "-m", "pytest", "-q", "--rootdir", ".",
+               "-p", "pytest_bursar", "-p", "planted", "-p", "no:cacheprovider", *SUITE]
+    return subprocess.Popen(list(map(str, command)), cwd=PACKAGE, stdout=subprocess.DEVNULL,
+                            env={**os.environ, **ENVIRONMENT, "PLANTED": json.dumps(planted)})
+
+
+def record(batch: dict[Path, dict[str, str]], *options: str) -> None:
+    """Runs of the suite, side by side on one CPU with a random number of hogs."""
+    if all(path.exists() for path in batch):
+        return
     hog = [*map(str, PINNED), "sh", "-c", "while :; do :; done"]
     with contextlib.ExitStack() as hogs:
-        for _ in range(random.Random(f"{SEED} {path.name}").randint(0, HOGS_MOST)):
+        for _ in range(random.Random(f"{SEED} {min(batch).name}").randint(0, HOGS_MOST)):
             hogs.callback(hogs.enter_context(subprocess.Popen(hog)).kill)
-        subprocess.run(
-            list(map(str, ["unshare", "--net", BURSAR, "run", "--quiet", "--user", "root", "--json",
-                           path, *options, "--", *PINNED, "/usr/bin/python3", "-m", "pytest", "-q",
-                           "-p", "pytest_bursar", "-p", "planted", "-p", "no:cacheprovider",
-                           "--rootdir", ".", *SUITE])),
-            cwd=PACKAGE, env={**os.environ, **ENVIRONMENT, "PLANTED": json.dumps(planted)},
-            stdout=subprocess.DEVNULL)
-    return path
+        for suite in [start(path, planted, [] if planted else list(options))
+                      for path, planted in batch.items()]:
+            suite.wait()
 
 
 def by_bursar(bases: list[Path], new: Path) -> set[tuple[str, str]]:
@@ -74,20 +78,23 @@ def by_wall_time(bases: list[dict[str, int]], new: dict[str, int]) -> set[str]:
             if wall > 1.1 * statistics.median(base[name] for base in bases)}
 
 
-def judge(clean: list[Path], plants: dict[Path, dict[str, str]]) -> None:
+def judge(batches: list[dict[Path, dict[str, str]]]) -> None:
     walls = {path: {"": load(path)["wall_ns"]} |
              {name: span["wall_ns"] for name, span in passed_tests(path).items()}
-             for path in [*clean, *plants]}
+             for batch in batches for path in batch}
     draw = random.Random(SEED)
     tally: Counter[str] = Counter()
     for i in range(DRAWS):
-        new = clean[i % len(clean)]
-        bases = draw.sample([path for path in clean if path != new], BASES)
+        # Runs of one batch share their noise, so a comparison takes at most one of each.
+        batch = batches[i % len(batches)]
+        others = draw.sample([other for other in batches if other is not batch], BASES)
+        bases = [draw.choice(list(other)[:2]) for other in others]
+        new = list(batch)[i // len(batches) % 2]
         peer = by_wall_time([walls[path] for path in bases], walls[new])
         tally.update({"unchanged": bool(by_bursar(bases, new)), "peer": bool(peer),
                       "peer on the total": "" in peer})
 
-        new, planted = list(plants.items())[i % len(plants)]
+        new, planted = list(batch.items())[2]
         found = by_bursar(bases, new)
         peer = by_wall_time([walls[path] for path in bases], walls[new])
         innocent = {name for _, name in found if name in walls[new]} - set(planted.values())
@@ -110,7 +117,9 @@ def judge(clean: list[Path], plants: dict[Path, dict[str, str]]) -> None:
 
 def main(pool: Path) -> None:
     pool.mkdir(parents=True, exist_ok=True)
-    first = [record(pool / f"first-{i}.json", {}) for i in range(BASES)]
+    first = [pool / f"first-{i}.json" for i in range(BASES)]
+    for path in first:
+        record({path: {}})
     tests = passed_tests(first[0])
     require(len(tests) >= 300 and SLOWED in tests, "networkx's tests did not run")
     policy = pool / "bursar.ini"
@@ -118,22 +127,22 @@ def main(pool: Path) -> None:
         policy.write_text(run(BURSAR, "suggest", *first).stdout)
 
     draw = random.Random(SEED)
-    clean, plants = [], {}
-    # The two kinds take turns, so that neither has a calmer hour than the other.
-    for i in range(CLEAN):
-        clean.append(record(pool / f"clean-{i}.json", {}, "--config", policy))
-        if len(plants) * CLEAN < PLANTS * (i + 1):
-            memory, procs = draw.sample(sorted(set(tests) - {SLOWED}), 2)
-            planted = {"cpu": SLOWED, "memory": memory, "procs": procs}
-            plants[record(pool / f"planted-{i}.json", planted)] = planted
+    batches = []
+    for i in range(BATCHES):
+        memory, procs = draw.sample(sorted(set(tests) - {SLOWED}), 2)
+        planted = {"cpu": SLOWED, "memory": memory, "procs": procs}
+        batches.append({pool / f"{i}-clean-a.json": {}, pool / f"{i}-clean-b.json": {},
+                        pool / f"{i}-planted.json": planted})
+        record(batches[-1], "--config", str(policy))
 
+    clean = [path for batch in batches for path in list(batch)[:2]]
     show("tests", len(tests))
     show("CPU time of a run", statistics.median(load(it)["cpu_ns"] for it in clean) / 1e9, "s")
     show("CPU time of the test that is slowed",
          statistics.median(passed_tests(it)[SLOWED]["cpu_ns"] for it in clean) / 1e6, "ms")
-    show(f"of {CLEAN} runs under the suggested budgets, not ok",
+    show(f"of {len(clean)} runs under the suggested budgets, not ok",
          sum(load(it)["verdict"] != "ok" for it in clean), at_most=0)
-    judge(first + clean, plants)
+    judge(batches)
 
 
 if __name__ == "__main__":

@@ -161,6 +161,8 @@ static void judge_measure(struct comparison *comparison, enum subject_kind kind,
 		    outcome_of(comparison, subject)->standing == STANDING_COMPARED)
 			count += read_noise(comparison, subject, index, values, &all[count]);
 	noise_judge(&measure, all, count);
+	if (kind == SUBJECT_TEST)
+		noise_find_moves(&measure, all, count);
 	for (const struct noise *it = all; it < all + count; it++) {
 		struct outcome *outcome = &comparison->outcomes[it->subject];
 		bool fails = can_fail(comparison, index);
@@ -168,6 +170,7 @@ static void judge_measure(struct comparison *comparison, enum subject_kind kind,
 		outcome->judged |= fails;
 		if (!it->heavier)
 			continue;
+		fails &= !it->moved;
 		outcome->heavier |= fails;
 		outcome->rank =
 			fmax(outcome->rank, (it->latest - it->middle) / measure.least_amount);

@@ -34,7 +34,7 @@ static json_t *amount_json(double amount)
 	return json_integer((json_int_t)fmin(round(amount), 0x1p62));
 }
 
-static json_t *increase_json(const struct increase *increase)
+static json_t *increase_json(const struct runs *runs, const struct increase *increase)
 {
 	const struct noise *noise = &increase->noise;
 	json_t *json = subject_json(increase->subject);
@@ -45,6 +45,9 @@ static json_t *increase_json(const struct increase *increase)
 				"base_low", amount_json(noise->low), "base_high",
 				amount_json(noise->high), "limit", amount_json(noise->limit),
 				"base_runs", (json_int_t)noise->runs));
+	if (noise->moved)
+		json_object_set_new(json, "moved_from",
+				    json_string(runs->subjects.items[noise->moved_from].name));
 	return json;
 }
 
@@ -189,7 +192,7 @@ json_t *comparison_json(const struct comparison *comparison)
 
 	vec_foreach(increase, &comparison->increases)
 		json_array_append_new(field(json, increase->fails ? "heavier" : "also_higher"),
-				      increase_json(increase));
+				      increase_json(runs, increase));
 	list_subjects(json, comparison);
 	return json;
 }

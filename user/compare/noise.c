@@ -21,6 +21,13 @@ constexpr size_t PEERS = 8;
 constexpr size_t PEERS_LEAST = 4;
 /* Beyond this Student's distribution hardly changes, and its series only gets longer. */
 constexpr size_t FREEDOM_MOST = 100;
+/* A shared host slows a CPU by up to this part for a moment, and the base runs may have had none.
+ */
+constexpr double SLOW_SPELL_PART = 0.3;
+constexpr double SLOW_SPELL_NS = 1e9;
+/* An increase and a decrease are of a like size within this factor. */
+constexpr double LIKE_SIZE = 1.6;
+constexpr double DECREASE_LEAST_PART = 0.15;
 
 struct noise noise_of(const struct compared_measure *measure, double *values, size_t runs)
 {
@@ -91,6 +98,14 @@ static double weight_of(const struct compared_measure *measure, const struct noi
 	return subject->middle + measure->least_amount / 20;
 }
 
+static double least_increase(const struct compared_measure *measure, double base)
+{
+	double spell =
+		measure->traits & MEASURE_PACED ? SLOW_SPELL_PART * fmin(base, SLOW_SPELL_NS) : 0;
+
+	return fmax(fmax(measure->least_amount, measure->least_part * base), spell);
+}
+
 void noise_judge(const struct compared_measure *measure, struct noise *subjects, size_t count)
 {
 	double weights = 0, spike = 0, spike_factor = measure->traits & MEASURE_PACED ? 1 : 2;
@@ -102,8 +117,7 @@ void noise_judge(const struct compared_measure *measure, struct noise *subjects,
 		weights += weight_of(measure, &subjects[i]);
 	for (size_t i = 0, peer = 0; i < count; i++) {
 		struct noise *it = &subjects[i];
-		double least =
-			it->middle + fmax(measure->least_amount, measure->least_part * it->middle);
+		double least = it->middle + least_increase(measure, it->middle);
 		double usual = it->high;
 
 		while (peer < count &&
@@ -117,5 +131,38 @@ void noise_judge(const struct compared_measure *measure, struct noise *subjects,
 							    weights));
 		it->limit = fmax(least, usual);
 		it->heavier = it->latest >= least && it->latest > usual;
+	}
+}
+
+static bool is_lighter(const struct compared_measure *measure, const struct noise *it)
+{
+	double drop = it->middle - it->latest;
+
+	return drop >= fmax(measure->least_amount, DECREASE_LEAST_PART * it->middle) &&
+	       it->low - it->latest >= drop / 2;
+}
+
+void noise_find_moves(const struct compared_measure *measure, struct noise *subjects, size_t count)
+{
+	for (const struct noise *from = subjects; from < subjects + count; from++) {
+		double drop = from->middle - from->latest, nearest = log(LIKE_SIZE);
+		struct noise *best = nullptr;
+
+		if (!is_lighter(measure, from))
+			continue;
+		for (struct noise *to = subjects; to < subjects + count; to++) {
+			double distance = to->heavier && !to->moved
+						  ? fabs(log((to->latest - to->middle) / drop))
+						  : INFINITY;
+
+			if (distance < nearest) {
+				nearest = distance;
+				best = to;
+			}
+		}
+		if (best) {
+			best->moved = true;
+			best->moved_from = from->subject;
+		}
 	}
 }

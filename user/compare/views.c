@@ -153,12 +153,15 @@ static void put_text_rows(FILE *out, const json_t *rows, const struct section *s
 		put_line(out, "  %s %s%s%s", text_or(row, "kind", ""), text_or(row, "name", ""),
 			 reason ? ": " : "", reason ?: "");
 		for (size_t end = i + rows_of_subject(rows, i); i < end; i++) {
+			const char *from = text_or(json_array_get(rows, i), "moved_from", nullptr);
 			auto_free char *line = section->has_figures
 						       ? phrase_increase(json_array_get(rows, i))
 						       : nullptr;
 
 			if (line)
 				put_line(out, "    - %s", line);
+			if (from)
+				put_line(out, "      about as much has gone from %s", from);
 		}
 	}
 	for (; i < json_array_size(rows); i += rows_of_subject(rows, i))
@@ -199,6 +202,10 @@ static void put_table_rows(FILE *out, const json_t *rows, const struct section *
 
 		fprintf(out, "%s%s ", style->row, text_or(row, "kind", ""));
 		style->put(out, text_or(row, "name", ""));
+		if (field(row, "moved_from")) {
+			fputs(", moved from ", out);
+			style->put(out, text_or(row, "moved_from", ""));
+		}
 		if (section->has_figures) {
 			struct cells cells = cells_of(row);
 

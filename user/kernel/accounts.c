@@ -247,6 +247,8 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 	/* What a span is about to need is loaded before its clock starts. */
 	if (setup->parent && flags & ACCOUNT_ORIGINS)
 		hooks_want_program(engine, engine->bpf->progs.run_request);
+	if (setup->parent && !setup->adopts)
+		hooks_want_program(engine, engine->bpf->progs.read_memory);
 	if (setup->takes_evidence && (setup->parent || !engine->setup.takes_evidence))
 		hooks_want_program(engine, engine->bpf->progs.gather_evidence);
 	if (setup->adopts)

@@ -158,6 +158,22 @@ json_t *wall_split_json(const uint64_t *state_ns)
 		"blocked_ns", state_ns[STATE_ASLEEP] + state_ns[STATE_STOPPED]);
 }
 
+static void put_usage(json_t *json, const struct span_usage *usage)
+{
+	if (usage->has_memory)
+		json_put(json, "memory", json_pack("{sI so? so}", "peak_bytes", usage->peak_bytes,
+			"retained_bytes", usage->has_retained ? json_integer(usage->retained_bytes) : nullptr,
+			"children_bytes", number_if(usage->has_children, usage->children_bytes)));
+	for (int i = 0; i < LEVEL_COUNT; i++)
+		if (usage->known[i])
+			json_put(json, resource_classes[counter_classes[i].kind].plural,
+				json_pack("{sI sI}",
+					counter_classes[i].made_key, (json_int_t)usage->counts[i].made,
+					"peak", (json_int_t)usage->counts[i].peak));
+	if (usage->overlapped)
+		json_put(json, "overlapped", json_true());
+}
+
 json_t *span_json(const struct span_record *span, struct listing listing)
 {
 	const struct diagnosis *diagnosis = span->diagnosis;
@@ -182,6 +198,7 @@ json_t *span_json(const struct span_record *span, struct listing listing)
 		json_put(json, "command_exit", json_integer(span->command_exit));
 	if (span->rss_bytes)
 		json_put(json, "rss_bytes", json_integer((json_int_t)span->rss_bytes));
+	put_usage(json, &span->usage);
 	if (span->skipped)
 		json_put(json, "skipped", json_true());
 	if (span->unfinished)

@@ -148,11 +148,26 @@ struct leak_check {
 	size_t excused;
 };
 
+struct span_count {
+	uint32_t made, peak;
+};
+
+/* Peaks are above what its process held as it began. */
+struct span_usage {
+	int64_t peak_bytes, retained_bytes;
+	uint64_t children_bytes;
+	struct span_count counts[LEVEL_COUNT];
+	bool known[LEVEL_COUNT];
+	bool has_memory, has_retained, has_children;
+	bool overlapped;
+};
+
 /* A report may have 100,000 of these, so what is rare is behind a pointer. */
 struct span_record {
 	const char *name, *note;
 	uint64_t id, parent, start_ns, wall_ns, state_ns[STATE_COUNT], cpu_ns, wait_ns, window_ns;
 	uint64_t rss_bytes; /* 0 if it is not known */
+	struct span_usage usage;
 	struct counters counters;
 	unsigned counted; /* as in struct books */
 	pid_t pid;

@@ -44,6 +44,7 @@ struct thread span_thread(const struct span *span)
 
 void span_attach(struct span *span, struct client *client)
 {
+	usage_begin(span);
 	span->client = client;
 	client_keep(client, span_abandon, span);
 	TAILQ_INSERT_TAIL(&span->scope->open, span, link);

@@ -46,21 +46,6 @@ static struct books books_since(struct books books, const struct books *before)
 	return books;
 }
 
-/*
- * A process's high-water mark counts only if it rose during the span: it may be an earlier
- * test's. Otherwise only the two ends of the span are known.
- */
-static uint64_t resident_peak(const struct span *span)
-{
-	const struct proc *before = &span->proc;
-	struct proc now = proc_by_pid(span->scope->core->engine, span->pid);
-	int64_t pages = before->rss_pages;
-
-	if (now.serial == before->serial)
-		pages = MAX(pages, now.rss_peak > before->rss_peak ? now.rss_peak : now.rss_pages);
-	return (uint64_t)MAX(pages, 0) * (uint64_t)sysconf(_SC_PAGESIZE);
-}
-
 static void begin_settling(struct span *span)
 {
 	span->settles_at_end = false;
@@ -86,8 +71,7 @@ void span_stop_work(struct span *span)
 		job_stop(span->job);
 		span->books = job_books(span->job);
 	}
-	if (span->reach != REACH_CHILD)
-		span->books.rss_peak_bytes = resident_peak(span);
+	usage_end(span);
 	begin_settling(span);
 }
 

@@ -9,6 +9,7 @@
 #include "leaks/settle.h"
 #include "soak/loops.h"
 #include "spans/spans.h"
+#include "spans/usage.h"
 
 #define PROTOCOL_VERSION 1
 
@@ -146,6 +147,8 @@ struct span {
 	bool job_done, command_ended; /* of a child: it has its verdict when both are true */
 	struct books before, books;   /* `books` is what it used, once its work has ended */
 	struct span_baseline baseline;
+	struct usage_meter meter;
+	struct span_usage usage;
 
 	struct interrupt interrupt;
 	struct deferral deferral;

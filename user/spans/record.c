@@ -76,6 +76,7 @@ struct span_record span_entry(struct span *span)
 		.rss_bytes = books->rss_peak_bytes,
 		.counters = books->counters,
 		.counted = books->counted,
+		.usage = usage_of(span),
 		.retries = span->options.retries,
 		.skipped = span->skipped,
 		.unfinished = span->unfinished,
