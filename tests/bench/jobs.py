@@ -11,6 +11,7 @@ from harness import (ACT, BURSAR, LOADS, PINNED, PINNED_ELSEWHERE, ROOT, ROUNDS,
                      best_of, interleave, report, require, row, run, show, under_bursar)
 
 MS = 1e6
+WITH_STACKS = "run --leaks-in '*'"  # which judges the toolchain too
 
 
 def medians(ways, rounds):
@@ -92,7 +93,7 @@ def show_slowdown(name, times, unit, at_most):
          100 * abs(usual(rounds[::2]) - usual(rounds[1::2])) / bare, "%")
     for way in times:
         show(f"{name}: slower under {way}", 100 * (usual(times[way]) / bare - 1), "%",
-             None if way == FLOOR else at_most)
+             None if way in (FLOOR, WITH_STACKS) else at_most)
 
 
 @row
@@ -108,8 +109,8 @@ def compile_():
         return figure * 1000
 
     ways = {"bare": lambda: float(run(*command).stderr) * 1000, "run": bursar,
-            "run --leaks-in bash": lambda: bursar("--leaks-in", "bash"),
-            "run --leaks": lambda: bursar("--leaks", "--ignore", "path=*")}
+            "run --leaks": lambda: bursar("--leaks"),
+            WITH_STACKS: lambda: bursar("--leaks-in", "*", "--ignore", "path=*")}
     show_slowdown("compile", interleave(ways, 4 * ROUNDS), "ms", 1)
 
 

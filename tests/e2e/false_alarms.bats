@@ -80,7 +80,7 @@ FORKED=$WORKLOADS/forked
 	need /usr/bin/python3 taskset
 	account --leaks=threads -- taskset -c 0 /usr/bin/python3 "$SOURCES/joined.py" leak
 	expect_status 123
-	expect '.leaks.threads | length == 20 and (map(.pid) | unique | length == 20)' '.leaks.excused > 0'
+	expect '.leaks.threads | length == 20 and (map(.pid) | unique | length == 20)'
 }
 
 @test "each of thousands of shared mappings has its origin, however many came and went" {

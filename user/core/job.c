@@ -12,9 +12,16 @@ static void spare_stacks(struct job *job, uint64_t exe)
 {
 	const char *path = catalog_file_path(job->core->engine, exe);
 
-	if (job->command && !job->setup.parent && job->holdings.leaks &&
-	    !leaks_cover(job->holdings.leaks, &(struct resource){ .exe = path }))
-		account_skip_stacks(job->core->engine, job->tree, exe);
+	if (!job->command || !job->holdings.leaks)
+		return;
+	for (const struct job *above = job; above; above = above->setup.parent) {
+		const struct leaks *leaks = above->holdings.leaks;
+
+		if (leaks ? leaks_cover(leaks, &(struct resource){ .exe = path })
+			  : above->setup.options->leaks)
+			return;
+	}
+	account_skip_stacks(job->core->engine, job->tree, exe);
 }
 
 static void on_event(void *context, const struct event_head *event)
