@@ -29,6 +29,8 @@ FIELDS = {
     "run": OPTIONS + ["max-fds=3", "max-rss=4K", "release=python*", "leftovers=kill", "track=cpu",
                       "line=a%20b", "program=a"],
     "end": ["status=0", "status=1", "skipped", "report", "gauge=g:0", "gauge=g:1", "gauge=h:9"],
+    "validate": OPTIONS,
+    "reopen": ["settled"],
     "soak": ["iterations=3", "iterations=50", "warmup=1", "tolerance=fds%3D1"],
     "sample": ["gauge=g:1", "gauge=h:2", "failed"],
     "resident": ["pattern=python", "pattern=nothing-like-it"],
@@ -37,8 +39,9 @@ FIELDS = {
 UNSOUND = ["thread=0", "thread=-1", "child=x", "inside=99999999999999999999", "status=256", "name",
            "gauge", "gauge=:", "gauge=g:1:-1", "cpu=", "leaks=what", "user=root", "=", "%", "%00",
            "name=%ff%fe", "name=" + "%e2%82%ac" * 2000, "iterations=-1", "pattern", "x " * 300]
-VERBS = ["begin"] * 8 + ["end"] * 7 + ["pause", "resume", "sample"] * 2 + [
-    "hello", "counts", "resident", "soak", "terms", "run", "tell", "await", "nothing"]
+VERBS = ["begin"] * 8 + ["end"] * 7 + ["pause", "resume", "sample", "reopen"] * 2 + [
+    "stop", "validate", "hello", "counts", "resident",
+    "soak", "terms", "run", "tell", "await", "nothing"]
 
 
 class Link:
@@ -61,6 +64,7 @@ class Worker:
         self.may_die = may_die
         self.links = [None] * 6
         self.ids, self.children, self.strays, self.passed = [0], [], [], set()
+        self.deferred = []
         self.left_job = False
         self.lifeline = os.pipe()
         self.threads = [os.getpid()]
@@ -95,6 +99,15 @@ class Worker:
             words += ([f"thread={self.random.choice(self.threads)}"] if reach == 0 else
                       [f"child={self.child()}"] if reach == 1 else
                       [f"inside={self.random.choice(self.ids[-2:])}"] if reach == 2 else [])
+            if self.may_die and self.one_in(3):
+                words.append(f"interrupt={signal.SIGWINCH:d}")
+        if verb in ("pause", "stop") and self.one_in(2):
+            words.append(f"thread={self.random.choice(self.threads)}")
+        if verb == "end" and self.one_in(2):
+            self.strays.append(os.open("/dev/null", os.O_RDONLY))
+            words = ["end", "defer"]
+        if verb == "reopen":
+            words.append(f"id={self.random.choice(self.deferred[-2:] or self.ids)}")
         if self.one_in(10):
             words.append(self.random.choice(UNSOUND))
         return " ".join(words)
@@ -121,7 +134,7 @@ class Worker:
         allowed = {"begin": not link.span, "end": link.span, "pause": link.span,
                    "resume": link.span, "soak": not link.soak, "sample": link.soak is not False,
                    "run": IS_AGENT and not link.job, "tell": False, "await": link.job,
-                   "terms": IS_AGENT, "nothing": False}
+                   "stop": link.span, "reopen": not link.span, "terms": IS_AGENT, "nothing": False}
         assert not ok or allowed.get(verb, True), "it should have been refused"
         assert fields.get("verdict", "ok") in VERDICTS, "an unknown verdict"
         if ok and verb not in self.passed:
@@ -130,7 +143,9 @@ class Worker:
         if ok and verb == "begin":
             self.ids.append(int(fields["id"]))
             os.write(1, f'{fields["id"]}\n'.encode())
-        if ok and verb in ("begin", "end"):
+        if "reopen" in fields:
+            self.deferred.append(fields["reopen"])
+        if ok and verb in ("begin", "end", "reopen"):
             link.span = "verdict" not in fields
         if ok and verb in ("soak", "sample"):
             link.soak = "verdict" not in fields
