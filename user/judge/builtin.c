@@ -66,8 +66,13 @@ const struct builtin_rule builtin_rules[] = {
 
 	{ "Ruby: what wakes its threads", "kind=eventfd|epoll caller=libruby*|bin/ruby*" },
 	{ "Ruby: its timer thread", "kind=thread stack=rb_thread_create_timer_thread" },
+	{ "Ruby: that thread under check, where a fork has renewed it",
+	  "kind=thread exe=ruby* name=ruby* stack!=* most=2" },
 	{ "Ruby: the native threads that it keeps for reuse, having ended the program's at exit",
 	  "kind=thread when=exit caller=libruby*|bin/ruby*" },
+
+	{ "Rust: a scoped thread, which its scope does not wait to see gone",
+	  "kind=thread when=exit stack=*spawn_scoped*" },
 
 	{ "Autoconf and libtool: the log and the copies of the standard fds",
 	  "exe=bash|dash|sh script=configure|config.status|libtool when=exit" },

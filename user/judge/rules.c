@@ -25,11 +25,11 @@ typedef bool glob_fn(const char *pattern, const char *text);
 struct key {
 	const char *name;
 	unsigned subjects;
+	bool caller_only; /* of the frames, it looks only at caller_in() */
 	bool (*test)(const struct key *key, const char *pattern, const struct subject *subject);
 	size_t member; /* of struct resource, for test_text() */
 	glob_fn *glob;
 	bool (*test_frame)(const char *pattern, const struct frame *frame);
-	bool caller_only; /* of the frames, it looks only at caller_in() */
 };
 
 struct condition {
@@ -172,9 +172,10 @@ static bool test_anything(const struct key *key, const char *pattern, const stru
 	       matches(names_an_argument, pattern, subject->args);
 }
 
-#define TEXT(name, compare) test_text, offsetof(struct resource, name), .glob = compare
+#define TEXT(name, compare) \
+	.test = test_text, .member = offsetof(struct resource, name), .glob = (compare)
 
-static const struct key bare_word = { "", RULE_FOR_BOTH, test_anything,
+static const struct key bare_word = { "", RULE_FOR_BOTH, .test = test_anything,
 				      .test_frame = test_function };
 
 static const struct key keys[] = {

@@ -67,9 +67,12 @@ static void add_new_entries(struct check *check)
 	const struct snapshot *snapshot = &check->snapshot;
 	VEC(const struct proc_entry *) old = {}, added = {};
 
-	vec_foreach(entry, &snapshot->entries.list)
-		if (!leads_to_bursar(check, entry))
-			*vec_push(baseline_has(check->baseline, entry) ? &old : &added) = entry;
+	vec_foreach(entry, &snapshot->entries.list) {
+		if (baseline_has(check->baseline, entry))
+			*vec_push(&old) = entry;
+		else if (!leads_to_bursar(check, entry))
+			*vec_push(&added) = entry;
+	}
 	if (added.count) {
 		struct runtime_own own = runtime_own_find(snapshot, check->process.pid);
 		struct socket_tables *tables = nullptr;
