@@ -80,6 +80,8 @@ refused() {
 	compare 't(1).cpu_ns += 8e7 | t(2).cpu_ns -= 9e7'
 	expect_status 0
 	expect_text "$output" 'test t1' 'about as much has gone from t2'
+	compare 't(1).cpu_ns += 2e8 | del(t(2))'
+	expect_status 0
 	compare 't(1).cpu_ns += 8e7 | t(3).cpu_ns += 1.2e8 | t(2).cpu_ns -= 9e7 | t(10).cpu_ns = 1'
 	expect_status 123
 	expect '.heavier | map(.name) == ["t3"]'

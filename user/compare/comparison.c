@@ -146,6 +146,24 @@ static bool read_noise(struct comparison *comparison, const struct subject *subj
 	return true;
 }
 
+/* A test that is gone has got lighter by all that it used. Returns how many were added. */
+static size_t add_missing_tests(const struct comparison *comparison, size_t measure, double *values,
+				struct noise *subjects)
+{
+	size_t count = 0;
+
+	vec_foreach(subject, &comparison->runs->subjects) {
+		bool wanted = subject->kind == SUBJECT_TEST && !subject->seen[SIDE_NEW];
+		size_t runs = wanted ? gather(comparison, subject, measure, SIDE_BASE, values) : 0;
+
+		if (runs >= BASE_RUNS_LEAST) {
+			subjects[count] = noise_of(&measures[measure], values, runs);
+			subjects[count++].subject = subject - comparison->runs->subjects.items;
+		}
+	}
+	return count;
+}
+
 static void judge_measure(struct comparison *comparison, enum subject_kind kind, size_t index)
 {
 	const struct runs *runs = comparison->runs;
@@ -162,7 +180,8 @@ static void judge_measure(struct comparison *comparison, enum subject_kind kind,
 			count += read_noise(comparison, subject, index, values, &all[count]);
 	noise_judge(&measure, all, count);
 	if (kind == SUBJECT_TEST)
-		noise_find_moves(&measure, all, count);
+		noise_find_moves(&measure, all,
+				 count + add_missing_tests(comparison, index, values, all + count));
 	for (const struct noise *it = all; it < all + count; it++) {
 		struct outcome *outcome = &comparison->outcomes[it->subject];
 		bool fails = can_fail(comparison, index);

@@ -298,11 +298,13 @@ static int load_shares(struct share *shares, size_t count)
 
 int programs_load(struct programs *programs)
 {
+	/* Every question to the kernel comes by here, and thread_count() is a system call. */
+	if (!programs->wanted.count)
+		return 0;
+
 	struct share shares[THREADS_MAX] = {};
 	size_t count = MIN(programs->wanted.count, thread_count());
 
-	if (!count)
-		return 0;
 	wait_for_copies(programs);
 	for (size_t i = 0; i < count; i++) {
 		shares[i].programs = programs;

@@ -15,6 +15,7 @@ enum depth {
 struct scan {
 	struct columns *columns;
 	size_t first_lengths[COLUMNS_MAX]; /* of each path's first key */
+	size_t lengths[COLUMNS_MAX];
 	size_t depth;
 	uint32_t in_field; /* the columns whose first key is that of the row's current field */
 	struct cell *next; /* where the next value goes, or null */
@@ -46,9 +47,10 @@ static void match_second_key(struct scan *scan, const unsigned char *key, size_t
 {
 	for (uint32_t left = scan->in_field; left; left &= left - 1) {
 		size_t i = __builtin_ctz(left);
-		const char *second = scan->columns->paths[i] + scan->first_lengths[i] + 1;
+		size_t from = scan->first_lengths[i] + 1;
 
-		if (strlen(second) == length && !memcmp(second, key, length))
+		if (from + length == scan->lengths[i] &&
+		    !memcmp(scan->columns->paths[i] + from, key, length))
 			scan->next = cell_of(scan, i);
 	}
 }
@@ -135,8 +137,10 @@ bool columns_read(struct columns *columns, FILE *in)
 	yajl_handle parser = must(yajl_alloc(&callbacks, nullptr, &scan));
 	size_t size = 0;
 
-	for (size_t i = 0; i < columns->count; i++)
+	for (size_t i = 0; i < columns->count; i++) {
 		scan.first_lengths[i] = strcspn(columns->paths[i] ?: "", ".");
+		scan.lengths[i] = strlen(columns->paths[i] ?: "");
+	}
 
 	yajl_status status = yajl_parse(parser, (const unsigned char *)"[", 1);
 
