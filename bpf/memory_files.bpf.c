@@ -4,6 +4,8 @@
  * look at and how much of it can be the members' doing. What it holds is read from its inode when
  * the loader asks, so a file that was truncated or has gone needs no event.
  */
+#include "enforce.h"
+#include "stacks.h"
 #include "writes.h"
 
 #define MAP_SHARED 0x1
@@ -51,6 +53,11 @@ static __always_inline bool has_mappings(struct inode *inode)
 	return READ(inode, i_data.i_mmap.rb_root.rb_node);
 }
 
+static __always_inline __s64 members_bytes(const struct memory_file *file, __s64 pages)
+{
+	return min(pages - file->found, file->filled) * PAGE_SIZE;
+}
+
 /* `seen` is the file as this one syscall shows it. */
 __weak __u32 note_file_step(__u32 slot, const struct memory_file *seen)
 {
@@ -78,6 +85,32 @@ __weak __u32 note_file_step(__u32 slot, const struct memory_file *seen)
 
 		if (!(int)bpf_map_update_elem(&memory_files, &key, &copy, BPF_NOEXIST))
 			atomic_add(&account->memory_files, 1);
+	}
+	return account->parent;
+}
+
+/* One file that is over the limit by itself needs no sum, and may be gone before the loader runs.
+ */
+__weak __u32 judge_file_step(__u32 slot, struct thread *thread, const struct place *place,
+			     __s64 pages)
+{
+	struct account *account = account_at(slot);
+
+	if (!account || !thread || !place)
+		return 0;
+
+	struct file_key key = { place->inode, slot, account->serial };
+	__s64 limit = account->memory_limit.bytes;
+	struct memory_file *file = limit && pages * PAGE_SIZE > limit
+					   ? bpf_map_lookup_elem(&memory_files, &key)
+					   : nullptr;
+	__s64 bytes = file ? members_bytes(file, pages) : 0;
+
+	raise_peak(&account->memory_peak, bytes);
+	if (bytes > limit && compare_and_swap(&account->exceeded, BUDGET_NONE, BUDGET_RSS)) {
+		account->breach.used = bytes;
+		send_written_file(slot, place);
+		record_breach(account, thread, stack_capture(thread), bpf_ktime_get_ns());
 	}
 	return account->parent;
 }
@@ -134,7 +167,9 @@ int BPF_PROG(memory_file_used, struct pt_regs *regs, long result)
 
 	__builtin_memcpy(seen.comm, proc->comm, COMM_SIZE);
 	walk_up(proc->account, note_file_step, &seen);
-	return rss_change(proc->account, 0, 0, min(filled, pages) * PAGE_SIZE);
+	walk_up(proc->account, judge_file_step, thread, &seen.place, pages);
+	rss_change(proc->account, 0, 0, min(filled, pages) * PAGE_SIZE);
+	return signal_if_over(thread, bpf_ktime_get_ns());
 }
 
 struct file_sum {
@@ -156,7 +191,7 @@ static long add_file(void *map, const struct file_key *key, struct memory_file *
 		return LOOP_ON;
 
 	bool was_mapped = atomic_swap(&file->mapped, false), is_mapped = has_mappings(inode);
-	__s64 pages = pages_of(inode), bytes = min(pages - file->found, file->filled) * PAGE_SIZE;
+	__s64 pages = pages_of(inode), bytes = members_bytes(file, pages);
 
 	if (identity_of(inode) != file->identity || (!pages && !is_mapped)) {
 		if (!(int)bpf_map_delete_elem(&memory_files, key))

@@ -171,8 +171,9 @@ struct account {
 	__u64 evident_at, transfer_at; /* the last sign that a switch saw, and a syscall */
 
 	struct level levels[LEVEL_COUNT];
-	__u64 reserved_bytes; /* by fallocate(), under ACCOUNT_WRITES */
-	__u32 memory_files;   /* how many it has: see memory_files.bpf.c */
+	__s64 overcounted_bytes; /* see account_written() */
+	__u64 reserved_bytes;	 /* by fallocate(), under ACCOUNT_WRITES */
+	__u32 memory_files;	 /* how many it has: see memory_files.bpf.c */
 	struct counters counters;
 	__s64 fds_copied; /* came by fork or adoption, less those that went by exit */
 	__s64 rss_pages, rss_peak;

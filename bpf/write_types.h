@@ -4,12 +4,19 @@
 
 #include "event_types.h"
 
-/* Space that is reserved is usually written later, so the two are not added. */
+/*
+ * What --max-write limits. The kernel counts all of a large folio as written when one byte of it
+ * is, which can be 500 times too much, so what it counted beyond the lengths of the writes is taken
+ * off. Space that is reserved is usually written later, so it is not added.
+ */
 static inline __u64 account_written(const struct account *account)
 {
-	__u64 written = account->counters.of[COUNTER_STORAGE_WRITTEN];
+	__s64 written = (__s64)account->counters.of[COUNTER_STORAGE_WRITTEN];
+	__s64 overcounted = account->overcounted_bytes, reserved = (__s64)account->reserved_bytes;
 
-	return written > account->reserved_bytes ? written : account->reserved_bytes;
+	if (overcounted > 0)
+		written -= overcounted;
+	return written > reserved ? written : reserved;
 }
 
 /* The resident bytes that an account's members have put into memfds and files in tmpfs. */

@@ -12,8 +12,8 @@
 #define SECTOR_BYTES 512
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
 
-/* By a thread's slot: the room taken by the file for which it is in fallocate(). */
-MAP(room_before, HASH, __u32, __s64, 1024, BPF_F_NO_PREALLOC);
+/* By the slot of a thread that is in a write or fallocate(): write_gauge() when that began. */
+MAP(gauges_before, HASH, __u32, __s64, 4096, BPF_F_NO_PREALLOC);
 
 static __always_inline struct thread *limited_member(struct task_struct *task)
 {
@@ -100,50 +100,77 @@ static __always_inline __s64 room_taken(struct inode *inode)
 	return (__s64)READ(inode, i_blocks) * SECTOR_BYTES;
 }
 
+static __always_inline bool is_storage(struct inode *inode)
+{
+	__u32 type = file_type(inode);
+
+	return type == S_IFBLK || (type == S_IFREG && !is_in_memory(inode));
+}
+
+/* What rises by as much as the call adds. */
+static __always_inline __s64 write_gauge(struct task_struct *task, enum write_call call,
+					 struct inode *inode)
+{
+	return call == WRITE_RESERVES ? room_taken(inode)
+				      : (__s64)task_counter(task, ioac.write_bytes);
+}
+
 SEC("tp_btf/sys_enter")
-int BPF_PROG(reserve_begins, struct pt_regs *regs)
+int BPF_PROG(write_begins, struct pt_regs *regs)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread =
-		write_call_of(task, regs) == WRITE_RESERVES ? limited_member(task) : nullptr;
+	enum write_call call = write_call_of(task, regs);
+	struct thread *thread = call && call != WRITE_MAPS ? limited_member(task) : nullptr;
 
 	if (!thread)
 		return 0;
 
-	__s64 room = room_taken(READ(written_file(task, regs, WRITE_RESERVES), f_inode));
+	struct inode *inode = READ(written_file(task, regs, call), f_inode);
 
-	bpf_map_update_elem(&room_before, &thread->slot, &room, BPF_ANY);
+	if (!is_storage(inode))
+		return 0;
+
+	__s64 gauge = write_gauge(task, call, inode);
+
+	bpf_map_update_elem(&gauges_before, &thread->slot, &gauge, BPF_ANY);
 	return 0;
 }
 
-__weak __u32 reserved_step(__u32 slot, __u64 bytes)
+__weak __u32 correction_step(__u32 slot, __u64 reserved, __s64 overcounted)
 {
 	struct account *account = account_at(slot);
 
 	if (!account)
 		return 0;
-	atomic_add(&account->reserved_bytes, bytes);
+	atomic_add(&account->reserved_bytes, reserved);
+	atomic_add(&account->overcounted_bytes, overcounted);
 	return account->parent;
 }
 
-/* A call that fails for lack of room keeps what it got. Another thread's blocks are not its own. */
-static __always_inline void book_reserved(struct thread *thread, struct inode *inode, __u64 length)
+/*
+ * A write into a folio that is dirty already is not counted, and makes up for the one before it.
+ * A fallocate() that fails for lack of room keeps what it got.
+ */
+static __always_inline void book_call(struct thread *thread, enum write_call call, __s64 gauge,
+				      __u64 asked, __s64 written)
 {
-	__s64 *before = bpf_map_lookup_elem(&room_before, &thread->slot);
+	__s64 *before = bpf_map_lookup_elem(&gauges_before, &thread->slot);
 
 	if (!before)
 		return;
 
-	__s64 gained = room_taken(inode) - *before;
+	__s64 gained = max(gauge - *before, 0);
+	__s64 due = gained ? (written + PAGE_SIZE - 1) & -PAGE_SIZE : written;
+	bool reserves = call == WRITE_RESERVES;
 
-	bpf_map_delete_elem(&room_before, &thread->slot);
-	if (gained > 0 && !is_in_memory(inode))
-		walk_up(thread->account, reserved_step, min((__u64)gained, length));
+	bpf_map_delete_elem(&gauges_before, &thread->slot);
+	walk_up(thread->account, correction_step, reserves ? min((__u64)gained, asked) : 0,
+		reserves ? 0 : gained - due);
 }
 
 /* Covers direct I/O and fallocate(), which dirty no page, and the last pages of any write. */
 SEC("tp_btf/sys_exit")
-int BPF_PROG(write_ended, struct pt_regs *regs)
+int BPF_PROG(write_ended, struct pt_regs *regs, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	enum write_call call = write_call_of(task, regs);
@@ -154,12 +181,14 @@ int BPF_PROG(write_ended, struct pt_regs *regs)
 
 	struct file *file = written_file(task, regs, call);
 	struct inode *inode = READ(file, f_inode);
-	__u32 type = file_type(inode);
+
+	if (is_storage(inode))
+		book_call(thread, call, write_gauge(task, call, inode), syscall_argument(regs, 3),
+			  max(result, 0));
+	else if (call != WRITE_QUEUED)
+		return 0;
+
 	struct place place = place_of(file);
 
-	if (call == WRITE_RESERVES)
-		book_reserved(thread, inode, syscall_argument(regs, 3));
-	if (call != WRITE_QUEUED && type != S_IFBLK && (type != S_IFREG || is_in_memory(inode)))
-		return 0;
 	return judge_write(thread, task, &place);
 }

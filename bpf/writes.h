@@ -75,3 +75,6 @@ static __always_inline void name_place(const struct place *place, struct path_wa
 	walk->mount = mounted ? place->mount : 0;
 	path_walk(walk, names);
 }
+
+/* Tells the loader of the file behind an account's breach. */
+int send_written_file(__u32 account, const struct place *place);

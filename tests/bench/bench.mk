@@ -2,7 +2,7 @@
 # It needs root and an idle machine, and is no part of `make test`.
 BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,floor loads)
 BENCH_NEEDS := $(BUILD)/bursar $(BENCH_PROGRAMS) $(BUILD)/bench/span_cost $(BUILD)/bench/many_spans \
-	$(addprefix $(BUILD)/workloads/,act forks heap_leaks hoard soaked)
+	$(addprefix $(BUILD)/workloads/,act forks heap_leaks hoard scribe soaked)
 
 .PHONY: bench bench-deps
 

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import comparing  # noqa: F401
+import counters  # noqa: F401
 import events  # noqa: F401
 import jobs  # noqa: F401
 import growth  # noqa: F401

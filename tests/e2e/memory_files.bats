@@ -30,11 +30,16 @@ over_by_files() {
 	expect_text "$stderr" 'is in memfds and tmpfs' 'in memfd:cache, filled by scribe'
 }
 
-@test "so does one that was reserved, or filled through a mapping that has gone" {
-	over_by_files 50 memfd cache reserve 50
-	expect_valid
+@test "so do those that were filled through a mapping, or are over it only with other memory" {
 	over_by_files 50 memfd first map 25 unmap memfd second map 25 unmap
 	over_by_files 50 memfd cache write 25 allocate 25
+}
+
+@test "one that is over the limit by itself is caught in the kernel, however briefly it lives" {
+	account --max-rss 40M -- "$SCRIBE" memfd cache reserve 50 close
+	expect_over rss ".budget | .used == 50 * $MIB and .file.bytes == .used" \
+		'.budget.by | calls("step_reserve")' ".budget.holders[0].rss_bytes | below(10 * $MIB)"
+	expect_valid
 }
 
 @test "so do files that members have left in tmpfs, though their writers have ended" {

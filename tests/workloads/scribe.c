@@ -124,6 +124,15 @@ static void step_sparse(void)
 		TRY(pwrite(fd, buffer, 1, at));
 }
 
+/* commit N: rewrites a byte and syncs it, that many times. */
+static void step_commit(void)
+{
+	for (long times = number(word()); times > 0; times--) {
+		TRY(fdatasync(fd));
+		TRY(pwrite(fd, buffer, 1, 0));
+	}
+}
+
 /* From another file, inside the kernel. */
 FRAME static void step_copy(void)
 {
@@ -328,11 +337,11 @@ static const struct {
 	const char *name;
 	void (*take)(void);
 } steps[] = {
-	STEP(open),	STEP(direct), STEP(memfd),    STEP(close),   STEP(pipe),  STEP(socket),
-	STEP(write),	STEP(read),   STEP(once),     STEP(sparse),  STEP(copy),  STEP(reserve),
-	STEP(truncate), STEP(uring),  STEP(map),      STEP(unmap),   STEP(remap), STEP(allocate),
-	STEP(segment),	STEP(sleep),  STEP(hang),     STEP(mark),    STEP(await), STEP(begin),
-	STEP(end),	STEP(random), STEP(children), STEP(measure),
+	STEP(open),	STEP(direct),	STEP(memfd),  STEP(close),    STEP(pipe),    STEP(socket),
+	STEP(write),	STEP(read),	STEP(once),   STEP(sparse),   STEP(commit),  STEP(copy),
+	STEP(reserve),	STEP(truncate), STEP(uring),  STEP(map),      STEP(unmap),   STEP(remap),
+	STEP(allocate), STEP(segment),	STEP(sleep),  STEP(hang),     STEP(mark),    STEP(await),
+	STEP(begin),	STEP(end),	STEP(random), STEP(children), STEP(measure),
 };
 
 int main(int, char **argv)

@@ -165,8 +165,9 @@ void memory_arm(struct job *job);
 uint64_t memory_step(struct job *job, uint64_t now);
 /* Puts the processes that hold most in the report. Called at a breach. */
 void memory_name_holders(struct job *job);
-/* For the report: says so if memory that could not be attributed may have passed the limit. */
-void memory_note_unattributed(struct job *job);
+/* Files can outlast the members. Also says so if what could not be attributed may pass the limit.
+ */
+void memory_judge_last(struct job *job);
 /* The most that has been seen of what --max-rss or max-growth limits. Exact only above the limit.
  */
 uint64_t memory_peak(const struct job *job);

@@ -95,24 +95,32 @@ static void add_candidate(const struct job *job, struct procs *candidates, struc
 
 	if (proc.flags & PROC_ENDED)
 		proc.rss_pages = proc.ended >= breach->at ? proc.rss_peak : 0;
-	if (proc.pid == breach->pid && (proc.rss_pages || proc_is_alive(&proc)))
+	if (proc.pid == breach->pid && job->budgets.files_bytes < breach->used &&
+	    (proc.rss_pages || proc_is_alive(&proc)))
 		proc.rss_pages = MAX(proc.rss_pages, (int64_t)breach->used / sysconf(_SC_PAGESIZE));
 	if (proc.rss_pages > 0 && may_see(job->setup.owner, proc.uid))
 		*vec_push(&candidates->list) = proc;
 }
 
+/* The kernel has named a file that it found over the limit, which may have gone with its process.
+ */
 static void name_files(struct job *job)
 {
 	const struct memory_files *files = account_memory_files(job->core->engine, job->account);
 	const struct largest_file *largest = &files->largest;
+	const struct breach *breach = &job->budgets.breach;
 	struct breach_file *file = &job->budgets.file;
+	bool by_kernel = file->path;
 
-	job->budgets.files_bytes = files->mapped + files->unmapped;
-	if (!largest->bytes || !may_see(job->setup.owner, largest->uid))
-		return;
-	*file = breach_file_new(&largest->names, largest->bytes);
-	file->filled_by.pid = largest->pid;
-	memcpy(file->filled_by.comm, largest->comm, COMM_SIZE);
+	if (by_kernel)
+		file->bytes = breach->used;
+	else if (largest->bytes)
+		*file = breach_file_new(&largest->names, largest->bytes);
+	job->budgets.files_bytes = MAX((uint64_t)(files->mapped + files->unmapped), file->bytes);
+	file->filled_by.pid = by_kernel ? breach->pid : largest->pid;
+	memcpy(file->filled_by.comm, by_kernel ? breach->comm : largest->comm, COMM_SIZE);
+	if (!may_see(job->setup.owner, by_kernel ? breach->uid : largest->uid))
+		text_free(take(file->path));
 }
 
 void memory_name_holders(struct job *job)
@@ -198,15 +206,16 @@ static void weigh_unattributed(struct memory *memory)
 		memory->unattributed = MAX(memory->unattributed, rest);
 }
 
-void memory_note_unattributed(struct job *job)
+void memory_judge_last(struct job *job)
 {
 	struct memory *memory = &job->memory;
 
-	if (!memory->footprint.limit || job->budgets.exceeded)
+	if (!memory->footprint.limit || job->killing.account)
 		return;
-	if (!footprint_update(&memory->footprint, now_ns()))
+	memory->fresh_after = now_ns();
+	if (!judge_footprint(job))
 		weigh_unattributed(memory);
-	if (memory->unattributed)
+	if (memory->unattributed && !job_status(job).exceeded)
 		job_unmeasured(
 			job, false,
 			"the machine's shared memory grew by %s that could not be attributed "

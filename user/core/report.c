@@ -96,8 +96,8 @@ void report_gather(struct job *job)
 	struct books books = account_books(job->core->engine, job->account);
 
 	writes_judge(job);
+	memory_judge_last(job);
 	budgets_step(job, &books);
-	memory_note_unattributed(job);
 	read_books(job);
 	if (job->holdings.leaks)
 		gather_leaks(job);

@@ -103,8 +103,8 @@ static const struct hook table[] = {
 	{ "on_transfer", HOOKS_TRANSFERS, .size = 5 },
 	{ "folio_dirtied", HOOKS_WRITES, .size = 32 },
 	{ "write_ended", HOOKS_WRITES, .size = 32, .applies = may_hook_syscalls },
-	{ "reserve_begins", HOOKS_WRITES, .size = 2, .applies = may_hook_syscalls },
-	{ "memory_file_used", HOOKS_MEMORY_FILES, .size = 7, .applies = may_hook_syscalls },
+	{ "write_begins", HOOKS_WRITES, .size = 2, .applies = may_hook_syscalls },
+	{ "memory_file_used", HOOKS_MEMORY_FILES, .size = 35, .applies = may_hook_syscalls },
 
 	{ "heap_returned", HOOKS_HEAP, .size = 3, .attach = heap_attach },
 	{ "heap_entered", HOOKS_HEAP, .size = 25, .attach = heap_attach },

@@ -3,6 +3,7 @@
  * thread is doing, so they share one account and one baseline, and are checked when the last ends.
  */
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/error.h"
 #include "kernel/counters.h"
@@ -87,6 +88,7 @@ static int64_t growth_of(const struct span *span)
 void overlap_judge_budgets(struct span *span)
 {
 	const struct books *books = &span->books;
+	const __u64 *counters = books->counters.of;
 	const double scale = span->options.scale ?: job_scale(overlap_head(span)->job);
 	const double used[BUDGET_COUNT] = {
 		[BUDGET_CPU] = (double)books->cpu_ns / scale,
@@ -96,7 +98,8 @@ void overlap_judge_budgets(struct span *span)
 		[BUDGET_DEADLINE] = (double)books->wall_ns,
 		[BUDGET_PROCS] = (double)books->levels[LEVEL_PROCS].peak,
 		[BUDGET_RSS] = (double)growth_of(span) / scale,
-		[BUDGET_WRITE] = (double)books->counters.of[COUNTER_STORAGE_WRITTEN],
+		[BUDGET_WRITE] =
+			(double)MIN(counters[COUNTER_STORAGE_WRITTEN], counters[COUNTER_WRITTEN]),
 	};
 
 	for (int budget = BUDGET_CPU; budget < BUDGET_COUNT; budget++) {
