@@ -56,6 +56,13 @@ expect_leaks() {
 		net.createServer().listen(0, "127.0.0.1", () => process.exit())'
 }
 
+@test "Node.js: process.exit() leaks a child that lives on, but not the sockets to it" {
+	account --leaks --settle 0 --leftovers kill -- node -e \
+		'child_process.spawn("sleep", ["60"]); process.exit()'
+	expect_status 123
+	expect '.leaks.fds == []' '.leaks.procs | map(.comm) == ["sleep"]'
+}
+
 @test "Java: only the planted leak" {
 	expect_only_planted java -jar "$BUILT/chores.jar"
 }

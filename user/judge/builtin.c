@@ -18,6 +18,8 @@ const struct builtin_rule builtin_rules[] = {
 	{ "libuv: the loop's one watcher of files", "kind=inotify stack=uv_fs_event_start" },
 	{ "libuv: the spare fd for when fds run out, and its copies of the terminal",
 	  "kind=device stack=uv_tcp_init|uv_tcp_init_ex|uv_pipe_init|uv_tty_init" },
+	{ "Node.js: its lines to a child, which process.exit() gives it no time to close",
+	  "kind=socket when=exit exe=node|nodejs stack=uv_spawn" },
 	{ "c-ares: its source of randomness", "path=/dev/urandom stack=ares_init_options" },
 	{ "libuv and Node.js: the pools of threads, and the inspector's",
 	  "kind=thread stack=uv__work_submit|node::NodePlatform::NodePlatform|"
