@@ -96,7 +96,7 @@ double suggestion_limit(const struct suggestion *suggestion, enum budget budget)
 
 	for_each_row(row)
 	{
-		double unit = unit_of(row), most = row->unit == IN_ITEMS ? INT32_MAX : QUANTITY_MAX;
+		double unit = unit_of(row), most = row->unit == IN_ITEMS ? INT32_MAX : 0x1p61;
 		double wanted = fmax(used * suggestion->headroom, used + row->spare);
 
 		if (row->budget == budget && all_measured(suggestion, budget) &&
@@ -108,12 +108,12 @@ double suggestion_limit(const struct suggestion *suggestion, enum budget budget)
 
 static void print_row(FILE *out, const struct suggestion *suggestion, const struct suggested *row)
 {
-	static const char *const suffixes[] = { [IN_NANOSECONDS] = "s", [IN_BYTES] = "M", "" };
+	const char *suffix = row->unit == IN_NANOSECONDS ? "s" : row->unit == IN_BYTES ? "M" : "";
 	double limit = suggestion_limit(suggestion, row->budget);
 	double used = suggestion->most[row->budget];
 	const struct compared_measure measure = { .unit = row->unit };
 	auto_free char *setting =
-		format_string("%s = %.0f%s", row->key, limit / unit_of(row), suffixes[row->unit]);
+		format_string("%s = %.0f%s", row->key, limit / unit_of(row), suffix);
 
 	if (limit > 0)
 		fprintf(out, "%-20s # used %s, which leaves %s\n", setting,
