@@ -8,6 +8,7 @@
 #include "enforce.h"
 #include "memory.h"
 #include "progress.h"
+#include "stalls.h"
 #include "starvation.h"
 #include "tasks.h"
 
@@ -89,6 +90,8 @@ static __always_inline void change_state(struct thread *thread, enum run_state s
 
 	if (old == STATE_UNKNOWN)
 		old = atomic_swap(&thread->state, state);
+	if (old == STATE_IO)
+		stall_end(thread, posting->now - thread->since);
 	thread->state = state;
 	thread->since = posting->now;
 	posting->states += state_unit(state) - state_unit(old);
@@ -136,7 +139,9 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
 
 	ensure_running(thread, task->se.sum_exec_runtime, posting->now);
 	charge(thread, task->se.sum_exec_runtime, posting);
-	change_state(thread, runnable ? STATE_WAITING : sleep_state(task, state), posting);
+	change_state(thread,
+		     runnable ? STATE_WAITING : stall_begin(thread, task, sleep_state(task, state)),
+		     posting);
 	if (runnable)
 		wait_begin(thread, task, bpf_get_smp_processor_id());
 	rss_sample(thread, task);
@@ -341,6 +346,8 @@ static __always_inline int tick(__u64 min_interval)
 	change_state(thread, STATE_RUNNING, &posting);
 	post_times(thread->booked, &posting);
 	rss_sample(thread, task);
+	if (thread->stall.reclaim_from)
+		reclaim_tick(thread, thread->runtime);
 	judge(thread, BUDGET_CPU, 0, posting.now);
 	judge_memory(thread, posting.now);
 	signal_if_over(thread, posting.now);

@@ -30,8 +30,8 @@ static __always_inline enum budget over_budget(const struct account *account, en
 					       __u32 discount, __u64 now, __u64 *used)
 {
 	if (budget == BUDGET_CPU) {
-		*used = account->cpu_ns;
-		if (account->cpu_limit && account->cpu_ns > (__s64)account->cpu_limit)
+		*used = budgeted_cpu_ns(account);
+		if (account->cpu_limit && (__s64)*used > (__s64)account->cpu_limit)
 			return BUDGET_CPU;
 		*used = 0;
 		return account->stop_at && now >= account->stop_at ? account->stop_budget

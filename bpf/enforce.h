@@ -48,7 +48,7 @@ static __always_inline bool is_near_cpu_limit(const struct account *account)
 	__u64 cpus = min((account->states >> STATES_RUNNING_SHIFT) + 2, settings.cpus);
 
 	return account->cpu_limit && !account->exceeded &&
-	       account->cpu_ns + cpus * NEAR_LIMIT_NS > account->cpu_limit;
+	       budgeted_cpu_ns(account) + (__s64)(cpus * NEAR_LIMIT_NS) > (__s64)account->cpu_limit;
 }
 
 /*

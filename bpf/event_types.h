@@ -7,14 +7,16 @@
 #include "types.h"
 
 enum event_type {
-	EVENT_ANSWERED, /* these five are a bare head */
+	EVENT_ANSWERED, /* these six are a bare head */
 	EVENT_BREACH,
 	EVENT_RSS_ALARM,
+	EVENT_STALLED,
 	EVENT_EMPTY,
 	EVENT_ENTERED, /* a task came into a followed cgroup */
-	EVENT_EXEC,    /* these three are a proc_event */
+	EVENT_EXEC,    /* these four are a proc_event */
 	EVENT_FINISHED,
 	EVENT_ZOMBIE,
+	EVENT_OOM_KILL,
 	EVENT_FD, /* these three are a held_event */
 	EVENT_MAPPING,
 	EVENT_THREAD,

@@ -314,3 +314,35 @@ static __always_inline struct cgroup *cpu_cgroup(struct task_struct *task)
 
 	return controlled ?: unified;
 }
+
+static __always_inline bool is_cgroup_v1(struct cgroup *cgroup)
+{
+	return READ(cgroup, root, hierarchy_id);
+}
+
+/* In jiffies. The tracepoint's arguments changed in the release that renamed this field. */
+static __always_inline __s64 dirty_pause(const volatile __s64 *arguments)
+{
+	__s64 pause;
+
+	if (bpf_core_field_exists(AS(trace_event_raw_balance_dirty_pages, 0)->wb_setpoint)) {
+		pause = arguments[6];
+		barrier_var(pause);
+		return pause;
+	}
+	return arguments[10];
+}
+
+/*
+ * The address space of any page of a file. The second word of a tail page is odd, and gives its
+ * head: as an address, or in the latest kernels as a mask.
+ */
+static __always_inline __u64 mapping_of(__u64 page)
+{
+	const __u64 widest_mask = -(1ULL << 30);
+	__u64 info = read_word(page + sizeof(long));
+
+	if (info & 1)
+		page = info >= widest_mask ? page & info : info - 1;
+	return (__u64)READ(AS(page, page), mapping);
+}

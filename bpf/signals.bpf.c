@@ -4,6 +4,7 @@
  * sent: by the time of its delivery the kernel has turned most fatal signals into a bare KILL.
  */
 #include "stacks.h"
+#include "stalls.h"
 #include "tasks.h"
 
 #define BIT(signal) (1U << (signal))
@@ -53,6 +54,8 @@ __weak int note_sender(struct proc *proc, __u32 signal, __u64 info)
 	last->uid = current->real_cred->euid.val;
 	last->account = sender->account;
 	last->invocation = sender->invocation;
+	last->rss_pages = proc->rss_pages;
+	last->bound.target = last_reclaim_target(current);
 	read_comm(last->comm, current->group_leader);
 	return true;
 }

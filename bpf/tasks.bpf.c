@@ -13,6 +13,7 @@
 #include "memory.h"
 #include "names.h"
 #include "stacks.h"
+#include "stalls.h"
 #include "tasks.h"
 #include "untracked.h"
 
@@ -355,8 +356,11 @@ static __always_inline void note_peak_rss(struct proc *proc, struct task_struct 
 
 static __always_inline void note_death(struct proc *proc, struct task_struct *task)
 {
-	if (task->signal->oom_mm)
-		__sync_fetch_and_or(&proc->flags, PROC_OOM_VICTIM);
+	if (task->signal->oom_mm &&
+	    !(__sync_fetch_and_or(&proc->flags, PROC_OOM_VICTIM) & PROC_OOM_VICTIM)) {
+		bound_read(&proc->last_signal.bound);
+		send_proc(proc, EVENT_OOM_KILL, false, true);
+	}
 	if (proc->last_signal.stack && task->exit_code & 0x7f)
 		stack_send(proc->last_signal.stack, proc->last_signal.time);
 }

@@ -11,8 +11,8 @@
 
 #include "budget_types.h"
 #include "counter_types.h"
+#include "stall_types.h"
 
-#define COMM_SIZE 16
 #define MAX_DEPTH 8 /* of nested accounts */
 #define ANY_OWNER 0xffffffffU
 
@@ -193,9 +193,17 @@ struct account {
 	__u64 throttled_by; /* a cgroup */
 	struct culprit culprits[CULPRITS];
 
+	struct account_stalls stalls;
+
 	/* Set by the loader: executables whose fds need no stack in this account. */
 	__u64 unjudged[UNJUDGED_SETS][UNJUDGED_WAYS];
 };
+
+/* What counts against cpu_limit. Reclaim is the price of a shortage of memory, not of the work. */
+static inline __s64 budgeted_cpu_ns(const struct account *account)
+{
+	return account->cpu_ns - (__s64)account->stalls.sums.ns[STALL_RECLAIM_CPU];
+}
 
 /* Who made something, when and from where. */
 struct origin {
@@ -242,6 +250,7 @@ struct thread {
 	struct origin origin;
 	__u64 counted[TASK_COUNTERS]; /* its own counters, as far as they are booked */
 	__u64 counted_runtime;	      /* the loader's: `runtime` when it last had them booked */
+	struct thread_stall stall;
 };
 
 enum proc_flag {
@@ -279,6 +288,9 @@ struct last_signal {
 	__u32 number, sender;
 	__u32 pid, uid, account, invocation; /* with `comm`, of a SENDER_PROCESS */
 	char comm[COMM_SIZE];
+	/* For a victim of the OOM killer. */
+	__s64 rss_pages;
+	struct memory_bound bound;
 };
 
 struct proc {
@@ -388,6 +400,7 @@ struct load_settings {
 	__u32 exit_has_memory, skips_fd_events, has_backups;
 	__u8 syscall_classes[2][SYSCALL_COUNT]; /* 64-bit entry, then 32-bit */
 	__u8 transfers[2][SYSCALL_COUNT];
+	__u8 syncs[SYSCALL_COUNT]; /* enum sync_kind, by 64-bit number */
 	__u8 write_calls[2][SYSCALL_COUNT];
 };
 
@@ -463,6 +476,7 @@ struct shared_state {
 	struct request request;
 	struct resume resume;
 	struct memory_use memory_use;	       /* the answer of read_memory() */
+	struct memory_survey survey;	       /* of survey_memory() */
 	__s64 counted_bytes, high_water_bytes; /* and the same process by the kernel's counters */
 };
 

@@ -37,6 +37,26 @@ enum {
 	BPF_F_TIMER_CPU_PIN = 2,
 };
 
+/* Of the next three, libbpf finds each value by its name. */
+enum cgroup_subsys_id {
+	io_cgrp_id,
+	memory_cgrp_id,
+};
+
+enum pageflags {
+	PG_locked,
+	PG_swapbacked,
+};
+
+enum req_flag_bits {
+	__REQ_META,
+};
+
+enum {
+	REQ_OP_READ = 0,
+	REQ_OP_WRITE = 1,
+};
+
 struct bpf_timer {
 	__u64 opaque[2];
 };
@@ -135,6 +155,8 @@ struct task_struct {
 	struct signal_struct *signal;
 	struct css_set *cgroups;
 	int softirq_disable_cnt;
+	struct list_head tasks;
+	struct reclaim_state *reclaim_state;
 	struct task_io_accounting ioac;
 	struct thread_struct thread;
 };
@@ -155,15 +177,22 @@ struct kernfs_node {
 struct cgroup_subsys_state {
 	struct cgroup *cgroup;
 	struct cgroup_subsys_state *parent;
+	unsigned int flags;
+};
+
+struct cgroup_root {
+	int hierarchy_id;
 };
 
 struct cgroup {
 	struct cgroup_subsys_state self;
 	int level;
 	struct kernfs_node *kn;
+	struct cgroup_root *root;
 };
 
 struct css_set {
+	struct cgroup_subsys_state *subsys[1];
 	struct cgroup *dfl_cgrp;
 	struct list_head cgrp_links;
 };
@@ -226,6 +255,32 @@ struct mm_struct___before_6_2 {
 	struct mm_rss_stat rss_stat;
 };
 
+struct page_counter {
+	atomic64_t usage;
+	unsigned long high, max;
+};
+
+struct mem_cgroup {
+	struct cgroup_subsys_state css;
+	struct page_counter memory;
+};
+
+struct reclaim_state {
+};
+
+struct scan_control {
+	struct mem_cgroup *target_mem_cgroup;
+	struct reclaim_state reclaim_state;
+};
+
+struct page {
+	struct address_space *mapping;
+};
+
+struct trace_event_raw_balance_dirty_pages {
+	unsigned long wb_setpoint;
+};
+
 struct vm_area_struct {
 	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
 	struct file *vm_file;
@@ -234,6 +289,7 @@ struct vm_area_struct {
 /* Files */
 
 struct super_block {
+	struct block_device *s_bdev;
 	__u32 s_dev;
 	unsigned long s_magic;
 };
@@ -351,6 +407,56 @@ struct fdtable {
 
 struct files_struct {
 	struct fdtable *fdt;
+};
+
+/* Disks */
+
+struct gendisk {
+	int major, first_minor;
+	char disk_name[32];
+};
+
+struct block_device {
+	struct gendisk *bd_disk;
+};
+
+struct request_queue {
+	struct gendisk *disk;
+	void *td;
+};
+
+struct bio_vec {
+	struct page *bv_page;
+};
+
+struct bvec_iter {
+	__u64 bi_sector;
+	unsigned int bi_size;
+};
+
+struct bio {
+	struct block_device *bi_bdev;
+	__u32 bi_opf;
+	struct bvec_iter bi_iter;
+	struct bio_vec *bi_io_vec;
+};
+
+struct blkcg {
+	struct cgroup_subsys_state css;
+	struct hlist_head blkg_list;
+};
+
+struct blkcg_gq {
+	struct request_queue *q;
+	struct hlist_node blkcg_node;
+	struct blkcg *blkcg;
+	struct blkcg_gq *parent;
+	void *pd[1];
+};
+
+struct throtl_grp {
+	void *td;
+	unsigned int flags;
 };
 
 /* Sockets */

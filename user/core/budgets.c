@@ -90,13 +90,18 @@ void budgets_lift(struct job *job)
 /* What the time went on since `lately`. */
 static const char *diagnose(const struct job *job, const struct books *now)
 {
-	const uint64_t *before = job->budgets.lately.state_ns;
-	uint64_t running = now->state_ns[STATE_RUNNING] - before[STATE_RUNNING];
-	uint64_t waiting = now->state_ns[STATE_WAITING] - before[STATE_WAITING];
-	uint64_t passed = now->wall_ns - job->budgets.lately.wall_ns;
+	struct time_spent spent = time_spent_since(job, now, &job->budgets.lately);
+	uint64_t running = spent.running_ns;
+	uint64_t waiting =
+		now->state_ns[STATE_WAITING] - job->budgets.lately.state_ns[STATE_WAITING];
 
-	if (job->budgets.exceeded < BUDGET_WALL || 2 * (running + waiting) < passed)
+	if (job->budgets.exceeded < BUDGET_WALL ||
+	    2 * (running + waiting + spent.io_ns) < spent.wall_ns)
 		return "hang";
+	if (2 * memory_loss_ns(&spent) >= spent.wall_ns)
+		return "memory";
+	if (spent.io_ns > running + waiting)
+		return "disk";
 	return (int64_t)waiting > (int64_t)running ? "starvation" : "loop";
 }
 
@@ -219,7 +224,7 @@ static uint64_t judge_cpu(struct job *job, const struct books *books)
 		return NEVER;
 	members_tick(job->core->engine, job->account);
 
-	uint64_t used = job_status(job).cpu_ns;
+	uint64_t used = job_status(job).budgeted_cpu_ns;
 
 	if (!is_light(job) && used >= job->budgets.limit[BUDGET_CPU] / 4)
 		scale_detect(job);

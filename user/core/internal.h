@@ -15,6 +15,7 @@
 #include "core/job.h"
 #include "core/machine_time.h"
 #include "core/rows.h"
+#include "core/shortage.h"
 #include "core/timeline.h"
 #include "leaks/settle.h"
 
@@ -126,6 +127,7 @@ struct job {
 	struct leftovers_state leftovers;
 	struct rows rows;
 	struct deaths deaths;
+	struct shortage_watch shortage;
 	struct timeline timeline;
 	struct holdings holdings; /* has no set unless leaks are being collected */
 

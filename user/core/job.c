@@ -47,6 +47,9 @@ static void on_event(void *context, const struct event_head *event)
 	case EVENT_WRITTEN_FILE:
 		writes_note_file(job, (const struct file_event *)event);
 		break;
+	case EVENT_OOM_KILL:
+		shortage_note_oom(job, proc);
+		break;
 	case EVENT_ZOMBIE:
 	case EVENT_FD:
 	case EVENT_THREAD:
@@ -131,6 +134,7 @@ static void step(evutil_socket_t fd, short what, void *context)
 	tell_of_breach(job);
 	if (job->killing.account)
 		at_latest(&due, kill_step(job));
+	at_latest(&due, shortage_step(job, &books));
 	if (!is_light(job) && !job->budgets.clocks_stopped)
 		at_latest(&due, timeline_step(&job->timeline, &books));
 
@@ -231,6 +235,7 @@ int job_start(struct core *core, const struct job_setup *setup, struct job **res
 	if (setup->parent)
 		LIST_INSERT_HEAD(&setup->parent->children, job, sibling);
 	budgets_arm(job);
+	shortage_begin(job);
 	if (!is_light(job) || options_have_budget(setup->options))
 		job_nudge(job);
 	*result = take(job);

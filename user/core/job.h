@@ -99,6 +99,8 @@ void job_set_soak(struct job *job, struct scenarios *scenarios);
 
 /* For judge_findings(): enum finding_kind. */
 unsigned job_findings(const struct job *job);
+/* Once it has stopped: whether it was short of memory, ran out of it or waited for a disk. */
+bool job_had_shortage(const struct job *job);
 /* The job's own report, with its diagnosis and leaks brought up to date. */
 const struct report *job_report_so_far(struct job *job);
 /* Hands the report over, once, after job_stop() or `done`. The caller finishes and frees it. */

@@ -88,6 +88,7 @@ static void read_books(struct job *job)
 		diagnosis->starvation = starvation_report(engine, job->account, job->books.wait_ns,
 							  outside_viewer(job),
 							  steal < 0 ? -1 : steal - job->steal_ns);
+	shortage_report(job);
 	note_losses(job);
 }
 
@@ -164,7 +165,7 @@ static void add_totals(const struct job *job, struct budget_report *budget)
 {
 	const struct books *books = &job->books;
 	uint64_t used[BUDGET_COUNT] = {
-		[BUDGET_CPU] = books->cpu_ns,
+		[BUDGET_CPU] = books_budgeted_cpu_ns(books),
 		[BUDGET_BLOCKED] = idle_blocked_ns(&job->idle),
 		[BUDGET_STALL] = job->idle.progress.longest_ns,
 		[BUDGET_WALL] = books->wall_ns,
@@ -270,6 +271,7 @@ struct report *job_take_report(struct job *job)
 	if (job_status(job).flags & ACCOUNT_FDS)
 		report->fd_source = engine_fd_source(job->core->engine);
 	deaths_report(job, report);
+	shortage_name_spans(report);
 	timeline_report(&job->timeline, report);
 	/* The job may last a while yet, and needs its name. */
 	job->report = report_new(report->kind, report->name, report->parts);

@@ -2,6 +2,7 @@
 #include <linux/magic.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/vfs.h>
 
 #include "base/clock.h"
@@ -26,7 +27,7 @@ struct account_status account_status(const struct engine *engine, uint32_t slot)
 		.parent = account->parent,
 		.serial = account->serial,
 		.flags = account->flags,
-		.cpu_ns = account->cpu_ns < 0 ? 0 : account->cpu_ns,
+		.budgeted_cpu_ns = MAX(budgeted_cpu_ns(account), 0),
 		.procs = tally_of(procs->tally, procs->peak),
 		.kill_at = __atomic_load_n(&account->kill_at, __ATOMIC_ACQUIRE),
 		.exceeded = account->exceeded,
@@ -193,16 +194,27 @@ static int hold_hooks_for(struct engine *engine, struct slot *slot, uint32_t fla
 	return error;
 }
 
+static int keep_hooks(struct engine *engine, struct slot *slot, enum hook_set set, bool keep)
+{
+	if (keep)
+		return hold_hooks(engine, slot, set);
+	if (slot->hook_sets & 1U << set)
+		hooks_drop(engine, set);
+	slot->hook_sets &= ~(1U << set);
+	return 0;
+}
+
 int account_watch_transfers(struct engine *engine, uint32_t index, bool watch)
 {
-	struct slot *slot = &engine->slots[index];
+	return keep_hooks(engine, &engine->slots[index], HOOKS_TRANSFERS, watch);
+}
 
+int account_watch_disks(struct engine *engine, uint32_t index, bool watch)
+{
+	/* Paging is a likely cause, and one load costs half as much as two. */
 	if (watch)
-		return hold_hooks(engine, slot, HOOKS_TRANSFERS);
-	if (slot->hook_sets & 1U << HOOKS_TRANSFERS)
-		hooks_drop(engine, HOOKS_TRANSFERS);
-	slot->hook_sets &= ~(1U << HOOKS_TRANSFERS);
-	return 0;
+		hooks_want_program(engine, engine->bpf->progs.survey_memory);
+	return keep_hooks(engine, &engine->slots[index], HOOKS_DISKS, watch);
 }
 
 static void update_list_floor(struct engine *engine)
@@ -439,6 +451,7 @@ struct books account_books(const struct engine *engine, uint32_t slot)
 	books.rss_bytes = at_least_zero(account->rss_pages) * page;
 	books.rss_peak_bytes = account->rss_peak * page;
 	books.counters = account->counters;
+	books.stalls = account->stalls.sums;
 	books.counted = engine_counted(engine);
 
 	bool alone = !engine->slots[slot].children;

@@ -46,6 +46,8 @@ int account_follow_cgroup(struct engine *engine, uint32_t slot, const char *path
 
 /* Whether its reads and writes are looked at for progress, at some cost to every syscall. */
 int account_watch_transfers(struct engine *engine, uint32_t slot, bool watch);
+/* Whether the hooks of bpf/disk.bpf.c gather evidence, at some cost to every disk request. */
+int account_watch_disks(struct engine *engine, uint32_t slot, bool watch);
 
 struct tally {
 	uint64_t made, live, peak;
@@ -54,7 +56,7 @@ struct tally {
 /* What is cheap to read and often needed. */
 struct account_status {
 	uint32_t parent, serial, flags;
-	uint64_t cpu_ns;
+	uint64_t budgeted_cpu_ns;
 	struct tally procs;
 	int64_t touched_bytes, memory_peak;
 	uint64_t written_bytes;	   /* what --max-write limits */
@@ -82,6 +84,15 @@ struct books {
 	struct counters counters; /* of live members, as of members_count() */
 	unsigned counted;	  /* see engine_counted() */
 	uint64_t lost[LOSS_COUNT];
+	struct stalls stalls;
 };
 
 struct books account_books(const struct engine *engine, uint32_t slot);
+
+/* What counts against --cpu: see budgeted_cpu_ns(). */
+static inline uint64_t books_budgeted_cpu_ns(const struct books *books)
+{
+	uint64_t reclaim_ns = books->stalls.ns[STALL_RECLAIM_CPU];
+
+	return books->cpu_ns > reclaim_ns ? books->cpu_ns - reclaim_ns : 0;
+}

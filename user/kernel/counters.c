@@ -7,7 +7,9 @@
 
 unsigned engine_counted(const struct engine *engine)
 {
-	unsigned counted = 1U << COUNTER_MINOR_FAULTS | 1U << COUNTER_MAJOR_FAULTS;
+	unsigned counted = 1U << COUNTER_MINOR_FAULTS | 1U << COUNTER_MAJOR_FAULTS |
+			   1U << COUNTER_RECLAIM_NS | 1U << COUNTER_SWAP_IN_NS |
+			   1U << COUNTER_WRITE_THROTTLE_NS;
 
 	if (engine->traits.counts_bytes)
 		counted |= 1U << COUNTER_READ | 1U << COUNTER_WRITTEN;

@@ -72,6 +72,28 @@ static int attach_backed_up(struct engine *engine, struct bpf_program *program, 
 	return engine->traits.forces_backups ? 0 : links_add(links, bpf_program__attach(program));
 }
 
+/* One program serves reclaim for the machine and for a cgroup, where the kernel has those. */
+static int attach_reclaim(struct bpf_program *program, struct links *links, const char *edge)
+{
+	auto_free char *machine = format_string("mm_vmscan_direct_reclaim_%s", edge);
+	auto_free char *cgroup = format_string("mm_vmscan_memcg_reclaim_%s", edge);
+	int error = links_add(links, bpf_program__attach_raw_tracepoint(program, cgroup));
+
+	if (error && error != -ENOENT)
+		return error;
+	return links_add(links, bpf_program__attach_raw_tracepoint(program, machine));
+}
+
+static int attach_reclaim_begins(struct engine *, struct bpf_program *program, struct links *links)
+{
+	return attach_reclaim(program, links, "begin");
+}
+
+static int attach_reclaim_ends(struct engine *, struct bpf_program *program, struct links *links)
+{
+	return attach_reclaim(program, links, "end");
+}
+
 /* Attached in this order: no task may join before its exit would be seen. */
 static const struct hook table[] = {
 	{ "task_freed", HOOKS_ALWAYS, .size = 6 },
@@ -87,6 +109,10 @@ static const struct hook table[] = {
 	{ "on_wakeup", HOOKS_ALWAYS, .size = 3 },
 	{ "on_first_wakeup", HOOKS_ALWAYS, .size = 13 },
 	{ "on_tick", HOOKS_ALWAYS, .size = 42 },
+	{ "reclaim_ends", HOOKS_ALWAYS, .size = 3, .attach = attach_reclaim_ends },
+	{ "reclaim_begins", HOOKS_ALWAYS, .size = 1, .attach = attach_reclaim_begins },
+	{ "write_throttled", HOOKS_ALWAYS, .size = 1 },
+	{ "swap_read", HOOKS_ALWAYS, .size = 1 },
 
 	{ "fds_at_syscall", HOOKS_FDS, .size = 58, .applies = uses_syscall },
 	{ "fd_installed", HOOKS_FDS, .size = 52, .applies = uses_fentry },
@@ -101,6 +127,10 @@ static const struct hook table[] = {
 	{ "thread_killed", HOOKS_EXIT_THREADS, .size = 8 },
 	{ "cgroup_entered", HOOKS_CGROUPS, .size = 36 },
 	{ "on_transfer", HOOKS_TRANSFERS, .size = 5 },
+	{ "file_dirtied", HOOKS_DISKS, .size = 6 },
+	{ "disk_request", HOOKS_DISKS, .size = 12 },
+	{ "disk_sleep", HOOKS_DISKS, .size = 10 },
+	{ "kswapd_woke", HOOKS_DISKS, .size = 1 },
 	{ "folio_dirtied", HOOKS_WRITES, .size = 32 },
 	{ "write_ended", HOOKS_WRITES, .size = 32, .applies = may_hook_syscalls },
 	{ "write_begins", HOOKS_WRITES, .size = 2, .applies = may_hook_syscalls },
@@ -117,6 +147,7 @@ static const struct hook table[] = {
 	{ "adopt_tasks", HOOKS_NONE, .size = 42 },
 	{ "run_request", HOOKS_NONE, .size = 31 },
 	{ "read_memory", HOOKS_NONE, .size = 4 },
+	{ "survey_memory", HOOKS_NONE, .size = 8 },
 	{ "read_memory_files", HOOKS_NONE, .size = 4 },
 	{ "gather_evidence", HOOKS_NONE, .size = 22 },
 	{ "survey_heap", HOOKS_NONE, .size = 2 },

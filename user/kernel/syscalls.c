@@ -127,11 +127,17 @@ static const uint8_t write_calls[2][SYSCALL_COUNT] = {
 	},
 };
 
+static const uint8_t syncs[SYSCALL_COUNT] = {
+	[SYS_fsync] = SYNC_FD,	[SYS_fdatasync] = SYNC_FD, [SYS_sync_file_range] = SYNC_FD,
+	[SYS_syncfs] = SYNC_FD, [SYS_sync] = SYNC_OTHER,   [SYS_msync] = SYNC_OTHER,
+};
+
 void syscall_tables_fill(struct load_settings *settings)
 {
 	uint8_t (*classes)[SYSCALL_COUNT] = settings->syscall_classes;
 
 	memcpy(settings->transfers, transfers, sizeof(transfers));
+	memcpy(settings->syncs, syncs, sizeof(syncs));
 	memcpy(settings->write_calls, write_calls, sizeof(write_calls));
 	memset(classes, CALL_UNKNOWN, 2UL * SYSCALL_COUNT);
 	for (size_t i = 0; i <= LAST_KNOWN; i++)

@@ -7,9 +7,14 @@
 #include <sys/wait.h>
 
 #include "base/locate.h"
+#include "base/memory.h"
 #include "launch/descendants.h"
 #include "launch/helper.h"
+#include "launch/oom_score.h"
 #include "launch/relay.h"
+
+/* After the command, for the kernel to finish killing a whole cgroup: see OOM_EXEMPT. */
+#define EXEMPT_MS 1000
 
 struct guardian {
 	int channel;
@@ -63,7 +68,7 @@ static bool obey(struct guardian *guardian)
 	return true;
 }
 
-void guardian_serve(int channel, pid_t command, const char *address)
+void guardian_serve(int channel, pid_t command, const char *address, int bursars_oom_score)
 {
 	struct guardian guardian = { channel, getppid(), command,
 				     .has_job_control = job_control() != NO_JOB_CONTROL };
@@ -71,7 +76,13 @@ void guardian_serve(int channel, pid_t command, const char *address)
 	sigset_t children;
 
 	/* A member that has lost BURSAR_SOCKET reads the address from our command line. */
-	helper_become(GUARDIAN_NAME, address, channel, channel);
+	helper_become(GUARDIAN_NAME, address, channel,
+		      bursars_oom_score < 0 ? channel : bursars_oom_score);
+
+	int own_score = oom_score_open();
+
+	oom_score_set(own_score, OOM_EXEMPT);
+	cleanup_fd(&own_score);
 	/*
 	 * A KILL to bursar's whole group must leave us. The kernel takes a parent in another group
 	 * of the same session for a shell that can resume the command, and only then lets TSTP stop
@@ -88,8 +99,11 @@ void guardian_serve(int channel, pid_t command, const char *address)
 	struct pollfd watched[] = { { channel, POLLIN, 0 },
 				    { signalfd(-1, &children, 0), POLLIN, 0 } };
 
-	for (;;) {
-		poll(watched, 2, -1);
+	for (bool exempt = true;;) {
+		if (!poll(watched, 2, exempt && !guardian.command ? EXEMPT_MS : -1)) {
+			oom_score_set(bursars_oom_score, OOM_LAST);
+			exempt = false;
+		}
 		if (watched[1].revents && read(watched[1].fd, &info, sizeof(info)) > 0)
 			reap(&guardian);
 		if (watched[0].revents && !obey(&guardian))

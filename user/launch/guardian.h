@@ -19,4 +19,5 @@ struct order {
  * Reaps the tree and takes orders, until bursar closes the channel. Its exit status is the number
  * of processes that it could not kill. All signals must be blocked.
  */
-[[noreturn]] void guardian_serve(int channel, pid_t command, const char *address);
+[[noreturn]] void guardian_serve(int channel, pid_t command, const char *address,
+				 int bursars_oom_score);

@@ -10,12 +10,14 @@
 #include "launch/descendants.h"
 #include "launch/guardian.h"
 #include "launch/identity.h"
+#include "launch/oom_score.h"
 #include "launch/relay.h"
 
 struct launch {
 	pid_t guardian, command;
 	int channel; /* to the guardian */
 	int gate;    /* to the command, until its exec */
+	int oom_score;
 	const char *program;
 	bool ended;
 	struct event *news;
@@ -67,11 +69,13 @@ static int fork_both(struct launch *launch, char **argv, const struct identity *
 			close(channel[1]);
 			be_command(gate[1], argv, identity, &inherited);
 		}
-		guardian_serve(channel[1], command, address);
+		guardian_serve(channel[1], command, address, launch->oom_score);
 	}
 
 	int error = launch->guardian < 0 ? fail_errno("cannot fork") : 0;
 
+	/* Only now, so that the command inherits the score that it would have had. */
+	oom_score_set(launch->oom_score, OOM_EXEMPT);
 	close(channel[1]);
 	close(gate[1]);
 	launch->channel = channel[0];
@@ -107,7 +111,9 @@ int launch_prepare(struct launch **result, char **argv, const struct options *op
 
 	struct launch *launch = must(malloc(sizeof(*launch)));
 
-	*launch = (struct launch){ .channel = -1, .gate = -1, .program = argv[0] };
+	*launch = (struct launch){
+		.channel = -1, .gate = -1, .oom_score = oom_score_open(), .program = argv[0]
+	};
 	/* Should the guardian die, the command becomes our child. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	error = fork_both(launch, argv, &identity, address) ?: await_command(launch, &identity);
@@ -237,6 +243,8 @@ void launch_free(struct launch *launch)
 	if (launch->news)
 		event_free(launch->news);
 	relay_free(launch->relay);
+	oom_score_set(launch->oom_score, OOM_LAST);
+	cleanup_fd(&launch->oom_score);
 	dismiss_guardian(launch);
 	cleanup_fd(&launch->gate);
 	cleanup_fd(&launch->channel);

@@ -7,15 +7,7 @@
 #include "base/text.h"
 #include "config/options.h"
 #include "report/counters.h"
-
-/* An array with an entry for each `item` of a VEC. */
-#define ARRAY_OF(item, vec, entry)                           \
-	({                                                   \
-		json_t *array = json_array();                \
-		vec_foreach(item, vec)                       \
-			json_array_append_new(array, entry); \
-		array;                                       \
-	})
+#include "report/shortage.h"
 
 static json_t *pid_json(const struct task_name *name)
 {
@@ -32,8 +24,7 @@ static json_t *script_json(const char *script)
 	return json_text(*script ? script : nullptr);
 }
 
-/* Adds the keys that name a member to `row`. */
-static json_t *named(const struct task_name *name, json_t *row)
+json_t *named(const struct task_name *name, json_t *row)
 {
 	json_t *json = json_pack("{so so so}", "pid", pid_json(name), "comm", comm_json(name),
 				 "script", script_json(name->script));
@@ -194,6 +185,10 @@ json_t *span_json(const struct span_record *span, struct listing listing)
 			"budget", budget_json(&diagnosis->budget), "hang", hang_json(&diagnosis->hang),
 			"starvation", starvation_json(diagnosis->starvation),
 			"unmeasured", sentences_json(&diagnosis->unmeasured)));
+	if (diagnosis)
+		shortages_put_json(json, diagnosis->shortages);
+	if (span->reclaim_cpu_ns)
+		json_put(json, "reclaim_cpu_ns", number_if(true, span->reclaim_cpu_ns));
 	if (span->command_exit >= 0)
 		json_put(json, "command_exit", json_integer(span->command_exit));
 	if (span->rss_bytes)
@@ -324,6 +319,8 @@ static json_t *job_json(const struct report *report)
 		"lost_events", report->lost_events);
 
 	json_put(json, "counters", counters_json(&books->counters, books->counted));
+	json_put(json, "reclaim_cpu_ns", number_if(true, books->stalls.ns[STALL_RECLAIM_CPU]));
+	shortages_put_json(json, diagnosis->shortages);
 	if (whole)
 		json_object_update_new(json, json_pack("{so so so*}",
 			"commands", ARRAY_OF(it, &report->commands, command_json(it, books->counted)),

@@ -38,6 +38,18 @@ static inline json_t *number_if(bool known, uint64_t number)
 	return known ? json_integer((json_int_t)number) : json_null();
 }
 
+/* An array with an entry for each `item` of a VEC. */
+#define ARRAY_OF(item, vec, entry)                           \
+	({                                                   \
+		json_t *array = json_array();                \
+		vec_foreach(item, vec)                       \
+			json_array_append_new(array, entry); \
+		array;                                       \
+	})
+
+/* Adds the keys that name a process to `row`. */
+json_t *named(const struct task_name *name, json_t *row);
+
 static inline void json_put(json_t *object, const char *key, json_t *value)
 {
 	json_object_set_new_nocheck(object, key, value);

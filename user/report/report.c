@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "symbols/stack.h"
+#include "report/shortage.h"
 
 #define SENTENCES_MAX 32
 
@@ -90,6 +91,7 @@ void diagnosis_put(struct diagnosis *diagnosis)
 	vec_free(&diagnosis->budget.holders);
 	hang_free(&diagnosis->hang);
 	starvation_free(diagnosis->starvation);
+	shortages_free(diagnosis->shortages);
 	sentences_free(&diagnosis->unmeasured);
 	free(diagnosis);
 }

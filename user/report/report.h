@@ -138,6 +138,7 @@ struct diagnosis {
 	struct budget_report budget;
 	struct hang hang;
 	struct starvation *starvation; /* or nullptr */
+	struct shortages *shortages;   /* likewise */
 	struct sentences unmeasured;
 };
 
@@ -166,6 +167,7 @@ struct span_usage {
 struct span_record {
 	const char *name, *note;
 	uint64_t id, parent, start_ns, wall_ns, state_ns[STATE_COUNT], cpu_ns, wait_ns, window_ns;
+	uint64_t reclaim_cpu_ns;
 	uint64_t rss_bytes; /* 0 if it is not known */
 	struct span_usage usage;
 	struct counters counters;

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/holdings.h"
+#include "judge/shortage.h"
 #include "kernel/counters.h"
 #include "spans/internal.h"
 #include "view/figures.h"
@@ -40,6 +41,7 @@ static struct books books_since(struct books books, const struct books *before)
 	books.wall_ns -= before->wall_ns;
 	books.cpu_ns -= MIN(books.cpu_ns, before->cpu_ns);
 	books.wait_ns -= before->wait_ns;
+	stalls_subtract(&books.stalls, &before->stalls);
 	counters_subtract(&books.counters, &before->counters);
 	for (int state = 0; state < STATE_COUNT; state++)
 		books.state_ns[state] -= MIN(books.state_ns[state], before->state_ns[state]);

@@ -91,7 +91,7 @@ void overlap_judge_budgets(struct span *span)
 	const __u64 *counters = books->counters.of;
 	const double scale = span->options.scale ?: job_scale(overlap_head(span)->job);
 	const double used[BUDGET_COUNT] = {
-		[BUDGET_CPU] = (double)books->cpu_ns / scale,
+		[BUDGET_CPU] = (double)books_budgeted_cpu_ns(books) / scale,
 		[BUDGET_BLOCKED] = (double)books->state_ns[STATE_ASLEEP],
 		[BUDGET_STALL] = (double)books->state_ns[STATE_ASLEEP],
 		[BUDGET_WALL] = (double)books->wall_ns,

@@ -51,7 +51,8 @@ static bool needs_diagnosis(const struct span *span)
 		return false;
 	return span->reach == REACH_CHILD || options_have_budget(&span->options) ||
 	       span->growth_bytes || span->options.window_ns || span->status ||
-	       leaks_count(span->scan.leaks) || span->books.wait_ns >= NOTABLE_WAIT;
+	       leaks_count(span->scan.leaks) || span->books.wait_ns >= NOTABLE_WAIT ||
+	       job_had_shortage(span->job);
 }
 
 struct span_record span_entry(struct span *span)
@@ -72,6 +73,7 @@ struct span_record span_entry(struct span *span)
 		.wall_ns = books->wall_ns,
 		.cpu_ns = books->cpu_ns,
 		.wait_ns = books->wait_ns,
+		.reclaim_cpu_ns = books->stalls.ns[STALL_RECLAIM_CPU],
 		.window_ns = span->options.window_ns,
 		.rss_bytes = books->rss_peak_bytes,
 		.counters = books->counters,

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 static uint64_t whole(double figure)
 {
 	return (uint64_t)fmin(fabs(figure), 0x1p62);
@@ -54,5 +56,14 @@ struct quantity say_many(double count, const char *noun)
 
 	snprintf(figure.text + length, sizeof(figure.text) - length, " %s%s", noun,
 		 count == 1 ? "" : plural);
+	return figure;
+}
+
+struct quantity say_beside(double ns, double whole)
+{
+	struct quantity figure = say_duration(ns);
+
+	if (whole >= SECOND && whole < 120.0 * SECOND && ns >= 0.1 * SECOND)
+		snprintf(figure.text, sizeof(figure.text), "%.1f s", ns / SECOND);
 	return figure;
 }

@@ -4,6 +4,8 @@
 #include "base/units.h"
 
 struct quantity say_duration(double ns);
+/* Durations that are compared in one sentence read best in one unit. */
+struct quantity say_beside(double ns, double whole);
 struct quantity say_size(double bytes);
 /* Takes any number, also a negative one. */
 struct quantity say_count(double count);

@@ -50,6 +50,17 @@ static void tell_group(struct findings *findings, enum topic topic, const struct
 							  say_count(group->weight - 1).text));
 }
 
+static bool is_told_as_oom(const json_t *subject, const json_t *death)
+{
+	const json_t *kill;
+	size_t i;
+
+	json_array_foreach(field(subject, "oom_kills"), i, kill)
+		if (text_is(death, "sent_by", "oom") && number(kill, "pid") == number(death, "pid"))
+			return true;
+	return false;
+}
+
 void find_deaths(struct findings *findings, const json_t *subject, enum topic topic)
 {
 	static const char *const alike[] = { "comm", "script", "signal_name", "sent_by", nullptr };
@@ -61,10 +72,12 @@ void find_deaths(struct findings *findings, const json_t *subject, enum topic to
 	/* In a job that has passed they are only worth a note. */
 	if (topic != (span_failed(subject) ? TOPIC_DEATH : TOPIC_NOTE))
 		return;
+	find_oom_kills(findings, subject, topic);
 	/* Crashes first: a failing job often goes on to end its other processes. */
 	for (int by_member = 0; by_member < 2; by_member++)
 		json_array_foreach(field(subject, "deaths"), i, death)
 			if (json_is_true(field(death, "explains")) &&
+			    !is_told_as_oom(subject, death) &&
 			    text_is(death, "sent_by", "member") == by_member)
 				json_array_append(explaining, death);
 

@@ -326,6 +326,8 @@ void find_hang(struct findings *findings, const json_t *subject)
 		{ "hang", "A hang: it was asleep, not short of CPU." },
 		{ "loop", "A loop, or too much work: it was still running." },
 		{ "starvation", "Starvation: it was ready to run, but waited for a CPU." },
+		{ "memory", "Starvation: it was paging, for want of memory." },
+		{ "disk", "No hang: it was waiting for I/O." },
 	};
 	const json_t *hang = field(subject, "hang");
 	json_t *ranks[RANK_COUNT];

@@ -1,7 +1,7 @@
 /* Whether waiting for a CPU mattered, and who is to blame for it. */
 #include <math.h>
 
-#include "base/clock.h"
+#include "judge/shortage.h"
 #include "view/causes.h"
 #include "view/fields.h"
 #include "view/figures.h"
@@ -9,9 +9,6 @@
 #include "view/groups.h"
 #include "view/phrases.h"
 
-/* A wait is worth a sentence when it is this long, and this much of the wall time. */
-#define NOTABLE_NS (100.0 * MILLISECOND)
-#define NOTABLE_SHARE 0.2
 #define CAUSES_TOLD 3
 
 static void add_cause(struct causes *causes, struct cause cause)
@@ -71,21 +68,6 @@ void causes_free(struct causes *causes)
 	vec_free(&causes->list);
 }
 
-static bool is_notable(double ns, double wall)
-{
-	return ns >= NOTABLE_NS && ns >= NOTABLE_SHARE * wall;
-}
-
-/* Figures that are compared in one sentence read best in one unit. */
-static struct quantity say_beside(double ns, double whole)
-{
-	struct quantity figure = say_duration(ns);
-
-	if (whole >= SECOND && whole < 120.0 * SECOND && ns >= NOTABLE_NS)
-		snprintf(figure.text, sizeof(figure.text), "%.1f s", ns / SECOND);
-	return figure;
-}
-
 static char *phrase_blame(const struct causes *causes)
 {
 	char *blame = must(strdup(""));
@@ -119,12 +101,12 @@ static char *diagnose(const json_t *subject)
 	auto_free char *blame = phrase_blame(&causes);
 	bool own = causes.list.count && causes.list.items[0].own;
 
-	if (is_notable(waiting, wall) && !own)
+	if (is_notable_loss(waiting, wall) && !own)
 		return format_string("%s: of %s, %s ran and %s waited for a CPU%s.",
 				     waiting > running ? "Starved, not slow" : "Short of CPU",
 				     say_beside(wall, wall).text, say_beside(running, wall).text,
 				     say_beside(waiting, wall).text, blame);
-	if (is_notable(wait, wall) && wait >= cpu / 2)
+	if (is_notable_loss(wait, wall) && wait >= cpu / 2)
 		return format_string("%s: its threads ran for %s and waited %s for a CPU%s.",
 				     own ? "More threads than CPUs" : "Short of CPU",
 				     say_beside(cpu, wait).text, say_beside(wait, wait).text,
@@ -145,7 +127,7 @@ void find_starvation(struct findings *findings, const json_t *subject)
 			finding_add_detail(finding, format_string("the longest wait was %s",
 								  say_duration(worst).text));
 	}
-	if (is_notable(steal, number(subject, "wall_ns") / 2))
+	if (is_notable_loss(steal, number(subject, "wall_ns") / 2))
 		findings_add(findings, TOPIC_STARVATION,
 			     format_string("The hypervisor took %s from this machine's CPUs.",
 					   say_duration(steal).text));

@@ -201,6 +201,7 @@ struct findings findings_of(const json_t *subject, size_t most)
 	find_soak(&findings, subject);
 	find_unmeasured(&findings, subject);
 	find_starvation(&findings, subject);
+	find_shortages(&findings, subject);
 	find_deaths(&findings, subject, TOPIC_NOTE);
 	find_notes(&findings, subject);
 	return findings;
@@ -208,8 +209,11 @@ struct findings findings_of(const json_t *subject, size_t most)
 
 enum topic last_cause(const json_t *report)
 {
-	return text_is(field(report, "hang"), "kind", "starvation") ? TOPIC_STARVATION
-								    : TOPIC_UNMEASURED;
+	const json_t *hang = field(report, "hang");
+	bool starved = text_is(hang, "kind", "starvation") || text_is(hang, "kind", "memory") ||
+		       text_is(hang, "kind", "disk");
+
+	return starved ? TOPIC_STARVATION : TOPIC_UNMEASURED;
 }
 
 void findings_free(struct findings *findings)

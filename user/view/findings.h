@@ -70,3 +70,5 @@ void find_soak(struct findings *findings, const json_t *report);
 /* Follows the finding that the scenario's memory grows. */
 void find_heap(struct findings *findings, const json_t *scenario);
 void find_starvation(struct findings *findings, const json_t *subject);
+void find_shortages(struct findings *findings, const json_t *subject);
+void find_oom_kills(struct findings *findings, const json_t *subject, enum topic topic);

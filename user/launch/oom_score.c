@@ -1,0 +1,15 @@
+#include "launch/oom_score.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+int oom_score_open(void)
+{
+	return open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+}
+
+void oom_score_set(int score, const char *value)
+{
+	(void)!write(score, value, strlen(value));
+}
