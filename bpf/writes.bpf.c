@@ -12,8 +12,14 @@
 #define SECTOR_BYTES 512
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
 
-/* By the slot of a thread that is in a write or fallocate(): write_gauge() when that began. */
-MAP(gauges_before, HASH, __u32, __s64, 4096, BPF_F_NO_PREALLOC);
+/* A write or an fallocate() on storage, as it began. */
+struct call {
+	__s64 gauge; /* see write_gauge() */
+	__s64 cancelled;
+};
+
+/* By the slot of the thread that is in it. */
+MAP(calls_under_way, HASH, __u32, struct call, 4096, BPF_F_NO_PREALLOC);
 
 static __always_inline struct thread *limited_member(struct task_struct *task)
 {
@@ -65,6 +71,31 @@ static __always_inline int judge_write(struct thread *thread, struct task_struct
 	return signal_if_over(thread, bpf_ktime_get_ns());
 }
 
+__weak __u32 correction_step(__u32 slot, __u64 reserved, __s64 overcounted)
+{
+	struct account *account = account_at(slot);
+
+	if (!account)
+		return 0;
+	atomic_add(&account->reserved_bytes, reserved);
+	atomic_add(&account->overcounted_bytes, overcounted);
+	return account->parent;
+}
+
+/* A write whose source has to be faulted in drops the folio that it dirtied, and tries again. */
+static __always_inline void discount_retries(struct thread *thread, struct task_struct *task)
+{
+	struct call *call = bpf_map_lookup_elem(&calls_under_way, &thread->slot);
+	__s64 dropped =
+		call ? (__s64)task_counter(task, ioac.cancelled_write_bytes) - call->cancelled : 0;
+
+	if (!call || dropped <= 0)
+		return;
+	call->cancelled += dropped;
+	call->gauge += dropped;
+	walk_up(thread->account, correction_step, 0, dropped);
+}
+
 /* Covers what no syscall's end would: a mapping, io_uring, and one write that goes on for long. */
 SEC("tp_btf/writeback_dirty_folio")
 int BPF_PROG(folio_dirtied, void *folio, struct address_space *mapping)
@@ -89,6 +120,7 @@ int BPF_PROG(folio_dirtied, void *folio, struct address_space *mapping)
 	else if (file_type(inode) == S_IFREG)
 		place = (struct place){ (__u64)inode, first_dentry(inode),
 					(__u64)mount_of(&READ(task, fs)->root) };
+	discount_retries(thread, task);
 	return judge_write(thread, task, &place);
 }
 
@@ -130,21 +162,11 @@ int BPF_PROG(write_begins, struct pt_regs *regs)
 	if (!is_storage(inode))
 		return 0;
 
-	__s64 gauge = write_gauge(task, call, inode);
+	struct call begun = { write_gauge(task, call, inode),
+			      (__s64)task_counter(task, ioac.cancelled_write_bytes) };
 
-	bpf_map_update_elem(&gauges_before, &thread->slot, &gauge, BPF_ANY);
+	bpf_map_update_elem(&calls_under_way, &thread->slot, &begun, BPF_ANY);
 	return 0;
-}
-
-__weak __u32 correction_step(__u32 slot, __u64 reserved, __s64 overcounted)
-{
-	struct account *account = account_at(slot);
-
-	if (!account)
-		return 0;
-	atomic_add(&account->reserved_bytes, reserved);
-	atomic_add(&account->overcounted_bytes, overcounted);
-	return account->parent;
 }
 
 /*
@@ -154,16 +176,16 @@ __weak __u32 correction_step(__u32 slot, __u64 reserved, __s64 overcounted)
 static __always_inline void book_call(struct thread *thread, enum write_call call, __s64 gauge,
 				      __u64 asked, __s64 written)
 {
-	__s64 *before = bpf_map_lookup_elem(&gauges_before, &thread->slot);
+	struct call *before = bpf_map_lookup_elem(&calls_under_way, &thread->slot);
 
 	if (!before)
 		return;
 
-	__s64 gained = max(gauge - *before, 0);
+	__s64 gained = max(gauge - before->gauge, 0);
 	__s64 due = gained ? (written + PAGE_SIZE - 1) & -PAGE_SIZE : written;
 	bool reserves = call == WRITE_RESERVES;
 
-	bpf_map_delete_elem(&gauges_before, &thread->slot);
+	bpf_map_delete_elem(&calls_under_way, &thread->slot);
 	walk_up(thread->account, correction_step, reserves ? min((__u64)gained, asked) : 0,
 		reserves ? 0 : gained - due);
 }

@@ -124,7 +124,7 @@ struct sched_entity {
 };
 
 struct task_io_accounting {
-	__u64 rchar, wchar, syscw, read_bytes, write_bytes;
+	__u64 rchar, wchar, syscw, read_bytes, write_bytes, cancelled_write_bytes;
 };
 
 struct thread_struct {
