@@ -47,7 +47,7 @@ expect_span_leaked() {
 	need go
 	local way
 	(cd "$ROOT/tests/adapters/go" && GOCACHE=$BUILD/go-cache go test -c -o "$PLACE/go.test")
-	cp "$ROOT/user/adapters/pytest/pytest_bursar.py" .
+	cp -r "$ROOT/user/adapters/pytest/pytest_bursar" .
 	printf '%s\n' 'import os' 'def test_leak(): os.pipe()' >test_it.py
 	for way in 'env -i' "${SANDBOX[*]}"; do
 		own_account -- sh -c "$way ./go.test -test.run LeaksListener

@@ -107,7 +107,7 @@ class Worker:
             self.strays.append(os.open("/dev/null", os.O_RDONLY))
             words = ["end", "defer"]
         if verb == "reopen":
-            words.append(f"id={self.random.choice(self.deferred[-2:] or self.ids)}")
+            words.append(f"id={self.random.choice(self.deferred or self.ids)}")
         if self.one_in(10):
             words.append(self.random.choice(UNSOUND))
         return " ".join(words)
@@ -143,6 +143,8 @@ class Worker:
         if ok and verb == "begin":
             self.ids.append(int(fields["id"]))
             os.write(1, f'{fields["id"]}\n'.encode())
+        if ok and verb == "reopen" and self.one_in(2):
+            self.deferred.clear()
         if "reopen" in fields:
             self.deferred.append(fields["reopen"])
         if ok and verb in ("begin", "end", "reopen"):
@@ -155,7 +157,8 @@ class Worker:
 
     def converse(self, link):
         """Returns whether to keep the connection."""
-        verb = self.random.choice(VERBS + ["tell", "await"] * 5 * link.job)
+        verb = self.random.choice(VERBS + ["tell", "await"] * 5 * link.job
+                                  + ["reopen"] * 10 * bool(self.deferred))
         line = self.request(verb)
         self.left_job |= verb == "terms"
         if link.job and verb in ("tell", "await"):

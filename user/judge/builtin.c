@@ -63,6 +63,13 @@ const struct builtin_rule builtin_rules[] = {
 	  "kind=pipe caller=(Python* stack=_Py_dup stack!=*PyRun_*File* parent=python*" },
 	{ "Python: a thread that has finished, which join() does not wait to see gone",
 	  "kind=returned caller=threading.py" },
+	{ "Python: the default loop of asyncio",
+	  "kind=epoll|socket stack=get_event_loop stack=new_event_loop module=asyncio/events.py" },
+	{ "pytest-asyncio: the spare loop that it leaves for the next test",
+	  "kind=epoll|socket stack=pytest_fixture_post_finalizer|_provide_clean_event_loop "
+	  "stack=new_event_loop module=pytest_asyncio/plugin.py" },
+	{ "joblib: the pool of workers that it keeps for the next call",
+	  "module=joblib/externals/loky/* stack!=_process_worker" },
 	{ "Python: the heap that multiprocessing's shared values come from",
 	  "kind=file|map exe=python* path=pym-*" },
 

@@ -57,7 +57,7 @@ def test_leaks_gauge():
     kept.append(None)
 
 
-@pytest.mark.bursar(cpu="10ms")
+@pytest.mark.bursar(cpu="10ms", enforce="report")
 def test_leaks_cpu():
     spin(0.05)
 
