@@ -4,7 +4,7 @@ FUZZ_SECONDS ?= 30
 FUZZ_OUT := $(BUILD)/fuzz
 FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ_OUT)/%.o,$(wildcard user/base/*.c user/config/*.c) \
-	$(filter-out %/json.c,$(wildcard user/judge/*.c)) user/symbols/stack.c \
+	$(filter-out %/json.c,$(wildcard user/judge/*.c)) user/symbols/stack.c user/symbols/owner.c \
 	user/judge/gauges.c user/symbols/gopclntab.c)
 TEST_TARGETS += test-fuzz
 

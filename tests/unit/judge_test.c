@@ -251,8 +251,8 @@ TEST(a_gauge_leaks_only_beyond_its_tolerance)
 {
 	struct leaks *leaks = leaks_new(0);
 
-	leaks_add_gauge(leaks, (struct gauge_leak){ "within", 10, 15, 5 });
-	leaks_add_gauge(leaks, (struct gauge_leak){ "beyond", -10, -4, 5 });
+	leaks_add_gauge(leaks, (struct gauge_leak){ "within", 10, 15, .tolerance = 5 });
+	leaks_add_gauge(leaks, (struct gauge_leak){ "beyond", -10, -4, .tolerance = 5 });
 	assert_int_equal(leaks_count(leaks), 1);
 	assert_string_equal(leaks->gauges.items[0].name, "beyond");
 	leaks_put(leaks);

@@ -197,7 +197,7 @@ static int verb_run(void *context, struct client *client, const struct wire_mess
 
 	struct client_job *client_job = client_job_add(client_jobs, &command);
 
-	error = read_options(&client_job->options, request)
+	error = read_options(&client_job->options, request) ?: spans_take_known(client, &client_job->options)
 			?: client_job_take_command(client_job, &command);
 	if (error)
 		return refuse(client_jobs, client_job, error);

@@ -61,17 +61,12 @@ bool glob_comm(const char *pattern, const char *comm)
 	       (strlen(comm) == COMM_LENGTH && !strncmp(pattern, comm, COMM_LENGTH));
 }
 
-bool glob_function(const char *pattern, const char *function)
+char *function_stem(const char *function)
 {
-	static const char *const suffixes[] = { ".constprop.", ".isra.", ".part.", ".cold",
-						".abi0",       ".llvm.", "@" };
+	static const char *const suffixes[] = { ".constprop.", ".isra.", ".part.",     ".cold",
+						".abi0",       ".llvm.", ".lto_priv.", "@" };
 
-	if (!may_occur(pattern, function))
-		return false;
-	if (glob_text(pattern, function))
-		return true;
-
-	auto_free char *name = must(strdup(function));
+	char *name = must(strdup(function));
 
 	/* Not parameters: Go's "net.(*Conn).Close" and C++'s "(anonymous namespace)::f". */
 	for (char *at = name; *at; at++)
@@ -85,6 +80,18 @@ bool glob_function(const char *pattern, const char *function)
 		if (suffix)
 			*suffix = '\0';
 	}
+	return name;
+}
+
+bool glob_function(const char *pattern, const char *function)
+{
+	if (!may_occur(pattern, function))
+		return false;
+	if (glob_text(pattern, function))
+		return true;
+
+	auto_free char *name = function_stem(function);
+
 	return glob_tail(pattern, name, ":./");
 }
 

@@ -13,6 +13,8 @@ bool glob_file(const char *pattern, const char *path);
 /* A task's name, which the kernel cuts at 15 bytes. */
 bool glob_comm(const char *pattern, const char *comm);
 
+/* Without its parameters and a compiler's suffix. The caller frees it. */
+char *function_stem(const char *function);
 /* A function, with or without its namespace or package, parameters and compiler suffix. */
 bool glob_function(const char *pattern, const char *function);
 

@@ -13,6 +13,7 @@ int command_suggest(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_serve(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_known(int argc, char **argv);
 int command_rules(int argc, char **argv);
 int command_adapter(int argc, char **argv);
 int command_doctor(int argc, char **argv);

@@ -28,6 +28,7 @@ static const struct command {
 	{ "top", command_top, "the whole machine, live" },
 	{ "serve", command_serve, "the resident agent or sidecar" },
 	{ "report", command_report, "render a saved report in another format" },
+	{ "known", command_known, "print the leaks of reports, as a file for --known" },
 	{ "rules", command_rules, "list the built-in rules that excuse what runtimes hold" },
 	{ "adapter", command_adapter, "write the package for Go tests into your module" },
 	{ "doctor", command_doctor, "what this host allows, and how to mend the rest" },

@@ -13,6 +13,7 @@
 #include "base/message.h"
 #include "base/procfs.h"
 #include "cli/accounting.h"
+#include "cli/known.h"
 #include "cli/sudo.h"
 #include "kernel/probe.h"
 #include "launch/launch.h"
@@ -235,12 +236,15 @@ static int open_job(struct remote *remote, char **command)
 		return fail(E2BIG, "the options are longer than the %u bytes that %s takes",
 			    WIRE_REQUEST_MAX, remote->keeper);
 	setsockopt(remote->fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+
+	int error = known_send(remote->fd, remote->options->known, &reply);
+
 	/* An agent that turned us away has left its reason to be read. */
-	message_send(remote->fd, request.text, request.length,
-		     is_agent ? pidfd : remote->report_file);
-
-	int error = call_receive(remote->fd, &reply);
-
+	if (!error) {
+		message_send(remote->fd, request.text, request.length,
+			     is_agent ? pidfd : remote->report_file);
+		error = call_receive(remote->fd, &reply);
+	}
 	if (!is_agent && !wire_integer(wire_get(&reply.message, "helper"), &helper))
 		remote->helper = (pid_t)helper;
 	if (error)

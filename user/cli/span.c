@@ -6,6 +6,7 @@
 #include "base/locate.h"
 #include "base/status.h"
 #include "cli/commands.h"
+#include "cli/known.h"
 #include "launch/descendants.h"
 #include "launch/relay.h"
 #include "view/load.h"
@@ -123,6 +124,22 @@ static int ask(int fd, const struct wire_line *request, struct reply *reply)
 	return error ? fail(-error, "%s", reply->problem) : 0;
 }
 
+/* Adds the id that bursar gives the file. */
+static int add_known(int fd, const struct known *known, struct wire_line *begin)
+{
+	auto_wire struct wire_line request = wire_start("known");
+	auto_reply struct reply reply = {};
+
+	wire_add(&request, "name", known->name);
+
+	int error = known_send(fd, known, &reply) ?: call(fd, &request, &reply);
+
+	if (error)
+		return fail(-error, "%s", reply.problem);
+	wire_add(begin, "known", wire_get(&reply.message, "id"));
+	return 0;
+}
+
 static int begin(const char *address, const struct options *options, pid_t child)
 {
 	struct settings settings = options_export(options, FOR_SPAN);
@@ -132,11 +149,12 @@ static int begin(const char *address, const struct options *options, pid_t child
 
 	wire_add_integer(&request, "child", child);
 	vec_foreach(setting, &settings.list)
-		wire_add(&request, setting->name, setting->value);
+		if (strcmp(setting->name, "known"))
+			wire_add(&request, setting->name, setting->value);
 	settings_free(&settings);
 	if (fd < 0)
 		return fail(-fd, "%s", reply.problem);
-	return ask(fd, &request, &reply) ?: take_fd(&fd);
+	return (options->known ? add_known(fd, options->known, &request) : 0) ?: ask(fd, &request, &reply) ?: take_fd(&fd);
 }
 
 static int end(int fd, int status, struct saved_report *report)

@@ -13,6 +13,7 @@
 #include "base/procfs.h"
 #include "cli/commands.h"
 #include "cli/run.h"
+#include "judge/known.h"
 #include "socket/server.h"
 
 struct helper {
@@ -173,22 +174,39 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 		obey(helper, line, length);
 }
 
+/* Returns the line after those that bring the file of known leaks. */
+static char *await_request(struct helper *helper, struct wire_message *request, char **known)
+{
+	auto_wire struct wire_line ok = wire_start("ok");
+
+	for (size_t length, known_length = 0;; reply(helper, &ok)) {
+		auto_free char *line = await_line(helper, &length);
+
+		if (!line || wire_parse(line, length, request))
+			return nullptr;
+		if (strcmp(request->verb, "known"))
+			return take(line);
+		if (known_append(known, &known_length, wire_get(request, "text") ?: ""))
+			return nullptr;
+	}
+}
+
 /* Whoever may run bursar through sudo may give it any option. */
 static int open_books(struct helper *helper, const char *address)
 {
 	struct options *options = &helper->run.accounting.options;
-	size_t length;
-	auto_free char *line = await_line(helper, &length);
 	struct wire_message request;
+	auto_free char *known = nullptr, *line = await_request(helper, &request, &known);
 	int64_t command;
 	int error = 0;
 
-	if (!line || wire_parse(line, length, &request) ||
-	    wire_integer(wire_get(&request, "command"), &command))
+	if (!line || wire_integer(wire_get(&request, "command"), &command))
 		return fail(EPROTO, "the request names no command");
 	wire_foreach(field, &request)
 		if (!error && strcmp(field->key, "line") && strcmp(field->key, "command"))
 			error = options_set(options, FOR_RUN, field->key, field->value);
+	if (!error && options->known_path)
+		error = known_parse(options->known_path, known ?: "", &options->known);
 	return error	?: options_finish(options, FOR_RUN)
 			?: run_open(&helper->run, wire_get(&request, "line"), (pid_t)command, address,
 				    on_released);

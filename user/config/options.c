@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "config/table.h"
+#include "judge/known.h"
 
 #define DEFAULT_SETTLE SECOND
 #define DEFAULT_GRACE (5 * SECOND)
@@ -44,6 +45,7 @@ void options_free(struct options *options)
 	for (const struct option_row *row = option_rows; row->name; row++)
 		if (row->type && row->type->release)
 			row->type->release((char *)options + row->offset);
+	known_put(options->known);
 	*options = (struct options){};
 }
 
@@ -175,6 +177,7 @@ void options_inherit(struct options *span, const struct options *run, unsigned k
 			memcpy((char *)span + row->offset, (const char *)run + row->offset,
 			       row->size);
 	rules_include(&span->ignore, &run->ignore);
+	span->known = span->known ?: known_hold(run->known);
 	/* The run's list of kinds is for a process's exit, where fewer make sense. */
 	if (!option_given(span, leaks))
 		span->leaks = is_off && !span->leaks_in.list.count ? 0 : kinds;

@@ -8,6 +8,8 @@
 #include "bpf/budget_types.h"
 #include "judge/rules.h"
 
+struct known;
+
 enum leftovers {
 	LEFTOVERS_DEFAULT,
 	LEFTOVERS_KEEP,
@@ -47,6 +49,9 @@ struct options {
 	bool all_usual_leaks; /* --leaks was bare, and named no kinds */
 	struct strings leaks_in;
 	struct rules ignore;
+	char *known_path; /* only options_parse() opens it: a server gets the text from its client
+			   */
+	struct known *known;
 	uint64_t settle_ns;
 	bool warn_of_leaks; /* --on-leak warn */
 

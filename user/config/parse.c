@@ -7,10 +7,12 @@
 #include "config/flags.h"
 #include "config/policy.h"
 #include "config/table.h"
+#include "judge/known.h"
 
 struct policy_target {
 	struct options *options;
 	enum option_scope scope;
+	const char *path;
 	struct options seen; /* takes every key, so that one meant for another command is checked */
 };
 
@@ -81,22 +83,37 @@ static int on_policy_entry(void *context, const struct policy_entry *entry)
 	if (option_given(&target->seen, row) && !row->type->repeats)
 		return fail(EINVAL, "%s is set twice", row->name);
 
-	int error = option_store(&target->seen, target->scope, row, entry->value);
+	/* A file that it names is beside it, wherever bursar is started. */
+	bool is_beside = !strcmp(row->name, "known") && *entry->value && *entry->value != '/';
+	int folder = is_beside ? (int)(basename(target->path) - target->path) : 0;
+	auto_free char *value = format_string("%.*s%s", folder, target->path, entry->value);
+	int error = option_store(&target->seen, target->scope, row, value);
 
 	if (!error && row->scopes & target->scope)
-		error = option_store(target->options, target->scope, row, entry->value);
+		error = option_store(target->options, target->scope, row, value);
 	return error ? fail(-error, "%s: %s", row->name, failure()) : 0;
 }
 
 static int read_policy(struct options *options, enum option_scope scope, const char *path)
 {
-	struct policy_target target = { .options = options, .scope = scope };
+	struct policy_target target = { .options = options, .scope = scope, .path = path };
 	int keys = policy_read(path, on_policy_entry, &target);
 
 	options_free(&target.seen);
 	if (!keys)
 		return fail(EINVAL, "the policy file %s sets nothing", path);
 	return keys < 0 ? keys : 0;
+}
+
+static int read_known(struct options *options)
+{
+	const char *path = options->known_path;
+	auto_free char *text = nullptr;
+
+	if (!path)
+		return 0;
+	return text_file_load("the file of known leaks", path, &text)
+		       ?: known_parse(path, text, &options->known);
 }
 
 static int apply(struct options *options, enum option_scope scope,
@@ -113,7 +130,7 @@ static int apply(struct options *options, enum option_scope scope,
 	vec_foreach(given, &arguments->list)
 		if (!error && strcmp(given->flag->name, "config") != 0)
 			error = options_set(options, scope, given->flag->name, given->value);
-	return error ?: options_finish(options, scope);
+	return error ?: options_finish(options, scope) ?: read_known(options);
 }
 
 int options_parse(struct options *options, enum option_scope scope, int argc, char **argv,

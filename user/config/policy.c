@@ -112,24 +112,24 @@ static void replace_no_break_spaces(char *text)
 	*out = '\0';
 }
 
-static int load(const char *path, char **text)
+int text_file_load(const char *what, const char *path, char **text)
 {
 	struct stat status;
 
 	/* Merely opening a device can have effects, and a FIFO would hang. */
 	if (stat(path, &status))
-		return fail_errno("cannot read the policy file %s", path);
+		return fail_errno("cannot read %s %s", what, path);
 	if (!S_ISREG(status.st_mode))
-		return fail(EINVAL, "the policy file %s is not a regular file", path);
+		return fail(EINVAL, "%s %s is not a regular file", what, path);
 
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	auto_free char *bytes = must(malloc(POLICY_SIZE_MAX + 1));
 	ssize_t length = fd < 0 ? -1 : read(fd, bytes, POLICY_SIZE_MAX + 1);
 
 	if (length < 0)
-		return fail_errno("cannot read the policy file %s", path);
+		return fail_errno("cannot read %s %s", what, path);
 	if (length > POLICY_SIZE_MAX)
-		return fail(EFBIG, "the policy file %s is larger than 1 MiB", path);
+		return fail(EFBIG, "%s %s is larger than 1 MiB", what, path);
 	if (memchr(bytes, '\0', length))
 		return fail(EINVAL, "%s has NUL bytes, as UTF-16 does; save it as UTF-8", path);
 	bytes[length] = '\0';
@@ -142,7 +142,7 @@ int policy_read(const char *path, policy_handler *handler, void *context)
 {
 	struct reading reading = { .handler = handler, .context = context };
 	auto_free char *text = nullptr;
-	int error = load(path, &text);
+	int error = text_file_load("the policy file", path, &text);
 
 	if (!text)
 		return error;

@@ -19,3 +19,6 @@ typedef int policy_handler(void *context, const struct policy_entry *entry);
  * Returns the number of keys, or a negative errno.
  */
 int policy_read(const char *path, policy_handler *handler, void *context);
+
+/* The text of a regular file of at most POLICY_SIZE_MAX. `what` names its role in messages. */
+int text_file_load(const char *what, const char *path, char **text);

@@ -64,6 +64,8 @@ const struct option_row option_rows[] = {
 	  "judge only these executables; implies --leaks", nullptr },
 	{ "ignore", "RULE", &ignore_value, FIELD(ignore), FOR_REPORTS, IN_POLICY,
 	  "excuse leaks: a word, or 'kind=file path=*.log'", nullptr },
+	{ "known", "FILE", &text_value, FIELD(known_path), FOR_REPORTS, IN_POLICY,
+	  "pass the leaks in FILE, as 'bursar known' wrote it", nullptr },
 	{ "settle", "DUR", &duration_value, FIELD(settle_ns), FOR_REPORTS, IN_POLICY | MAY_BE_ZERO | INHERITED,
 	  "how long teardown may take (default: 1s)", nullptr },
 	{ "on-leak", "fail|warn", &choice_value, FIELD(warn_of_leaks), FOR_REPORTS, IN_POLICY | INHERITED,

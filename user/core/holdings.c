@@ -149,7 +149,7 @@ static void finish_leaks(void *leaks)
 
 bool leaks_finish_soon(uid_t user, struct leaks *leaks)
 {
-	bool now = !leaks->pending.count;
+	bool now = !leaks->pending.count && !(leaks->known_file && leaks_count(leaks));
 
 	if (now)
 		leaks_finish(leaks);
@@ -161,8 +161,9 @@ bool leaks_finish_soon(uid_t user, struct leaks *leaks)
 void leaks_put_later(uid_t user, struct leaks *leaks)
 {
 	if (leaks &&
-	    (leaks->references > 1 ? work_backlog(WORK_REPORT, user)
-				   : leaks_count(leaks) + leaks->pending.count > FEW_LEAKS))
+	    (leaks->references > 1
+		     ? work_backlog(WORK_REPORT, user)
+		     : leaks_count(leaks) + leaks_known(leaks) + leaks->pending.count > FEW_LEAKS))
 		work_start(WORK_REPORT, user, put_leaks, nullptr, leaks);
 	else
 		leaks_put(leaks);

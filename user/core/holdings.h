@@ -20,7 +20,7 @@ void holdings_add_thread(struct holdings *holdings, const struct thread *thread)
 void holdings_add_proc(struct holdings *holdings, const struct proc *proc, bool zombie);
 
 /*
- * Finishes a set at once and returns true if nothing is pending. Otherwise the user's worker does,
+ * Finishes a set at once and returns true if that takes no time. Otherwise the user's worker does,
  * and the set cannot be read until core_after_naming().
  */
 bool leaks_finish_soon(uid_t user, struct leaks *leaks);

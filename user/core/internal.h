@@ -132,7 +132,8 @@ struct job {
 	struct holdings holdings; /* has no set unless leaks are being collected */
 
 	struct report *report; /* being filled */
-	bool incomplete, span_leaked, span_unjudged;
+	bool incomplete, span_unjudged;
+	unsigned span_leaks; /* FOUND_LEAK and FOUND_WARNING */
 	enum budget span_killed;
 };
 

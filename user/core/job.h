@@ -90,8 +90,13 @@ void job_unmeasured(struct job *job, bool fatal, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 /* Takes over a span's record, and lists it or only counts it. */
 void job_add_span(struct job *job, struct span_record *span, bool listed);
+/* The records that are listed so far. A pointer lasts until the next one is added. */
+size_t job_span_count(const struct job *job);
+struct span_record *job_span_at(struct job *job, size_t index);
+/* A file of known leaks that some of its spans go by. */
+void job_add_known(struct job *job, struct known *known);
 /* What a span's verdict does to the job's: see docs/spans.md. */
-void job_span_leaked(struct job *job);
+void job_span_leaked(struct job *job, unsigned findings);
 void job_span_killed(struct job *job, enum budget budget);
 void job_span_unjudged(struct job *job);
 /* Moves the scenarios to the report. Their verdicts count as those of spans. */

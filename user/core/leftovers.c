@@ -52,27 +52,62 @@ static void first_look(struct job *job, const struct books *books)
 	state->stage = LEFTOVERS_SETTLING;
 }
 
+struct blame {
+	struct job *job;
+	struct holdings *holdings;
+};
+
 /* The guardian is about to reap the others. */
 static void add_if_neglected(void *context, const struct event_head *event)
 {
-	struct job *job = context;
+	const struct blame *blame = context;
+	struct engine *engine = blame->job->core->engine;
 	const struct proc *zombie = &((const struct proc_event *)event)->proc;
-	struct proc parent = proc_by_pid(job->core->engine, (pid_t)zombie->ppid);
+	struct proc parent = proc_by_pid(engine, (pid_t)zombie->ppid);
 
-	if (proc_is_member(job->core->engine, &parent, job->tree))
-		holdings_add_event(&job->holdings, event);
+	if (proc_is_member(engine, &parent, blame->job->tree))
+		holdings_add_event(blame->holdings, event);
+}
+
+static void add_leftovers(struct job *job, struct holdings *holdings)
+{
+	struct engine *engine = job->core->engine;
+
+	for_each_proc_in(proc, engine, job->tree)
+		if (proc_is_alive(proc) && proc->origin.made_in)
+			holdings_add_proc(holdings, proc, false);
+	ask_zombies(engine, job->tree, add_if_neglected, &(struct blame){ job, holdings });
 }
 
 void leftovers_blame(struct job *job)
 {
-	struct engine *engine = job->core->engine;
+	if (job->holdings.leaks && job->setup.options->leaks & LEAK_PROCS && any_left(job))
+		add_leftovers(job, &job->holdings);
+}
 
-	if (!job->holdings.leaks || !(job->setup.options->leaks & LEAK_PROCS) || !any_left(job))
-		return;
-	for_each_proc_in(proc, engine, job->tree)
-		if (proc_is_alive(proc) && proc->origin.made_in)
-			holdings_add_proc(&job->holdings, proc, false);
-	ask_zombies(engine, job->tree, add_if_neglected, job);
+/* Those are known to stay, so there is no point in waiting for them. */
+static bool are_all_known(struct job *job)
+{
+	const struct options *options = job->setup.options;
+
+	if (!options->known || !(options->leaks & LEAK_PROCS) ||
+	    account_status(job->core->engine, job->tree).procs.live > EXAMINED_MAX)
+		return false;
+
+	struct holdings trial = holdings_new(job->core, job->setup.owner, options);
+
+	add_leftovers(job, &trial);
+
+	bool named = !trial.leaks->pending.count;
+
+	if (named)
+		leaks_finish(trial.leaks);
+
+	bool known = named && leaks_known(trial.leaks) && !leaks_count(trial.leaks) &&
+		     !leaks_have_moved(trial.leaks);
+
+	leaks_put(trial.leaks);
+	return known;
 }
 
 /* Both go by slot. One that ends while they are being listed is listed once. */
@@ -136,8 +171,8 @@ uint64_t leftovers_step(struct job *job, const struct books *books)
 		return NEVER;
 	/* Even what is to be killed may be about to write its last output. */
 	if (patient && (policy == LEFTOVERS_KILL || job->setup.options->leaks & LEAK_PROCS) &&
-	    settle_sample(&state->settle, false, books->now, books->state_ns[STATE_WAITING]) ==
-		    SETTLE_AGAIN)
+	    settle_sample(&state->settle, are_all_known(job), books->now,
+			  books->state_ns[STATE_WAITING]) == SETTLE_AGAIN)
 		return books->now + state->settle.pause_ns;
 	deal_with_them(job);
 	return NEVER;

@@ -114,9 +114,24 @@ void job_add_span(struct job *job, struct span_record *span, bool listed)
 	}
 }
 
-void job_span_leaked(struct job *job)
+size_t job_span_count(const struct job *job)
 {
-	job->span_leaked = true;
+	return job->report->spans.count;
+}
+
+struct span_record *job_span_at(struct job *job, size_t index)
+{
+	return &job->report->spans.items[index];
+}
+
+void job_add_known(struct job *job, struct known *known)
+{
+	report_add_known(job->report, known);
+}
+
+void job_span_leaked(struct job *job, unsigned findings)
+{
+	job->span_leaks |= findings;
 }
 
 void job_span_killed(struct job *job, enum budget budget)
@@ -132,7 +147,7 @@ void job_span_unjudged(struct job *job)
 
 void job_set_soak(struct job *job, struct scenarios *scenarios)
 {
-	job->span_leaked |= scenarios_findings(scenarios) & FOUND_LEAK;
+	job->span_leaks |= scenarios_findings(scenarios) & FOUND_LEAK;
 	job->span_unjudged |= scenarios_findings(scenarios) & FOUND_UNMEASURED;
 	scenarios_free(&job->report->soak);
 	job->report->soak = *scenarios;
@@ -155,9 +170,8 @@ unsigned job_findings(const struct job *job)
 	       found_if(job->budgets.exceeded,
 			options->report_only ? FOUND_BREACH : FOUND_OVER_BUDGET) |
 	       found_if(job->command_exit > 0 && job->span_killed, FOUND_OVER_BUDGET) |
-	       found_if(job->command_exit > 0, FOUND_FAILURE) |
-	       found_if(leaks_count(job->report->leaks) || job->span_leaked, FOUND_LEAK) |
-	       found_if(job->span_unjudged && options->leaks, FOUND_UNCHECKED);
+	       found_if(job->command_exit > 0, FOUND_FAILURE) | leaks_findings(job->report->leaks) |
+	       job->span_leaks | found_if(job->span_unjudged && options->leaks, FOUND_UNCHECKED);
 }
 
 /* Only the first breach is recorded as such, but a job that runs on can pass other limits too. */
@@ -261,6 +275,9 @@ struct report *job_take_report(struct job *job)
 
 	job_report_so_far(job);
 	report->findings = job_findings(job);
+	/* One span meets few of the entries, so its own report would list the rest as gone. */
+	if (job->setup.kind != JOB_SPAN)
+		report_add_known(report, job->setup.options->known);
 	report->command_exit = job->command_exit;
 	report->longest_stall_ns = job->idle.measured ? (int64_t)job->idle.progress.longest_ns : -1;
 	report->interrupted = job->interrupted;

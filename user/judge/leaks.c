@@ -5,7 +5,9 @@
 #include "base/glob.h"
 #include "base/text.h"
 #include "judge/builtin.h"
+#include "judge/known.h"
 #include "judge/toolchain.h"
+#include "judge/verdict.h"
 #include "symbols/stack.h"
 
 #define LONG_RULES_BYTES 2048 /* of all of them together */
@@ -69,6 +71,11 @@ void leaks_put(struct leaks *leaks)
 		stack_put(leaks->pending.items[i].stack);
 	vec_free(&leaks->pending);
 	vec_free(&leaks->gauges);
+	vec_free(&leaks->spans);
+	vec_free(&leaks->shares);
+	vec_free(&leaks->outgrown);
+	leaks_put(leaks->known);
+	known_put(leaks->known_file);
 	string_pool_free(&leaks->strings);
 	filter_free(leaks->filter);
 	free(leaks);
@@ -212,6 +219,8 @@ void leaks_finish(struct leaks *leaks)
 {
 	while (leaks->pending.count)
 		judge_next(leaks);
+	if (leaks->filter && leaks->known_file)
+		leaks_pass_known(leaks);
 	filter_free(take(leaks->filter));
 }
 
@@ -221,11 +230,14 @@ void leaks_add_gauge(struct leaks *leaks, struct gauge_leak gauge)
 	if (gauge.value - gauge.baseline <= gauge.tolerance)
 		return;
 	gauge.name = string_pool_add(&leaks->strings, gauge.name);
-	*vec_push(&leaks->gauges) = gauge;
+	if (!leaks->known_file || !leaks_pass_gauge(leaks, gauge))
+		*vec_push(&leaks->gauges) = gauge;
 }
 
 void leaks_clear_gauges(struct leaks *leaks)
 {
+	if (leaks->known)
+		vec_free(&leaks->known->gauges);
 	vec_free(&leaks->gauges);
 }
 
@@ -236,4 +248,16 @@ size_t leaks_count(const struct leaks *leaks)
 	for_each_kind(kind)
 		count += leaks ? leaks->found[kind] : 0;
 	return count;
+}
+
+unsigned leaks_findings(const struct leaks *leaks)
+{
+	if (!leaks || leaks->filter || !leaks_count(leaks))
+		return 0;
+	return leaks->warn ? FOUND_WARNING : FOUND_LEAK;
+}
+
+size_t leaks_known(const struct leaks *leaks)
+{
+	return leaks ? leaks_count(leaks->known) : 0;
 }

@@ -8,11 +8,20 @@
 
 #define LEAKS_LISTED_MAX 1000000 /* of each kind */
 
+struct known;
 struct leak_filter;
 
 struct gauge_leak {
 	const char *name;
 	int64_t baseline, value, tolerance;
+	const char *known_in; /* of one that is known: the span that its entry names */
+};
+
+/* How much of a known origin one key of a set has taken: see struct standing. */
+struct origin_share {
+	const char *key;
+	size_t origin_length, count, allowed;
+	bool moved;
 };
 
 struct leaks {
@@ -22,6 +31,16 @@ struct leaks {
 	size_t excused;
 	bool checks_gauges;
 	VEC(struct gauge_leak) gauges;
+
+	bool warn; /* --on-leak warn */
+
+	/* leaks_finish() moves what `known_file` passes from the above to `known`. */
+	struct known *known_file;
+	VEC(const char *) spans;      /* the names under which a gauge may be known */
+	struct leaks *known;	      /* or nullptr; its strings are in this set's pool */
+	size_t moved[RESOURCE_KINDS]; /* so many at the end of its lists have an unlisted caller */
+	VEC(struct origin_share) shares;
+	VEC(const char *) outgrown; /* entries that allow fewer than there are */
 
 	/* Not yet judged, and in none of the above: they wait for their stacks to be named. */
 	VEC(struct resource) pending;
@@ -63,3 +82,15 @@ void leaks_finish(struct leaks *leaks);
 
 /* The resources of all kinds, and the gauges. 0 for nullptr. */
 size_t leaks_count(const struct leaks *leaks);
+/* For judge_findings(). 0 until the set is finished. */
+unsigned leaks_findings(const struct leaks *leaks);
+/* The same count for what a file of known leaks has passed. */
+size_t leaks_known(const struct leaks *leaks);
+
+/* leaks_known.c */
+void leaks_name_span(struct leaks *leaks, const char *name);
+void leaks_pass_known(struct leaks *leaks);
+bool leaks_pass_gauge(struct leaks *leaks, struct gauge_leak gauge);
+bool leaks_have_moved(const struct leaks *leaks);
+/* A new, finished set. */
+struct leaks *leaks_with_moved_as_new(const struct leaks *leaks);

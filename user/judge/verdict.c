@@ -25,6 +25,8 @@ struct judgement judge_findings(unsigned findings, int status)
 		return (struct judgement){ VERDICT_LEAK, EXIT_CHECK_FAILED };
 	case FOUND_BREACH:
 		return (struct judgement){ VERDICT_OVER_BUDGET, 0 };
+	case FOUND_WARNING:
+		return (struct judgement){ VERDICT_LEAK, 0 };
 	case FOUND_GAP:
 		return (struct judgement){ VERDICT_INCOMPLETE, 0 };
 	default:

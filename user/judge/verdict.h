@@ -21,7 +21,8 @@ enum finding_kind {
 	FOUND_LEAK = 1 << 3,
 	FOUND_UNCHECKED = 1 << 4, /* a part, such as one span, could not be checked */
 	FOUND_BREACH = 1 << 5,	  /* of a budget that only reports */
-	FOUND_GAP = 1 << 6,	  /* something is unmeasured that nothing depends on */
+	FOUND_WARNING = 1 << 6,	  /* a leak under --on-leak warn */
+	FOUND_GAP = 1 << 7,	  /* something is unmeasured that nothing depends on */
 };
 
 struct judgement {

@@ -109,7 +109,7 @@ static void measure_gate(struct check *check, struct resident_gate *gate)
 		sentences_add(&check->unmeasured, failure());
 	leaks_add_gauge(check->leaks,
 			(struct gauge_leak){ name, (int64_t)gate->baseline, (int64_t)gate->bytes,
-					     (int64_t)gate->tolerance });
+					     .tolerance = (int64_t)gate->tolerance });
 }
 
 static int scan(struct check *check)
@@ -141,7 +141,7 @@ static int scan(struct check *check)
 static unsigned findings_of(const struct check *check)
 {
 	return found_if(check->unmeasured.list.count, FOUND_UNMEASURED) |
-	       found_if(leaks_count(check->leaks), FOUND_LEAK);
+	       leaks_findings(check->leaks);
 }
 
 static int scan_until_settled(struct check *check)
@@ -181,6 +181,7 @@ static struct report *make_report(struct check *check, uint64_t wall_ns)
 		*copy = *gate;
 		copy->text = text_copy(gate->text);
 	}
+	report_add_known(report, check->options->known);
 	report_finish(report);
 	return report;
 }

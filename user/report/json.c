@@ -412,6 +412,8 @@ static json_t *listed_report_json(struct report *report, size_t most)
 		json_put(json, "leaks", leaks_json(report->leaks, listing));
 	if (report->parts >= PARTS_LIGHT)
 		put_spans(json, report, listing);
+	if (report->known.count)
+		json_put(json, "known", ARRAY_OF(it, &report->known, known_json(*it)));
 	if (report->parts == PARTS_CHECK)
 		json_put(json, "resident", ARRAY_OF(it, &report->resident, gate_json(it)));
 	if (report->parts == PARTS_SOAK || report->soak.list.count)

@@ -31,6 +31,7 @@ struct listing {
 json_t *span_json(const struct span_record *span, struct listing listing);
 /* Null for nullptr. */
 json_t *leaks_json(const struct leaks *leaks, struct listing listing);
+json_t *known_json(const struct known *known);
 
 /* For the files that write JSON. */
 static inline json_t *number_if(bool known, uint64_t number)

@@ -1,5 +1,6 @@
 #include <sys/param.h>
 
+#include "judge/known.h"
 #include "report/json.h"
 #include "symbols/stack.h"
 
@@ -80,11 +81,8 @@ static json_t *leak_row(const void *context, size_t index)
 	return row;
 }
 
-json_t *leaks_json(const struct leaks *leaks, struct listing listing)
+static json_t *lists_json(const struct leaks *leaks, struct listing listing)
 {
-	if (!leaks)
-		return json_null();
-
 	json_t *json = json_object(), *gauges = leaks->checks_gauges ? json_array() : json_null();
 	json_auto_t *omitted = json_object();
 
@@ -100,13 +98,46 @@ json_t *leaks_json(const struct leaks *leaks, struct listing listing)
 			json_put(omitted, key, number_if(true, leaks->found[kind] - count));
 	}
 	vec_foreach(gauge, &leaks->gauges)
-		json_array_append_new(gauges,
-				      json_pack("{ss sI sI sI}", "name", gauge->name, "baseline",
-						gauge->baseline, "value", gauge->value, "tolerance",
-						gauge->tolerance));
+		json_array_append_new(gauges, json_pack("{ss sI sI sI ss*}", "name", gauge->name,
+							"baseline", gauge->baseline, "value",
+							gauge->value, "tolerance", gauge->tolerance,
+							"known_in", gauge->known_in));
 	json_put(json, "gauges", gauges);
-	json_put(json, "excused", number_if(true, leaks->excused));
 	if (json_object_size(omitted))
 		json_object_set(json, "omitted", omitted);
 	return json;
+}
+
+json_t *leaks_json(const struct leaks *leaks, struct listing listing)
+{
+	if (!leaks)
+		return json_null();
+
+	json_t *json = lists_json(leaks, listing);
+	json_auto_t *outgrown = json_array();
+
+	json_put(json, "excused", number_if(true, leaks->excused));
+	if (leaks->warn && leaks_count(leaks))
+		json_put(json, "warned", json_true());
+	if (leaks_known(leaks))
+		json_put(json, "known", lists_json(leaks->known, listing));
+	vec_foreach(line, &leaks->outgrown)
+		json_array_append_new(outgrown, json_string(*line));
+	if (leaks->outgrown.count)
+		json_object_set(json, "outgrown", outgrown);
+	return json;
+}
+
+json_t *known_json(const struct known *known)
+{
+	json_t *unseen = json_array();
+
+	vec_foreach(entry, &known->entries) {
+		auto_free char *line = entry->seen ? nullptr : known_line(entry->key, entry->count);
+
+		if (line)
+			json_array_append_new(unseen, json_string(line));
+	}
+	return json_pack("{ss sI so}", "file", known->name, "entries",
+			 (json_int_t)known->entries.count, "unseen", unseen);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "judge/known.h"
 #include "symbols/stack.h"
 #include "report/shortage.h"
 
@@ -20,13 +21,18 @@ struct report *report_new(const char *kind, const char *name, enum report_parts 
 	return report;
 }
 
+void report_add_known(struct report *report, struct known *known)
+{
+	if (known)
+		*vec_push(&report->known) = known_hold(known);
+}
+
 void report_finish(struct report *report)
 {
 	if (report->leaks)
 		leaks_finish(report->leaks);
-	report->judgement =
-		judge_findings(report->findings | found_if(leaks_count(report->leaks), FOUND_LEAK),
-			       report->command_exit);
+	report->judgement = judge_findings(report->findings | leaks_findings(report->leaks),
+					   report->command_exit);
 }
 
 void sentences_add(struct sentences *sentences, const char *text)
@@ -126,6 +132,9 @@ void report_free(struct report *report)
 	vec_free(&report->leftovers);
 	vec_free(&report->released);
 	vec_free(&report->timeline);
+	vec_foreach(known, &report->known)
+		known_put(*known);
+	vec_free(&report->known);
 	vec_free(&report->resident);
 	vec_free(&report->spans);
 	text_free(report->name);

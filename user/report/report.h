@@ -178,7 +178,7 @@ struct span_record {
 	bool retries, skipped, unfinished;
 	bool deferred; /* only in a reply: it has no verdict yet */
 	struct leak_check check;
-	struct leaks *leaks;	     /* nullptr unless the check found some */
+	struct leaks *leaks;	     /* nullptr unless the check found some, new or known */
 	struct diagnosis *diagnosis; /* or nullptr */
 };
 
@@ -270,7 +270,8 @@ struct report {
 	uint64_t omitted_deaths[2]; /* by `explains` */
 	VEC(struct process_note) leftovers, released;
 	VEC(struct sample) timeline;
-	struct leaks *leaks; /* nullptr if there was no check */
+	struct leaks *leaks;	   /* nullptr if there was no check */
+	VEC(struct known *) known; /* the files that it and its spans went by */
 	VEC(struct resident_gate) resident;
 	VEC(struct span_record) spans;
 	size_t omitted_spans[2]; /* that had no room: those that are ok, and the others */
@@ -279,6 +280,8 @@ struct report {
 };
 
 struct report *report_new(const char *kind, const char *name, enum report_parts parts);
+/* Takes nullptr, for no file. */
+void report_add_known(struct report *report, struct known *known);
 /* Judges the leaks that waited for their stacks, and then the whole. */
 void report_finish(struct report *report);
 /* Both take nullptr too. */

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "core/operator.h"
+#include "judge/known.h"
 #include "kernel/enforcement.h"
 #include "spans/internal.h"
 
@@ -110,6 +111,16 @@ static int read_name(struct span *span, const char *name)
 	return options_set_untrusted(&span->options, FOR_SPAN, "name", kept);
 }
 
+static int read_known(struct span *span, const char *id)
+{
+	struct known *known = nullptr;
+	int error = known_by_id(span->scope, id, &known);
+
+	known_put(span->options.known);
+	span->options.known = known_hold(known);
+	return error;
+}
+
 static int read_field(struct span *span, const struct wire_field *field)
 {
 	if (!strcmp(field->key, "name") && field->value)
@@ -125,6 +136,8 @@ static int read_field(struct span *span, const struct wire_field *field)
 		return parse_size(field->value ?: "", &span->growth_bytes)
 			       ? fail(EINVAL, "max-growth: %s", failure())
 			       : 0;
+	if (!strcmp(field->key, "known"))
+		return read_known(span, field->value);
 	if (!strcmp(field->key, "default-leaks"))
 		return parse_leak_kinds(field->value ?: "", &span->default_kinds);
 	return options_set_untrusted(&span->options, FOR_SPAN, field->key, field->value);

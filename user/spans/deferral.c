@@ -56,7 +56,8 @@ bool deferral_is_due(const struct span *span, bool settled)
 
 	if (!span->deferral.allowed || span->overlap || job_exceeded(span->job) || span->unsure ||
 	    scan->partial || scan->ownerless || scan->leaks->gauges.count ||
-	    !leaks_count(scan->leaks) || deferred_of_user(span) >= DEFERRED_OF_USER_MAX)
+	    !(leaks_count(scan->leaks) || leaks_have_moved(scan->leaks)) ||
+	    deferred_of_user(span) >= DEFERRED_OF_USER_MAX)
 		return false;
 	return settled || !(found[RESOURCE_THREAD] + found[RESOURCE_PROC]) ||
 	       scan->began >= span->settle.began_ns + TASKS_SETTLE;
@@ -70,7 +71,7 @@ void span_defer(struct span *span)
 	wire_add_integer(&reply, "reopen", (int64_t)span->id);
 	client_reply(span->client, &reply);
 	deferral->allowed = false;
-	deferral->count = leaks_count(span->scan.leaks);
+	deferral->count = leaks_count(span->scan.leaks) ?: leaks_known(span->scan.leaks);
 	vec_sort(&deferral->left, by_identity);
 	span_free_scans(span);
 	deferral->entry = span_entry(span);

@@ -14,6 +14,9 @@
 #include "view/figures.h"
 
 #define SWITCH_WAIT_MOST (100 * MICROSECOND)
+/* After so many spans have waited in vain for leaks that fail nothing, others like them hurry. */
+#define TOLERATED_WAITS_MAX 3
+#define HURRIED_SETTLE (20 * MILLISECOND)
 
 struct span *span_on(const struct client *client)
 {
@@ -155,8 +158,22 @@ void span_job_done(void *context, struct job *job)
 		conclude_child(span);
 }
 
+/* How long to wait for what the span holds now. `tolerated` says that it would pass with that. */
+static uint64_t settle_time(struct span *span, bool tolerated)
+{
+	span->hurried = tolerated && span->scope->tolerated >= TOLERATED_WAITS_MAX &&
+			span->options.settle_ns > HURRIED_SETTLE;
+	return span->hurried ? HURRIED_SETTLE : span->options.settle_ns;
+}
+
 static void end_child(struct span *span)
 {
+	struct options *options = &span->options;
+	/* What is about to be killed keeps its time to finish. */
+	bool kills = options->leftovers ? options->leftovers == LEFTOVERS_KILL
+					: options_kill_leftovers(options);
+
+	options->settle_ns = settle_time(span, options->warn_of_leaks && !kills);
 	span->command_ended = true;
 	if (span->job_done)
 		conclude_child(span);
@@ -189,7 +206,7 @@ static const char *judge_gauges(struct span *span)
 		if (now)
 			leaks_add_gauge(span->scan.leaks,
 					(struct gauge_leak){ name, before->value, now->value,
-							     before->tolerance });
+							     .tolerance = before->tolerance });
 		else
 			missing = name;
 	}
@@ -220,6 +237,10 @@ static void note_uncertainty(struct span *span, const char *missing_gauge)
 {
 	const struct leak_scan *scan = &span->scan;
 
+	if (span->hurried && leaks_count(scan->leaks))
+		span_note(span, false,
+			  "it had only %s to settle, since earlier spans have leaked too",
+			  say_duration(HURRIED_SETTLE).text);
 	if (missing_gauge)
 		span_note(span, true, "the gauge %s was not read at the end", missing_gauge);
 	if (scan->partial)
@@ -256,8 +277,12 @@ static void settle(struct span *span)
 	const char *missing = judge_gauges(span);
 	bool clean = !scan->leaks->gauges.count &&
 		     (span->phase == PHASE_MEASURING ||
-		      (!leaks_count(scan->leaks) && !scan->ownerless && !scan->in_flux));
+		      (!leaks_count(scan->leaks) && !leaks_have_moved(scan->leaks) &&
+		       !scan->ownerless && !scan->in_flux));
+	bool tolerated = !clean && !scan->ownerless && !scan->in_flux &&
+			 (scan->leaks->warn || !leaks_count(scan->leaks));
 
+	span->settle.allowed_ns = settle_time(span, tolerated);
 	if (!clean)
 		span->settle.clean_needed = SETTLE_CLEAN_SAMPLES;
 

@@ -12,6 +12,21 @@
 #include "spans/usage.h"
 
 #define PROTOCOL_VERSION 1
+#define OVERLAP_NAME "(overlapping spans)"
+
+/* A span that passed because the listed caller of a known origin had not leaked yet. */
+struct moved_span {
+	size_t index; /* among the report's spans */
+	uint32_t process;
+	uid_t owner;
+};
+
+struct known_state {
+	VEC(struct known *) files; /* that clients have sent; an id counts from 1 */
+	size_t bytes;
+	json_t *tally;
+	VEC(struct moved_span) moved;
+};
 
 /* The job that a client's spans are recorded in: its innermost one that is not itself a span. */
 struct span_scope {
@@ -25,11 +40,14 @@ struct span_scope {
 	size_t recorded; /* entries and leaks in its report */
 	bool omitted, omitted_window;
 	struct loops loops;
+	struct known_state known;
+	size_t tolerated; /* spans that waited in vain for leaks which then failed nothing */
 };
 
 struct spans {
 	struct core *core;
 	VEC(struct span_scope *) scopes;
+	LIST_HEAD(, upload) uploads;
 	ensure_job_fn *ensure_job;
 	void *ensure_job_context;
 	bool retrying; /* the request in hand has waited already */
@@ -162,6 +180,7 @@ struct span {
 	bool unfinished; /* abandoned, and not because of its own budget */
 	bool abandoned;	 /* nobody is there to hear its verdict */
 	struct settle settle;
+	bool hurried; /* it was not given its whole settle time */
 	struct settle_credit credit;
 	struct event *pause_over;
 	struct gauges gauges; /* the latest */
@@ -232,6 +251,18 @@ void span_defer(struct span *span);
 /* Records those that were never reopened as incomplete. */
 void deferrals_abandon(struct span_scope *scope);
 
+/* known.c */
+verb_fn verb_known, verb_tally;
+/* The pointer is the scope's. */
+int known_by_id(const struct span_scope *scope, const char *id, struct known **known);
+/* Makes new leaks of those of its scan that have moved, if its process has no room for them. */
+void span_judge_moved(struct span *span);
+/* Just before the entry is listed. */
+void span_tally_known(const struct span *span, const struct span_record *entry);
+/* The same for the spans that have passed so, in the light of those that came after them. */
+void scope_judge_moved(struct span_scope *scope);
+void known_state_free(struct known_state *state);
+
 /* wait.c */
 struct wait_setup {
 	enum work_queue queue;
@@ -271,6 +302,8 @@ void span_note(struct span *span, bool unsure, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 /* An entry of the report's `spans`. */
 struct span_record span_entry(struct span *span);
+/* For people: its verdict and its problems. The caller frees it. */
+char *span_describe(const struct span_record *entry);
 /* Gives the client, if there is one, the verdict of an entry. */
 void span_answer(struct span *span, const struct span_record *entry);
 /* Takes over the entry. */

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "core/holdings.h"
+#include "judge/known.h"
 #include "spans/internal.h"
 
 #define PAUSES_MAX 1000
@@ -280,6 +281,9 @@ static struct holdings holdings_of(const struct span *span)
 
 	if (span->overlap) {
 		vec_foreach(member, &span->overlap->members) {
+			holdings.leaks->warn |= (*member)->options.warn_of_leaks;
+			if (!holdings.leaks->known_file)
+				holdings.leaks->known_file = known_hold((*member)->options.known);
 			holdings.leaks->kinds |= (*member)->options.leaks;
 			if (*member != span)
 				leaks_ignore(holdings.leaks, &(*member)->options.ignore);
@@ -288,12 +292,23 @@ static struct holdings holdings_of(const struct span *span)
 	return holdings;
 }
 
+/* A gauge has no origin, so a file of known leaks has it under the name of its span. */
+static void name_spans(struct leaks *leaks, const struct span *span)
+{
+	if (span->overlap)
+		vec_foreach(member, &span->overlap->members)
+			leaks_name_span(leaks, (*member)->options.name);
+	leaks_name_span(leaks, span->overlap ? OVERLAP_NAME : span->options.name);
+}
+
 static struct scan_state *scan_begin(struct span *span)
 {
 	struct scan_state *state = must(malloc(sizeof(*state)));
 
 	*state = (struct scan_state){ overlap_head(span), holdings_of(span), holdings_of(span),
 				      holdings_of(span), .scan.began = now_ns() };
+	if (state->own.leaks->known_file)
+		name_spans(state->own.leaks, span);
 	if (!span->deferral.reopened)
 		span->deferral.left.count = 0;
 	/* Tasks first, so that what they open while they exit is seen too. */
@@ -353,5 +368,6 @@ bool span_scan_leaks(struct span *span)
 	scan.outside = leaks_count(state->outside.leaks);
 	span_free_scans(span);
 	span->scan = scan;
+	span_judge_moved(span);
 	return true;
 }

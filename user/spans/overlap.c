@@ -191,7 +191,8 @@ static void record_member(struct span *member, const struct span *last,
 			  const struct leak_scan *scan)
 {
 	if (awaits_check(member) && leaks_count(scan->leaks))
-		span_note(member, true, "it overlapped other spans, and one of them leaked");
+		span_note(member, !scan->leaks->warn,
+			  "it overlapped other spans, and one of them leaked");
 	else if (awaits_check(member) && (!scan->leaks || scan->partial))
 		span_note(member, true, "it overlapped other spans, which could not be checked");
 	else if (awaits_check(member))
@@ -215,7 +216,7 @@ void overlap_conclude(struct span *last)
 	vec_foreach(member, &overlap->members)
 		record_member(*member, last, &scan);
 	if (leaks_count(scan.leaks)) {
-		set_text(&entry.name, "(overlapping spans)");
+		set_text(&entry.name, OVERLAP_NAME);
 		entry.id = ++last->scope->last_id;
 		entry.window_ns = 0;
 		span_record(last, &entry);

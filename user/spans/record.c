@@ -34,10 +34,9 @@ static bool is_over(const struct span *span)
 /* A budget that only reports counts too, since the client acts on it. */
 static enum verdict span_verdict(const struct span *span)
 {
-	unsigned findings = found_if(is_over(span), FOUND_OVER_BUDGET) |
-			    found_if(span->status, FOUND_FAILURE) |
-			    found_if(leaks_count(span->scan.leaks), FOUND_LEAK) |
-			    found_if(span->unsure, FOUND_UNCHECKED);
+	unsigned findings =
+		found_if(is_over(span), FOUND_OVER_BUDGET) | found_if(span->status, FOUND_FAILURE) |
+		leaks_findings(span->scan.leaks) | found_if(span->unsure, FOUND_UNCHECKED);
 
 	if (!findings && span->reach == REACH_CHILD)
 		findings = job_findings(span->job);
@@ -84,7 +83,7 @@ struct span_record span_entry(struct span *span)
 		.unfinished = span->unfinished,
 		.command_exit = span->command_ended ? span->status : -1,
 		.verdict = span_verdict(span),
-		.leaks = leaks_count(leaks) ? leaks_hold(leaks) : nullptr,
+		.leaks = leaks_count(leaks) || leaks_known(leaks) ? leaks_hold(leaks) : nullptr,
 		.diagnosis = span->deferral.entry.name ? span->deferral.entry.diagnosis
 			     : own		       ? own->diagnosis
 						       : nullptr,
@@ -99,7 +98,7 @@ struct span_record span_entry(struct span *span)
 	return entry;
 }
 
-static char *describe(const struct span_record *entry)
+char *span_describe(const struct span_record *entry)
 {
 	json_auto_t *stacks = json_object();
 	json_auto_t *json = span_json(entry, (struct listing){ SIZE_MAX, stacks });
@@ -132,7 +131,7 @@ static void render(void *context)
 	auto_report struct report *report = answer->report;
 
 	if (needs_text(&answer->entry)) {
-		auto_free char *text = describe(&answer->entry);
+		auto_free char *text = span_describe(&answer->entry);
 
 		wire_add(&answer->reply, "text", text);
 	}
@@ -162,10 +161,18 @@ void span_answer(struct span *span, const struct span_record *entry)
 
 	bool wants_report = span->wants_report && span->reach == REACH_CHILD;
 	struct wire_line reply = wire_start("ok");
+	/* A client that knows nothing of warnings passes the test. */
+	bool warned =
+		entry->verdict == VERDICT_LEAK && leaks_findings(entry->leaks) == FOUND_WARNING;
 
-	wire_add(&reply, "verdict", entry->deferred ? "deferred" : verdict_name(entry->verdict));
+	wire_add(&reply, "verdict",
+		 entry->deferred ? "deferred" : verdict_name(warned ? VERDICT_OK : entry->verdict));
 	wire_add_integer(&reply, "killed", was_killed(span));
-	wire_add_integer(&reply, "leaks", (int64_t)leaks_count(entry->leaks));
+	wire_add_integer(&reply, "leaks", warned ? 0 : (int64_t)leaks_count(entry->leaks));
+	if (warned)
+		wire_add_integer(&reply, "warned", (int64_t)leaks_count(entry->leaks));
+	if (leaks_known(entry->leaks))
+		wire_add_integer(&reply, "known", (int64_t)leaks_known(entry->leaks));
 	wire_add_integer(&reply, "wall_ns", (int64_t)span->books.wall_ns);
 	wire_add_integer(&reply, "cpu_ns", (int64_t)span->books.cpu_ns);
 	wire_add_integer(&reply, "wait_ns", (int64_t)span->books.wait_ns);
@@ -195,7 +202,7 @@ static void pass_verdict_up(const struct span *span, const struct span_record *e
 	if (was_killed(span) && span->reach != REACH_CHILD)
 		job_span_killed(job, job_exceeded(span->job));
 	if (entry->verdict == VERDICT_LEAK)
-		job_span_leaked(job);
+		job_span_leaked(job, leaks_findings(entry->leaks) ?: FOUND_LEAK);
 	if (entry->verdict == VERDICT_INCOMPLETE)
 		job_span_unjudged(job);
 }
@@ -214,13 +221,17 @@ static void note_omission(struct span_scope *scope, bool has_window)
 void span_record(const struct span *span, struct span_record *entry)
 {
 	struct span_scope *scope = span->scope;
-	bool notable = entry->window_ns || entry->verdict != VERDICT_OK;
+	bool notable = entry->window_ns || entry->verdict != VERDICT_OK || entry->leaks;
 	bool listed = scope->recorded < (notable ? RECORDED_MAX : RECORDED_PLAIN_MAX);
 
 	pass_verdict_up(span, entry);
-	if (listed)
-		scope->recorded += 1 + leaks_count(entry->leaks);
-	else
+	scope->tolerated +=
+		leaks_findings(entry->leaks) == FOUND_WARNING || leaks_have_moved(entry->leaks);
+	if (listed) {
+		scope->recorded += 1 + leaks_count(entry->leaks) + leaks_known(entry->leaks);
+		span_tally_known(span, entry);
+	} else {
 		note_omission(scope, entry->window_ns);
+	}
 	job_add_span(scope->job, entry, listed);
 }

@@ -187,6 +187,8 @@ struct spans *spans_new(struct core *core, struct server *server)
 		{ "reopen", verb_reopen },
 		{ "validate", verb_validate },
 		{ "sample", loops_sample },
+		{ "known", verb_known },
+		{ "tally", verb_tally },
 		{},
 	};
 	struct spans *spans = must(calloc(1, sizeof(*spans)));
@@ -199,6 +201,7 @@ struct spans *spans_new(struct core *core, struct server *server)
 static void scope_free(struct span_scope *scope)
 {
 	scenarios_free(&scope->loops.scenarios);
+	known_state_free(&scope->known);
 	free(scope);
 }
 
@@ -211,6 +214,7 @@ static void scope_close(struct span_scope *scope)
 		span_abandon(span);
 	}
 	deferrals_abandon(scope);
+	scope_judge_moved(scope);
 	loops_abandon(&scope->loops);
 	if (scope->loops.scenarios.list.count)
 		job_set_soak(scope->job, &scope->loops.scenarios);

@@ -32,6 +32,8 @@ struct job *spans_job_above(struct job *job);
  * operator's budgets, which are those of `above`, and returns true.
  */
 bool spans_wrap_command(struct client *client, struct job *above);
+/* Makes options->known, if they name a file, from the text that this client has sent. */
+int spans_take_known(struct client *client, struct options *options);
 /* Takes the threads of a process out of its own open spans, which can then no longer pass. */
 void spans_give_up_threads(struct spans *spans, pid_t pid);
 

@@ -50,12 +50,21 @@ static inline double share(double part, double whole)
 	return whole <= 0 ? 0 : part > whole ? 1 : part / whole;
 }
 
-/* Under --enforce report a breach is recorded, but must not fail the job. */
+/* A span has no exit status, and a run may have its verdict from its spans. */
+static inline bool is_warning(const json_t *subject)
+{
+	return text_is(subject, "verdict", "leak") &&
+	       (has_number(subject, "exit_status")
+			? number(subject, "exit_status") == 0
+			: json_is_true(field(field(subject, "leaks"), "warned")));
+}
+
+/* Under --enforce report a breach is recorded, but must not fail the job. So is a warning. */
 static inline bool is_only_recorded(const json_t *subject)
 {
-	return text_is(subject, "verdict", "over_budget") &&
-	       text_is(field(subject, "budget"), "enforce", "report") &&
-	       number(subject, "exit_status") == 0;
+	return is_warning(subject) || (text_is(subject, "verdict", "over_budget") &&
+				       text_is(field(subject, "budget"), "enforce", "report") &&
+				       number(subject, "exit_status") == 0);
 }
 
 /* Nothing is known against it but that it never ended. */

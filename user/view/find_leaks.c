@@ -146,10 +146,22 @@ static void tell_list(struct findings *findings, enum resource_kind kind, const 
 					   say_many(omitted, resource_classes[kind].noun).text));
 }
 
+static void tell_outgrown(struct findings *findings, const json_t *entries)
+{
+	size_t i;
+
+	list_foreach(entries, i, entry)
+		if (i < findings->most && json_is_string(entry))
+			findings_add(findings, TOPIC_LEAK,
+				     format_string("That is more than this known entry allows: %s",
+						   json_string_value(entry)));
+}
+
 /* Each list has a bound of its own, so that a flood of fds never hides a leaked process. */
 void find_leaks(struct findings *findings, const json_t *leaks)
 {
 	for_each_kind(kind)
 		tell_list(findings, kind, leaks);
 	tell_gauges(findings, field(leaks, "gauges"));
+	tell_outgrown(findings, field(leaks, "outgrown"));
 }

@@ -6,6 +6,7 @@
 #include "view/fields.h"
 #include "view/figures.h"
 #include "view/frames.h"
+#include "view/known.h"
 #include "view/phrases.h"
 
 #define NAMED_MAX 5
@@ -204,6 +205,7 @@ struct findings findings_of(const json_t *subject, size_t most)
 	find_shortages(&findings, subject);
 	find_deaths(&findings, subject, TOPIC_NOTE);
 	find_notes(&findings, subject);
+	find_unseen(&findings, subject);
 	return findings;
 }
 

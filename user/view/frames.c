@@ -1,7 +1,6 @@
 #include "view/frames.h"
 
-#include <fnmatch.h>
-
+#include "symbols/owner.h"
 #include "view/fields.h"
 #include "view/figures.h"
 #include "view/phrases.h"
@@ -11,64 +10,7 @@
 /* Of a stack that has none of the user's code. */
 #define FOREIGN_FRAMES_KEPT 5
 
-#define JDK_PACKAGES "java. javax. jdk. sun. com.sun."
 #define CREATED_BY "created by "
-
-enum owner {
-	OWNER_USER,
-	OWNER_PACKAGE,
-	OWNER_FRAMEWORK,
-	OWNER_STANDARD_LIBRARY,
-	OWNER_INTERPRETER,
-};
-
-/* The first row that matches decides. `functions` is a list of prefixes. */
-static const struct {
-	enum owner owner;
-	const char *file, *functions;
-} owners[] = {
-	{ OWNER_FRAMEWORK, "*/_pytest/*", nullptr },
-	{ OWNER_FRAMEWORK, "*/pluggy/*", nullptr },
-	{ OWNER_FRAMEWORK, "*/unittest/case.py", nullptr },
-	{ OWNER_FRAMEWORK, "*/unittest/suite.py", nullptr },
-	{ OWNER_FRAMEWORK, "*/unittest/runner.py", nullptr },
-	{ OWNER_FRAMEWORK, "*/unittest/main.py", nullptr },
-	{ OWNER_FRAMEWORK, "*.java",
-	  "org.junit. junit. org.testng. org.apache.maven. org.gradle." },
-	{ OWNER_FRAMEWORK, "*.go", "testing." },
-	{ OWNER_FRAMEWORK, "node:internal/test_runner/*", nullptr },
-	{ OWNER_FRAMEWORK, "*/gtest.cc", nullptr },
-	{ OWNER_FRAMEWORK, "*/library/test/src/*", nullptr },
-	{ OWNER_PACKAGE, "*/site-packages/*", nullptr },
-	{ OWNER_PACKAGE, "*/dist-packages/*", nullptr },
-	{ OWNER_PACKAGE, "*/node_modules/*", nullptr },
-	{ OWNER_PACKAGE, "*/pkg/mod/*", nullptr },
-	{ OWNER_PACKAGE, "*/.cargo/registry/*", nullptr },
-	{ OWNER_STANDARD_LIBRARY, "*/lib/python3*", nullptr },
-	{ OWNER_STANDARD_LIBRARY, "*/lib64/python3*", nullptr },
-	{ OWNER_STANDARD_LIBRARY, "<frozen *", nullptr },
-	{ OWNER_STANDARD_LIBRARY, "node:*", nullptr },
-	{ OWNER_STANDARD_LIBRARY, "/rustc/*", nullptr },
-	{ OWNER_STANDARD_LIBRARY, "*/library/alloc/src/*", nullptr },
-	{ OWNER_STANDARD_LIBRARY, "*/library/core/src/*", nullptr },
-	{ OWNER_STANDARD_LIBRARY, "*/library/std/src/*", nullptr },
-	{ OWNER_STANDARD_LIBRARY, "*/include/c++/*", nullptr },
-	{ OWNER_STANDARD_LIBRARY, "*/libstdc++-v3/*", nullptr },
-	{ OWNER_STANDARD_LIBRARY, "*.java", JDK_PACKAGES },
-	{ OWNER_STANDARD_LIBRARY, "", JDK_PACKAGES },
-	{ OWNER_STANDARD_LIBRARY, "*.go",
-	  "runtime. internal/ sync. syscall. os. os/ io. bufio. bytes. time. context. reflect. "
-	  "net. net/ crypto/ database/sql." },
-};
-
-static bool has_prefix_in(const char *text, const char *prefixes)
-{
-	for (size_t length; (length = strcspn(prefixes, " "));
-	     prefixes += length + (prefixes[length] == ' '))
-		if (!strncmp(text, prefixes, length))
-			return true;
-	return false;
-}
 
 /* A goroutine's last frame is where it was started. */
 static bool is_creator(const json_t *frame)
@@ -76,25 +18,32 @@ static bool is_creator(const json_t *frame)
 	return !strncmp(text_or(frame, "function", ""), CREATED_BY, strlen(CREATED_BY));
 }
 
-static enum owner owner_of(const json_t *frame)
+struct frame frame_from(const json_t *json)
 {
-	const char *file = text_or(frame, "file", ""), *function = text_or(frame, "function", "");
-
-	if (text_is(frame, "kind", "interpreter"))
-		return OWNER_INTERPRETER;
-	if (is_creator(frame))
-		function += strlen(CREATED_BY);
-	for (size_t i = 0; i < ARRAY_SIZE(owners); i++)
-		if ((!owners[i].functions || has_prefix_in(function, owners[i].functions)) &&
-		    !fnmatch(owners[i].file, file, 0))
-			return owners[i].owner;
-	return OWNER_USER;
+	return (struct frame){
+		.function = (char *)text_or(json, "function", nullptr),
+		.file = (char *)text_or(json, "file", nullptr),
+		.module = (char *)text_or(json, "module", nullptr),
+		.offset = (uint64_t)number(json, "offset"),
+		.line = (uint32_t)(uint64_t)number(json, "line"),
+		.kind = text_is(json, "kind", "interpreter") ? FRAME_INTERPRETER
+			: text_is(json, "kind", "script")    ? FRAME_SCRIPT
+							     : FRAME_NATIVE,
+	};
 }
 
-static bool is_in_libc(const json_t *frame)
+static enum owner owner_of(const json_t *json)
 {
-	return has_prefix_in(basename(text_or(frame, "module", "")),
-			     "libc. libc- libpthread ld-linux ld-musl [vdso]");
+	struct frame frame = frame_from(json);
+
+	if (is_creator(json))
+		frame.function += strlen(CREATED_BY);
+	return frame_owner(&frame);
+}
+
+static bool is_in_libc(const json_t *json)
+{
+	return frame_in_libc(&(struct frame){ .module = (char *)text_or(json, "module", "") });
 }
 
 bool frame_is_users(const json_t *frame)

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/memory.h"
+#include "symbols/stack.h"
 
 struct stack_line {
 	char *text;	/* "at main (a.c:3)", or "... 12 more frames" */
@@ -25,6 +26,9 @@ void stack_lines_free(struct stack_lines *lines);
 
 /* "main (src/a.c:12)", "open64 (libc.so.6+0xf7e51)". */
 char *phrase_frame(const json_t *frame);
+
+/* Its strings are those of the JSON. */
+struct frame frame_from(const json_t *json);
 
 /* Whether it is a line of source outside the known runtimes, libraries and test frameworks. */
 bool frame_is_users(const json_t *frame);

@@ -106,8 +106,8 @@ static json_t *read_list(struct reader *reader)
 		     : nullptr;
 }
 
-/* `spans` and the lists in `leaks` stay in the file. jansson parses all else. */
-static json_t *read_object(struct reader *reader, bool is_leaks)
+/* `spans` and the lists in `leaks` and its `known` stay in the file. jansson parses all else. */
+static json_t *read_object(struct reader *reader, int depth)
 {
 	json_auto_t *object = json_object();
 
@@ -120,12 +120,12 @@ static json_t *read_object(struct reader *reader, bool is_leaks)
 
 		if (!name || !skip(reader, ':'))
 			return nullptr;
-		if (!is_leaks && reader->spans && !strcmp(name, "spans") && skip(reader, '['))
+		if (!depth && reader->spans && !strcmp(name, "spans") && skip(reader, '['))
 			value = columns_read(reader->spans, reader->in) ? json_array() : nullptr;
-		else if ((is_leaks || !strcmp(name, "spans")) && skip(reader, '['))
+		else if ((depth || !strcmp(name, "spans")) && skip(reader, '['))
 			value = read_list(reader);
-		else if (!is_leaks && !strcmp(name, "leaks") && skip(reader, '{'))
-			value = read_object(reader, true);
+		else if (depth < 2 && !strcmp(name, depth ? "known" : "leaks") && skip(reader, '{'))
+			value = read_object(reader, depth + 1);
 		else
 			value = read_value(reader, ftello(reader->in));
 		if (json_object_set_new(object, name, value))
@@ -172,7 +172,7 @@ static int load(const char *path, struct saved_report *saved, bool lazily)
 
 	if (error)
 		return error;
-	saved->json = lazily && skip(&reader, '{') ? read_object(&reader, false)
+	saved->json = lazily && skip(&reader, '{') ? read_object(&reader, 0)
 						   : read_value(&reader, ftello(reader.in));
 	saved->judgement.exit_status = (int)json_integer_value(field(saved->json, "exit_status"));
 	for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)

@@ -6,6 +6,7 @@
 #include "view/counters.h"
 #include "view/fields.h"
 #include "view/figures.h"
+#include "view/known.h"
 #include "view/views.h"
 
 #define NOTABLE_STALL_NS 1e8
@@ -38,7 +39,8 @@ char *phrase_verdict(const json_t *subject)
 	if (text_is(subject, "verdict", "failed") && number(subject, "command_exit") > 0)
 		return format_string("failed with status %.0f", number(subject, "command_exit"));
 	if (text_is(subject, "verdict", "leak"))
-		return format_string("leaks found");
+		return format_string("leaks found%s",
+				     is_warning(subject) ? " (only a warning)" : "");
 	if (span_skipped(subject) || span_unfinished(subject))
 		return format_string("%s", span_skipped(subject) ? "skipped" : "unfinished");
 	return format_string("%s", text_or(subject, "verdict", "no verdict"));
@@ -167,7 +169,10 @@ static void put_leak_check(FILE *out, const json_t *report)
 		found += (double)list_size(field(leaks, resource_classes[kind].plural)) +
 			 number(field(leaks, "omitted"), resource_classes[kind].plural);
 	fputs(found > 0 ? say_count(found).text : "none", out);
-	fputs(text_is(report, "verdict", "incomplete") ? " seen" : " found", out);
+	fputs(field(leaks, "known")			 ? " new"
+	      : text_is(report, "verdict", "incomplete") ? " seen"
+							 : " found",
+	      out);
 	if (list_size(field(report, "spans")))
 		fputs(" at exit", out);
 	if (number(leaks, "excused") > 0)
@@ -208,7 +213,8 @@ json_t *phrase_totals(const json_t *report)
 	} lines[] = {
 		{ "wall", put_wall },	  { "stall", put_stall },      { "CPU", put_cpu },
 		{ "peak", put_peaks },	  { "in all", put_made },      { "I/O", put_io },
-		{ "faults", put_paging }, { "leaks", put_leak_check }, { "spans", put_spans },
+		{ "faults", put_paging }, { "leaks", put_leak_check }, { "known", put_known_total },
+		{ "spans", put_spans },
 	};
 	json_t *totals = json_object();
 

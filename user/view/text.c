@@ -61,7 +61,8 @@ static void put_headline(FILE *out, const json_t *report)
 	auto_free char *name = phrase_clipped(text_or(report, "name", ""));
 
 	put_line(out, "bursar: %s%s%s%s", verdict,
-		 is_only_recorded(report) ? " (only recorded)" : "", *name ? ": " : "", name);
+		 is_only_recorded(report) && !is_warning(report) ? " (only recorded)" : "",
+		 *name ? ": " : "", name);
 }
 
 static void put_totals(FILE *out, const json_t *report)
