@@ -147,9 +147,9 @@ int BPF_PROG(memory_file_used, struct pt_regs *regs, long result)
 		return 0;
 
 	struct file *file = written_file(task, regs, call);
-	struct inode *inode = READ(file, f_inode);
+	struct inode *inode = is_stream(file) ? nullptr : READ(file, f_inode);
 
-	if (!is_in_memory(inode) || file_type(inode) != S_IFREG)
+	if (!inode || !is_in_memory(inode) || file_type(inode) != S_IFREG)
 		return 0;
 
 	__s64 pages = pages_of(inode);

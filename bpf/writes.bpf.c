@@ -132,11 +132,16 @@ static __always_inline __s64 room_taken(struct inode *inode)
 	return (__s64)READ(inode, i_blocks) * SECTOR_BYTES;
 }
 
-static __always_inline bool is_storage(struct inode *inode)
+/* The file's inode if it is on storage, or else null. */
+static __always_inline struct inode *stored_inode(struct file *file)
 {
+	if (is_stream(file))
+		return nullptr;
+
+	struct inode *inode = READ(file, f_inode);
 	__u32 type = file_type(inode);
 
-	return type == S_IFBLK || (type == S_IFREG && !is_in_memory(inode));
+	return type == S_IFBLK || (type == S_IFREG && !is_in_memory(inode)) ? inode : nullptr;
 }
 
 /* What rises by as much as the call adds. */
@@ -157,9 +162,9 @@ int BPF_PROG(write_begins, struct pt_regs *regs)
 	if (!thread)
 		return 0;
 
-	struct inode *inode = READ(written_file(task, regs, call), f_inode);
+	struct inode *inode = stored_inode(written_file(task, regs, call));
 
-	if (!is_storage(inode))
+	if (!inode)
 		return 0;
 
 	struct call begun = { write_gauge(task, call, inode),
@@ -202,9 +207,9 @@ int BPF_PROG(write_ended, struct pt_regs *regs, long result)
 		return 0;
 
 	struct file *file = written_file(task, regs, call);
-	struct inode *inode = READ(file, f_inode);
+	struct inode *inode = stored_inode(file);
 
-	if (is_storage(inode))
+	if (inode)
 		book_call(thread, call, write_gauge(task, call, inode), syscall_argument(regs, 3),
 			  max(result, 0));
 	else if (call != WRITE_QUEUED)

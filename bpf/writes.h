@@ -9,6 +9,7 @@
 #define S_IFREG 0100000
 #define S_IFBLK 0060000
 #define TMPFS_MAGIC 0x01021994
+#define FMODE_STREAM 0x200000
 
 static __always_inline enum write_call write_call_of(struct task_struct *task,
 						     const struct pt_regs *regs)
@@ -37,6 +38,12 @@ static __always_inline struct file *written_file(struct task_struct *task,
 	return AS(file, own_file_at(call == WRITE_TO_THIRD ? third
 				    : call == WRITE_MAPS   ? fifth
 							   : first));
+}
+
+/* Pipes and sockets take most writes, and this is the quickest way to pass them by. */
+static __always_inline bool is_stream(struct file *file)
+{
+	return READ(file, f_mode) & FMODE_STREAM;
 }
 
 static __always_inline __u32 file_type(struct inode *inode)

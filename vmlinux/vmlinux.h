@@ -383,7 +383,7 @@ struct fs_struct {
 struct file {
 	struct inode *f_inode;
 	struct path f_path;
-	unsigned int f_flags;
+	unsigned int f_flags, f_mode;
 	void *private_data;
 	struct {
 		atomic64_t refcnt;

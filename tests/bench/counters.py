@@ -52,10 +52,18 @@ def counters():
     """the cost of bytes and faults, of --max-write, and of files in memory under --max-rss"""
     compiler = [*PINNED, "gcc", "-O2", "-g", "-c", "-D_GNU_SOURCE", f"-I{ROOT}/user",
                 *sorted(ROOT.glob("user/base/*.c"))]
+    spans = "begin it cpu=1m allocate 1 open /dev/zero read 1 open out write 1 end".split() * 20
+    booking_ns = ns_per_run([], [SCRIBE, *spans], "count_thread")
+    show("booking one task's counters", booking_ns, "ns")
+
     switches_ns, _ = programs_after([], compiler)["on_switch"]
-    require(report()["counters"]["minor_faults"] > 10000, "bursar missed faults")
-    show("a compile: all of on_switch, which books the counters",
-         100 * switches_ns / report()["cpu_ns"], "%", 0.3)
+    books = report()
+    require(books["counters"]["minor_faults"] > 10000, "bursar missed faults")
+    tasks = books["procs"]["created"] + books["threads"]["created"]
+    show("a compile: one booking for each task, per million of CPU",
+         1e6 * tasks * booking_ns / books["cpu_ns"], "ppm", 3000)
+    show("a compile: all of on_switch, which does that booking",
+         100 * switches_ns / books["cpu_ns"], "%")
 
     round_trips = [*PINNED, LOADS, "switch", 30]
     show("a pipe round trip: on_switch, each run", ns_per_run([], round_trips, "on_switch"), "ns")

@@ -301,32 +301,36 @@ static void step_children(void)
 	}
 }
 
+static long long io_field(pid_t pid, const char *key)
+{
+	char path[64], text[512] = "\n";
+
+	snprintf(path, sizeof(path), "/proc/%d/io", pid);
+	TRY(read(TRY(open(path, O_RDONLY)), text + 1, sizeof(text) - 2));
+
+	const char *line = strstr(text, key);
+
+	if (!line)
+		errx(WORKLOAD_BROKEN, "%s lacks a line", path);
+	return strtoll(line + strlen(key), nullptr, 10);
+}
+
 /* A child does the remaining steps. Prints what /proc and wait4() have for it once it is dead. */
 static void step_measure(void)
 {
 	pid_t child = TRY(fork());
-	long long read, written, storage_read, storage_written;
 	struct rusage usage;
-	char path[64];
 	int status;
 
 	if (!child)
 		return;
 	TRY(waitid(P_PID, child, &(siginfo_t){}, WEXITED | WNOWAIT));
-	snprintf(path, sizeof(path), "/proc/%d/io", child);
-
-	FILE *io = fopen(path, "r");
-
-	if (!io ||
-	    fscanf(io, "rchar: %lld wchar: %lld %*s %*s %*s %*s read_bytes: %lld write_bytes: %lld",
-		   &read, &written, &storage_read, &storage_written) != 4)
-		errx(WORKLOAD_BROKEN, "cannot read %s", path);
+	printf("{\"parent\": %d, \"counters\": {\"read_bytes\": %lld, \"written_bytes\": %lld, "
+	       "\"storage_read_bytes\": %lld, \"storage_written_bytes\": %lld, ",
+	       getpid(), io_field(child, "\nrchar:"), io_field(child, "\nwchar:"),
+	       io_field(child, "\nread_bytes:"), io_field(child, "\nwrite_bytes:"));
 	TRY(wait4(child, &status, 0, &usage));
-	printf("{\"pid\": %d, \"parent\": %d, \"counters\": {\"read_bytes\": %lld, "
-	       "\"written_bytes\": %lld, "
-	       "\"storage_read_bytes\": %lld, \"storage_written_bytes\": %lld, "
-	       "\"minor_faults\": %ld, \"major_faults\": %ld}}\n",
-	       child, getpid(), read, written, storage_read, storage_written, usage.ru_minflt,
+	printf("\"minor_faults\": %ld, \"major_faults\": %ld}}\n", usage.ru_minflt,
 	       usage.ru_majflt);
 	exit(status ? WORKLOAD_BROKEN : 0);
 }
