@@ -9,6 +9,8 @@
 #include "view/known.h"
 #include "view/views.h"
 
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers" /* frames give only what matters */
+
 struct place {
 	const char *function, *file;
 	uint32_t line;
