@@ -142,6 +142,7 @@ enum phase {
 	PHASE_MEASURING, /* what it holds is settled; it remains to hear of its costly gauges */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by meaning */
 struct span {
 	TAILQ_ENTRY(span) link;
 	struct span_scope *scope;
