@@ -117,6 +117,9 @@ static struct warm_baseline *visit_process(struct growth_pass *pass, const struc
 		baseline->at = baseline->epoch ? now_ns() : 0;
 		mapping_baseline_close(&baseline->mappings, baseline->at);
 	}
+	if (baseline->at)
+		tally_watch_note(&pass->growth->tallies, proc->serial, (pid_t)proc->pid,
+				 baseline->at);
 	if (is_growth(pass, &proc->origin, pass->growth->warm_ns))
 		holdings_add_proc(&pass->holdings, proc, false);
 	return baseline;
@@ -174,7 +177,8 @@ struct leaks *growth_scan(struct growth_check *growth, struct core *core, struct
 
 	if (options->leaks & LEAK_PROCS)
 		ask_zombies(core->engine, job_account(job), note_zombie, pass);
-	growth_free(growth);
+	tally_watch_turn(&growth->tallies, pass->holdings.leaks);
+	tdestroy(growth->baselines, warm_baseline_free);
 	growth->baselines = pass->seen;
 	return pass->holdings.leaks;
 }
@@ -184,6 +188,7 @@ void growth_free(struct growth_check *growth)
 	auto_free struct growth_pass *pass = take(growth->pass);
 
 	tdestroy(take(growth->baselines), warm_baseline_free);
+	tally_watch_free(&growth->tallies);
 	if (!pass)
 		return;
 	tdestroy(pass->seen, warm_baseline_free);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "agent/tally_watch.h"
 #include "core/job.h"
 #include "judge/leaks.h"
 
@@ -12,6 +13,7 @@ struct growth_check {
 	uint64_t warm_ns;	  /* when the first baselines were taken */
 	void *baselines;	  /* a tree, by process */
 	struct growth_pass *pass; /* a scan that is under way, or nullptr */
+	struct tally_watch tallies;
 };
 
 /*

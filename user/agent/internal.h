@@ -3,6 +3,7 @@
 
 #include "core/job.h"
 #include "kernel/counters.h"
+#include "agent/growth_log.h"
 #include "agent/agent.h"
 #include "agent/policy.h"
 #include "agent/http.h"
@@ -26,7 +27,8 @@ struct series {
 	char *watch, *command;
 	uint64_t starts, breaches, cpu_ns, wait_ns;
 	struct counters counters;
-	uint64_t accounts, levels[LEVEL_COUNT], rss_bytes, growth[RESOURCE_KINDS];
+	uint64_t accounts, levels[LEVEL_COUNT], rss_bytes, growth[GROWTH_KINDS];
+	bool tallied; /* `growth` has the tallies too */
 };
 
 struct agent {

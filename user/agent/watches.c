@@ -20,9 +20,6 @@
 #include "core/holdings.h"
 #include "report/json.h"
 #include "spans/spans.h"
-#include "view/groups.h"
-
-#define GROUPS_LOGGED 10
 
 struct target {
 	TAILQ_ENTRY(target) link;
@@ -36,7 +33,7 @@ struct target {
 	struct growth_check growth;
 	struct leaks *leaks; /* the last scan's, while a worker is judging them */
 	struct work *judging;
-	size_t grown[RESOURCE_KINDS], logged[RESOURCE_KINDS];
+	struct growth_log growth_log;
 	bool baseline_logged, breach_logged;
 	bool in_job; /* it uses a client's share of the accounts, and is not in target_count */
 };
@@ -132,57 +129,16 @@ static void on_done(void *target, struct job *job)
 	target_end(target, killed ? "killed" : "exited");
 }
 
-/* One entry stands for all that were made at the same place. */
-static json_t *largest_groups(const json_t *entries)
-{
-	auto_groups struct groups groups = group_rows(
-		entries, (const char *const[]){ "kind", "exe", "state", nullptr }, nullptr);
-	json_t *list = json_array();
-
-	for (size_t i = 0; i < groups.list.count && i < GROUPS_LOGGED; i++) {
-		const struct group *group = &groups.list.items[i];
-		json_t *entry = json_pack("{sI}", "count", (json_int_t)group->rows.count);
-
-		json_object_update(entry, (json_t *)group->rows.items[0]);
-		json_array_append_new(list, entry);
-	}
-	return list;
-}
-
-static json_t *describe_growth(void *leaks)
-{
-	json_auto_t *stacks = json_object();
-	json_auto_t *lists = leaks_json(leaks, (struct listing){ SIZE_MAX, stacks });
-	json_t *groups = json_object(), *counts = journal_counts(leaks);
-
-	for_each_kind(kind) {
-		const char *name = resource_classes[kind].plural;
-
-		json_object_set_new(groups, name, largest_groups(json_object_get(lists, name)));
-	}
-	leaks_put(leaks);
-	return json_pack("{so so}", "counts", counts, "leaks", groups);
-}
-
-/* A steady leak would fill the log, so each line needs a quarter more than the last. */
 static void on_growth_judged(void *context)
 {
 	struct target *target = context;
 	struct leaks *leaks = take(target->leaks);
-	bool news = false;
 
 	target->judging = nullptr;
-	for_each_kind(kind) {
-		target->grown[kind] = leaks->found[kind];
-		news |= target->grown[kind] > target->logged[kind] + target->logged[kind] / 4;
-		target->logged[kind] = target->grown[kind] ? target->logged[kind] : 0;
-	}
-	if (news) {
-		memcpy(target->logged, target->grown, sizeof(target->logged));
-		log_later(target, "growth", json_object(), describe_growth, leaks);
-	} else {
+	if (growth_is_news(&target->growth_log, leaks))
+		log_later(target, "growth", json_object(), growth_describe, leaks);
+	else
 		leaks_put_later(ANY_OWNER, leaks);
-	}
 }
 
 static void scan_for_growth(struct target *target)
@@ -497,8 +453,9 @@ static void add_target(struct series *sum, const struct target *target)
 	sum->rss_bytes += books.rss_bytes;
 	for (int kind = 0; kind < LEVEL_COUNT; kind++)
 		sum->levels[kind] += books.levels[kind].live;
-	for (int kind = 0; kind < RESOURCE_KINDS; kind++)
-		sum->growth[kind] += target->grown[kind];
+	for (size_t kind = 0; kind < GROWTH_KINDS; kind++)
+		sum->growth[kind] += target->growth_log.grown[kind];
+	sum->tallied |= target->growth_log.tallied;
 }
 
 void watches_each_series(const struct watches *watches,

@@ -63,6 +63,17 @@ static json_t *entry_json(const struct proc_entry *entry)
 	return item;
 }
 
+static json_t *tallies_json(const struct tallies *tallies)
+{
+	json_t *json = json_object();
+
+	for_each_tally(tally)
+		json_put(json, tally_classes[tally].name,
+			 json_pack("{sI sI}", "count", (json_int_t)tallies->count[tally], "benign",
+				   (json_int_t)tallies->benign[tally]));
+	return json;
+}
+
 int baseline_take(pid_t pid, const struct strings *resident, json_t **baseline)
 {
 	auto_process struct process process;
@@ -89,6 +100,7 @@ int baseline_take(pid_t pid, const struct strings *resident, json_t **baseline)
 	vec_foreach(entry, &snapshot.entries.list)
 		json_array_append_new(lists[entry->resource.kind], entry_json(entry));
 	json_object_set(*baseline, "resident", gates);
+	json_put(*baseline, "tallies", tallies_json(&snapshot.tallies));
 	return 0;
 }
 
@@ -156,6 +168,20 @@ static bool read_gates(struct baseline *baseline, const json_t *list)
 	return json_is_array(list);
 }
 
+static bool read_tallies(struct baseline *baseline, const json_t *json)
+{
+	baseline->has_tallies = json;
+	for (enum tally_kind tally = 0; json && tally < TALLIES; tally++) {
+		const json_t *one = json_object_get(json, tally_classes[tally].name);
+
+		baseline->tallies.count[tally] = amount_at(one, "count", QUANTITY_MAX);
+		baseline->tallies.benign[tally] = amount_at(one, "benign", QUANTITY_MAX);
+		if (baseline->tallies.count[tally] < 0 || baseline->tallies.benign[tally] < 0)
+			return false;
+	}
+	return true;
+}
+
 /* Returns the first field that is damaged, or nullptr. */
 static const char *read_fields(struct baseline *baseline, const json_t *document)
 {
@@ -176,6 +202,8 @@ static const char *read_fields(struct baseline *baseline, const json_t *document
 				  json_object_get(document, resource_classes[kind].plural), kind))
 			return resource_classes[kind].plural;
 	mapping_baseline_close(&baseline->mappings, 0);
+	if (!read_tallies(baseline, json_object_get(document, "tallies")))
+		return "tallies";
 	return read_gates(baseline, json_object_get(document, "resident")) ? nullptr : "resident";
 }
 

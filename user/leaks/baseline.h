@@ -18,6 +18,8 @@ struct baseline {
 	VEC(struct entry_id) ids[RESOURCE_KINDS]; /* by text; mappings have their own */
 	struct mapping_baseline mappings;
 	struct resident_gates gates;
+	struct tallies tallies;
+	bool has_tallies; /* a file of 0.1.0 has none */
 };
 
 /* Fails unless the document is a whole baseline that this version reads. `path` is for messages. */

@@ -134,6 +134,10 @@ static int scan(struct check *check)
 	add_new_entries(check);
 	vec_foreach(gate, &check->baseline->gates.list)
 		measure_gate(check, gate);
+	for_each_tally(tally) if (check->baseline->has_tallies &&
+				  tally_is_checked(tally, check->leaks->kinds))
+		leaks_add_gauge(check->leaks, tally_growth(tally, &check->baseline->tallies,
+							   &check->snapshot.tallies));
 	leaks_finish(check->leaks);
 	return 0;
 }

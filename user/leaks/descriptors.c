@@ -61,7 +61,8 @@ static char *id_text(const char *number, const char *path, char *info, const str
 	return text;
 }
 
-static int add_descriptor(int links, int infos, const char *number, struct proc_entries *entries)
+static int add_descriptor(int links, int infos, const char *number, struct proc_entries *entries,
+			  struct tallies *tallies)
 {
 	auto_free char *info = procfs_read(infos, number, nullptr);
 
@@ -93,10 +94,11 @@ static int add_descriptor(int links, int infos, const char *number, struct proc_
 	};
 
 	entries_add(entries, entry);
+	tallies_add_fd(tallies, infos, info);
 	return 0;
 }
 
-int descriptors_read(int dir, struct proc_entries *entries)
+int descriptors_read(int dir, struct proc_entries *entries, struct tallies *tallies)
 {
 	auto_closedir DIR *links = procfs_list(dir, "fd");
 	auto_close int infos = links ? openat(dir, "fdinfo", O_PATH | O_CLOEXEC) : -1;
@@ -105,6 +107,6 @@ int descriptors_read(int dir, struct proc_entries *entries)
 	if (infos < 0)
 		return fail_errno("cannot list the fds");
 	for (const char *number; !error && (number = procfs_next_number(links));)
-		error = add_descriptor(dirfd(links), infos, number, entries);
+		error = add_descriptor(dirfd(links), infos, number, entries, tallies);
 	return error;
 }

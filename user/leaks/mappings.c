@@ -14,6 +14,7 @@ static void parse_mapping(struct mapping *mapping, char *at)
 
 	mapping->bytes = strtoull(at + 1, &at, 16) - start;
 	mapping->executable = at[3] == 'x';
+	mapping->inaccessible = !strncmp(at, " ---", 4);
 	mapping->shared = at[4] == 's';
 	mapping->offset = strtoull(at + 5, &at, 16);
 	mapping->id.base = start - mapping->offset;

@@ -7,7 +7,7 @@ struct mapping {
 	struct mapping_id id;	/* first, so that mapping_id_order() sorts these */
 	uint64_t bytes, offset; /* in the file */
 	uint64_t resident;	/* bytes; 0 unless it was asked for */
-	bool shared, executable;
+	bool shared, executable, inaccessible;
 	const char *path; /* "" for anonymous memory */
 };
 

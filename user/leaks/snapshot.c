@@ -89,6 +89,7 @@ static int read_mappings(struct snapshot *snapshot)
 	int error = mappings_read(&mappings, snapshot->dir, false);
 	const struct mapping_id *last = nullptr;
 
+	tallies_add_mappings(&snapshot->tallies, snapshot->dir, &mappings);
 	vec_sort(&mappings.list, mapping_id_order);
 	vec_foreach(mapping, &mappings.list) {
 		const struct mapping_id *id = &mapping->id;
@@ -129,7 +130,9 @@ static int read_through(struct snapshot *snapshot, const struct process *process
 		add_task(snapshot, task, RESOURCE_THREAD);
 	read_descendants(snapshot, process);
 
-	int error = read_mappings(snapshot) ?: descriptors_read(snapshot->dir, &snapshot->entries);
+	int error =
+		read_mappings(snapshot)
+			?: descriptors_read(snapshot->dir, &snapshot->entries, &snapshot->tallies);
 
 	if (error == -EACCES || error == -EPERM)
 		return fail(EACCES,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/process.h"
+#include "judge/tallies.h"
 #include "leaks/entry.h"
 
 struct process {
@@ -25,6 +26,7 @@ static inline void process_close(struct process *process)
 
 struct snapshot {
 	struct proc_entries entries;
+	struct tallies tallies;
 	char *exe;
 	int dir;		  /* of one of its live threads; the first may have exited */
 	struct proc_list threads; /* its own and its descendants' */

@@ -13,7 +13,7 @@
 #define GOLDEN 0x9e3779b97f4a7c15ULL
 
 /* What is measured of every worker, before its gauges. */
-static const struct counter {
+static const struct built_in {
 	struct gauge gauge;
 	size_t offset; /* in struct usage */
 } counters[] = {
@@ -30,6 +30,7 @@ struct trial {
 	struct soak_plan plan;
 	uint64_t began_ns;
 	size_t per_round, rounds;
+	size_t tallies_from; /* among the measures; they follow the gauges */
 };
 
 struct soak_plan soak_plan_default(void)
@@ -181,12 +182,24 @@ static int start_measures(struct trial *trial, const struct gauges *gauges)
 	for (size_t i = 0; !error && i < COUNTERS + gauges->count; i++)
 		error = add_measure(trial, i < COUNTERS ? &counters[i].gauge
 							: &gauges->items[i - COUNTERS]);
+	trial->tallies_from = trial->scenario.measures.count;
+	/* A gauge of the user's keeps its name. */
+	for_each_tally(tally)
+	{
+		struct gauge gauge = { .tolerance = tally_classes[tally].soak_tolerance };
+
+		snprintf(gauge.name, sizeof(gauge.name), "%s", tally_classes[tally].name);
+		if (!find_measure(trial, gauge.name))
+			vec_push(&trial->scenario.measures)->gauge = gauge;
+	}
 	for (size_t i = 0; !error && i < tolerances->count; i++) {
 		struct measure *measure = find_measure(trial, tolerances->items[i].name);
 
 		if (!measure)
-			return fail(EINVAL, "--tolerance: '%s' is not rss, fds, threads or a gauge",
-				    tolerances->items[i].name);
+			return fail(
+				EINVAL,
+				"--tolerance: '%s' is not rss, fds, threads, a tally or a gauge",
+				tolerances->items[i].name);
 		measure->gauge.tolerance = tolerances->items[i].tolerance;
 	}
 	return error;
@@ -214,17 +227,22 @@ int trial_sample(struct trial *trial, const struct usage *usage, const struct ga
 
 	if (error)
 		return error;
-	if (COUNTERS + gauges->count > trial->scenario.measures.count)
+	if (COUNTERS + gauges->count > trial->tallies_from)
 		return fail(EINVAL, "a gauge was reported that had no baseline after the warm-up");
 	for (size_t i = 0; i < trial->scenario.measures.count; i++) {
 		struct measure *measure = &trial->scenario.measures.items[i];
 		const struct gauge *gauge = gauges_find(gauges, measure->gauge.name);
+		int64_t *sample = &measure->samples[trial->scenario.taken];
 
-		if (i >= COUNTERS && !gauge)
+		if (i < COUNTERS)
+			*sample = *(const int64_t *)((const char *)usage + counters[i].offset);
+		else if (i >= trial->tallies_from)
+			*sample = usage->tallies
+					  .count[tally_named(measure->gauge.name) - tally_classes];
+		else if (gauge)
+			*sample = gauge->value;
+		else
 			return fail(ENODATA, "gauge %s is no longer reported", measure->gauge.name);
-		measure->samples[trial->scenario.taken] =
-			i < COUNTERS ? *(const int64_t *)((const char *)usage + counters[i].offset)
-				     : gauge->value;
 	}
 	if (++trial->scenario.taken > trial->rounds * trial->per_round)
 		end_round(trial);

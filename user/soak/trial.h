@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "judge/tallies.h"
 #include "report/scenario.h"
 
 struct soak_plan {
@@ -14,6 +15,7 @@ struct soak_plan {
 
 struct usage {
 	int64_t rss_bytes, fds, threads;
+	struct tallies tallies;
 };
 
 struct trial;

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/procfs.h"
+#include "leaks/tallies.h"
 
 static int64_t count_fds(int dir)
 {
@@ -22,7 +23,7 @@ int usage_add(struct usage *usage, int dir)
 	auto_free char *memory = status ? procfs_read(dir, "smaps_rollup", nullptr) : nullptr;
 	int64_t fds = memory ? count_fds(dir) : -1;
 
-	if (fds < 0)
+	if (fds < 0 || tallies_add(&usage->tallies, dir))
 		return fail_errno("cannot read the worker's memory and fds in /proc");
 	usage->rss_bytes += 1024 * (procfs_field(memory, "Rss:") + procfs_field(memory, "Swap:"));
 	usage->fds += fds;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "judge/resource.h"
+#include "judge/tallies.h"
 #include "view/commands.h"
 #include "view/fields.h"
 #include "view/figures.h"
@@ -99,6 +100,20 @@ static void tell_group(struct findings *findings, enum resource_kind kind,
 						 say_count(group->weight - (double)shown).text));
 }
 
+static char *say_gauge(const json_t *gauge)
+{
+	const char *name = text_or(gauge, "name", "?");
+	const struct tally_class *tally = tally_named(name);
+	struct quantity from = say_count(json_number_value(field(gauge, "baseline")));
+	struct quantity to = say_count(json_number_value(field(gauge, "value")));
+
+	if (tally)
+		return format_string("The %s grew from %s to %s. %s", tally->noun, from.text,
+				     to.text, tally->remedy);
+	return format_string("Gauge %s grew from %s to %s; its tolerance is %s.", name, from.text,
+			     to.text, say_count(number(gauge, "tolerance")).text);
+}
+
 static void tell_gauges(struct findings *findings, const json_t *gauges)
 {
 	size_t i;
@@ -109,13 +124,7 @@ static void tell_gauges(struct findings *findings, const json_t *gauges)
 				     format_string("And %zu more gauges.", list_size(gauges) - i));
 			return;
 		}
-		findings_add(
-			findings, TOPIC_LEAK,
-			format_string("Gauge %s grew from %s to %s; its tolerance is %s.",
-				      text_or(gauge, "name", "?"),
-				      say_count(json_number_value(field(gauge, "baseline"))).text,
-				      say_count(json_number_value(field(gauge, "value"))).text,
-				      say_count(number(gauge, "tolerance")).text));
+		findings_add(findings, TOPIC_LEAK, say_gauge(gauge));
 	}
 }
 

@@ -1,13 +1,14 @@
 /* What a soak found: its table, and its findings. */
 #include <math.h>
 
+#include "judge/tallies.h"
 #include "view/escape.h"
 #include "view/fields.h"
 #include "view/figures.h"
 #include "view/findings.h"
 #include "view/views.h"
 
-#define ROW "  %-12s %11s %11s %13s  %s"
+#define ROW "  %-19s %11s %11s %13s  %s"
 
 static const json_t *scenarios_of(const json_t *report)
 {
@@ -54,6 +55,9 @@ void view_soak(FILE *out, const json_t *report)
 			if (!j)
 				put_line(out, "  " ROW, "", "baseline", "growth", "per iteration",
 					 "trend");
+			if (tally_named(text_or(measure, "name", "")) &&
+			    text_is(measure, "trend", "flat"))
+				continue;
 			put_line(out, "  " ROW, text_or(measure, "name", "?"),
 				 say_amount(measure, "baseline", "").text,
 				 say_amount(measure, "growth", "+").text,
@@ -61,6 +65,17 @@ void view_soak(FILE *out, const json_t *report)
 				 text_or(measure, "trend", "undecided"));
 		}
 	}
+}
+
+static char *say_steady(const json_t *scenario, const json_t *measure)
+{
+	const char *name = text_or(measure, "name", "?");
+	const struct tally_class *tally = tally_named(name);
+
+	return format_string("In scenario %s, %s %s steadily: %s an iteration.%s%s",
+			     text_or(scenario, "name", "?"), tally ? tally->noun : name,
+			     tally ? "grow" : "grows", say_growth(scenario, measure).text,
+			     tally ? " " : "", tally ? tally->remedy : "");
 }
 
 void find_soak(struct findings *findings, const json_t *report)
@@ -73,12 +88,7 @@ void find_soak(struct findings *findings, const json_t *report)
 
 		json_array_foreach(field(scenario, "measures"), j, measure)
 			if (text_is(measure, "trend", "steady"))
-				findings_add(
-					findings, TOPIC_LEAK,
-					format_string("In scenario %s, %s grows steadily: %s an "
-						      "iteration.",
-						      name, text_or(measure, "name", "?"),
-						      say_growth(scenario, measure).text));
+				findings_add(findings, TOPIC_LEAK, say_steady(scenario, measure));
 		find_heap(findings, scenario);
 		if (text_or(scenario, "note", nullptr))
 			findings_add(findings, TOPIC_UNMEASURED,
