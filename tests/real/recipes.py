@@ -53,7 +53,6 @@ RECIPES = {
     ),
     "pytest": guarded("python3 -m pytest {}", PYTHON_TESTS),
     "xdist": guarded("python3 -m pytest -n 2 {}", PYTHON_TESTS),
-    "unittest": guarded("python3 -m unittest {}", PYTHON_TESTS),
     "go": guarded("[ -e go.mod ] || go mod init project; go test {} ./...", "*_test.go"),
     "cargo": guarded("rm -f Cargo.lock; cargo test {}", "src/lib.rs"),
     "npx": guarded("npx --offline {}", "test/*.js", "npm"),
