@@ -65,6 +65,8 @@ expect_leaks() {
 
 @test "Java: only the planted leak" {
 	expect_only_planted java -jar "$BUILT/chores.jar"
+	EXIT_AT_ONCE=1 account --leaks -- java -jar "$BUILT/chores.jar"
+	expect_ok
 }
 
 @test "Perl: only the planted leak" {

@@ -100,6 +100,8 @@ const struct builtin_rule builtin_rules[] = {
 	{ "JVM: the same, where compiled code hides the rest of the stack, or under check",
 	  "exe=java path=/dev/random stack!=JavaCalls::call_helper most=1" },
 	{ "JVM: likewise", "exe=java path=/dev/urandom stack!=JavaCalls::call_helper most=1" },
+	{ "JVM: the pipes to a child, which a daemon thread closes once the child has ended",
+	  "kind=pipe when=exit stack=Java_java_lang_ProcessImpl_forkAndExec" },
 	{ "JVM: the socket that it closes channels with",
 	  "kind=socket "
 	  "stack=Java_sun_nio_ch_*DispatcherImpl_init|Java_sun_nio_ch_UnixDispatcher_init" },

@@ -57,6 +57,9 @@ public class Chores {
         child.getInputStream().readAllBytes();
         child.waitFor();
         child.destroy();
+        if (System.getenv("EXIT_AT_ONCE") != null) {
+            new ProcessBuilder("cat").start(); // It ends when the JVM does.
+        }
         if (arguments.length > 0) {
             planted = new FileOutputStream("planted");
         }
