@@ -18,6 +18,7 @@ setup() {
 @test "newest pytest: stuck tests fail with their lines" { stuck_tests_fail_with_their_lines; }
 @test "newest pytest: also under xdist" { stuck_tests_fail_with_their_lines -n 1; }
 @test "newest pytest: a worker that is stuck in C is killed" { a_worker_in_c_is_killed; }
+@test "newest pytest: warnings and known leaks" { warn_then_fail_only_new_leaks; }
 @test "newest pytest: tests may patch socket, os and time" { only_leaks_fail test_patched.py; }
 
 @test "newest pytest: --disable-socket does not reach the plugin" {

@@ -84,3 +84,41 @@ a_worker_in_c_is_killed() {
 	expect_text "$output" '1 failed, 1 passed'
 	expect_text "$stderr" "test_deadlock ($PWD/test_c.py:5)"
 }
+
+write_leaks() {
+	cat >test_it.py <<-'END'
+		import os, pytest
+		@pytest.fixture(scope="session")
+		def wide():
+		    yield
+		def test_zero():
+		    os.open("/dev/zero", 0)
+		@pytest.mark.bursar(ignore="path=/dev/full", cpu="3m")
+		def test_three():
+		    for name in "zero", "full", "urandom":
+		        os.open("/dev/" + name, 0)
+		def test_null(wide):
+		    os.open("/dev/null", 0)
+		def test_clean():
+		    pass
+	END
+}
+
+# The file of known leaks is longer than one request, and is found from another folder.
+warn_then_fail_only_new_leaks() {
+	write_leaks
+	suite --bursar-on-leak warn --bursar-settle 0
+	expect_status 0
+	expect_text "$output" '4 tests: 1 clean, 3 leaked (warning)' /dev/urandom \
+		"at test_null ($PWD/test_it.py:12)"
+	seq -f '# %070g' 1000 >known.txt
+	"$BURSAR" known "$REPORT" >>known.txt
+	printf '%s\n' '[pytest]' 'bursar_known = known.txt' 'bursar_settle = 0' >pytest.ini
+	sed -i 's/^    pass/    os.pipe()/' test_it.py
+	mkdir below
+	cd below || return
+	suite .. -k 'not zero' "$@"
+	expect_status 1
+	[[ $(failed_tests) == test_clean ]] || fail "$output"
+	expect_text "$output" '3 tests: 2 with known leaks, 1 leaked' '1 known leak did not occur'
+}

@@ -61,23 +61,8 @@ load pytest
 	expect_over stall '.spans[0].unfinished'
 }
 
-write_leaks() {
-	cat >test_it.py <<-'END'
-		import os, pytest
-		@pytest.fixture(scope="session")
-		def wide():
-		    yield
-		def test_zero():
-		    os.open("/dev/zero", 0)
-		@pytest.mark.bursar(ignore="path=/dev/full", cpu="3m")
-		def test_three():
-		    for name in "zero", "full", "urandom":
-		        os.open("/dev/" + name, 0)
-		def test_null(wide):
-		    os.open("/dev/null", 0)
-		def test_clean():
-		    pass
-	END
+@test "a suite warns of its leaks, records them, and then fails only a new one, under xdist" {
+	warn_then_fail_only_new_leaks -p xdist.plugin -n 2
 }
 
 @test "a marker wins over the command line, and that over the ini file, and rules add up" {
