@@ -60,7 +60,9 @@ PYTHON_STEP int python_advance(python_source source, struct scratch *scratch)
 		return LOOP_ON;
 	}
 	stack->complete = false;
-	switch (python_step(source, walk, frame)) {
+	switch ((enum python_found)python_step(source, walk, frame)) {
+	case PYTHON_SKIPPED:
+		break;
 	case PYTHON_BROKEN:
 		walk->frame = 0;
 		return stack->count != 0;

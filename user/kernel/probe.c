@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "kernel/refusal.h"
 
 int probe_btf(void)
 {
@@ -39,12 +40,16 @@ int probe_capabilities(void)
 	cap_free(capabilities);
 	if (bpf && perfmon && kill)
 		return 0;
-	return fail(
-		EPERM,
-		"no permission: this process lacks%s%s%s. Use 'bursar run --sudo', or sudo for the "
-		"other commands, or add those capabilities to the container. Root can also start "
-		"'bursar serve'",
-		bpf ? "" : " CAP_BPF", perfmon ? "" : " CAP_PERFMON", kill ? "" : " CAP_KILL");
+	return refusal_by_apparmor((uint64_t)!bpf << CAP_BPF | (uint64_t)!perfmon << CAP_PERFMON |
+				   (uint64_t)!kill << CAP_KILL)
+		       ?: fail(EPERM,
+			       "no permission: this process lacks%s%s%s. Use 'bursar run --sudo', "
+			       "or sudo for the "
+			       "other commands, or add those capabilities to the container. Root "
+			       "can also start "
+			       "'bursar serve'",
+			       bpf ? "" : " CAP_BPF", perfmon ? "" : " CAP_PERFMON",
+			       kill ? "" : " CAP_KILL");
 }
 
 int probe_fentry(const struct btf *kernel)

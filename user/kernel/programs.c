@@ -14,6 +14,7 @@
 #include "base/memory.h"
 #include "kernel/btf_subset.h"
 #include "kernel/probe.h"
+#include "kernel/refusal.h"
 
 /* For each, libbpf reads the kernel's BTF into 12 MiB. More would set a small run's peak memory. */
 #define THREADS_MAX 2
@@ -55,16 +56,6 @@ struct programs {
 	bool is_preparing;
 	struct later later;
 };
-
-static int refused(int error)
-{
-	if (error == ENOMEM || probe_lacked_memory())
-		return fail(ENOMEM, "out of memory while loading the BPF programs");
-	return fail(error,
-		    "the kernel refused the BPF programs (%s). They need Linux 6.1, and "
-		    "capabilities in the initial user namespace; BURSAR_DEBUG=1 shows the details",
-		    strerror(error));
-}
 
 static struct bpf_object *open_copy(const struct programs *programs)
 {
@@ -159,14 +150,14 @@ int programs_open(struct programs *programs, const struct btf *kernel, struct bu
 
 	*bpf = programs->bpf = bursar_bpf__open_opts(&options);
 	if (!*bpf && probe_lacked_memory())
-		return refused(ENOMEM);
+		return refusal_explain(ENOMEM);
 	return *bpf ? 0 : fail_errno("cannot open the BPF programs");
 }
 
 int programs_make_maps(struct programs *programs)
 {
 	load_no_program(programs->bpf->obj);
-	return bursar_bpf__load(programs->bpf) ? refused(errno) : 0;
+	return bursar_bpf__load(programs->bpf) ? refusal_explain(errno) : 0;
 }
 
 /* A program that failed to load is left to its first use, which reports the error. */
@@ -333,7 +324,7 @@ int programs_load(struct programs *programs)
 	programs->wanted.count = 0;
 	/* Each thread has freed two copies of the kernel's BTF. */
 	malloc_trim(0);
-	return error ? refused(-error) : 0;
+	return error ? refusal_explain(-error) : 0;
 }
 
 static void *load_after_pause(void *context)
