@@ -358,6 +358,7 @@ static __always_inline void note_death(struct proc *proc, struct task_struct *ta
 {
 	if (task->signal->oom_mm &&
 	    !(__sync_fetch_and_or(&proc->flags, PROC_OOM_VICTIM) & PROC_OOM_VICTIM)) {
+		read_comm(proc->comm, AS(task_struct, proc->leader));
 		bound_read(&proc->last_signal.bound);
 		send_proc(proc, EVENT_OOM_KILL, false, true);
 	}

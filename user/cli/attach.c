@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "cli/accounting.h"
 #include "cli/commands.h"
+#include "launch/oom_score.h"
 #include "launch/signals.h"
 
 static const char usage[] =
@@ -65,6 +66,7 @@ int command_attach(int argc, char **argv)
 	struct signals signals = {};
 
 	options_init(&accounting.options, FOR_ATTACH);
+	oom_score_set_own(OOM_LAST);
 
 	int status = options_parse(&accounting.options, FOR_ATTACH, argc, argv, usage, examples);
 

@@ -14,6 +14,7 @@
 #include "cli/commands.h"
 #include "cli/run.h"
 #include "judge/known.h"
+#include "launch/oom_score.h"
 #include "socket/server.h"
 
 struct helper {
@@ -285,6 +286,7 @@ int command_sudo_helper(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	if (daemon(true, false))
 		return fail_errno("cannot fork");
+	oom_score_set_own(OOM_LAST);
 	helper.input = must(evbuffer_new());
 	options_init(&helper.run.accounting.options, FOR_RUN);
 	serve(&helper, argv[1]);

@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 
 #include "base/locate.h"
-#include "base/memory.h"
 #include "launch/descendants.h"
 #include "launch/helper.h"
 #include "launch/oom_score.h"
@@ -78,11 +77,7 @@ void guardian_serve(int channel, pid_t command, const char *address, int bursars
 	/* A member that has lost BURSAR_SOCKET reads the address from our command line. */
 	helper_become(GUARDIAN_NAME, address, channel,
 		      bursars_oom_score < 0 ? channel : bursars_oom_score);
-
-	int own_score = oom_score_open();
-
-	oom_score_set(own_score, OOM_EXEMPT);
-	cleanup_fd(&own_score);
+	oom_score_set_own(OOM_EXEMPT);
 	/*
 	 * A KILL to bursar's whole group must leave us. The kernel takes a parent in another group
 	 * of the same session for a shell that can resume the command, and only then lets TSTP stop

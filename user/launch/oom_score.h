@@ -12,3 +12,4 @@
 int oom_score_open(void);
 /* Lowering a score needs CAP_SYS_RESOURCE, and without that nothing changes. */
 void oom_score_set(int score, const char *value);
+void oom_score_set_own(const char *value);

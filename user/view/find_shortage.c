@@ -171,7 +171,7 @@ static char *phrase_disk_cause(const json_t *wait)
 	if (text_is(wait, "cause", "unnamed"))
 		return format_string("most of its traffic was not the job's, but there is no "
 				     "evidence whose");
-	return format_string("the job's own %s took the time, and no neighbour was seen to",
+	return format_string("the job's own %s took the time, with no sign of a neighbour",
 			     text_is(wait, "cause", "syncs")	? "syncs"
 			     : text_is(wait, "cause", "writes") ? "writes"
 								: "requests");
