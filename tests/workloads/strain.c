@@ -132,6 +132,9 @@ static long long asleep_ns(void)
 
 static void swap_out_and_in(const char *limit, long bytes)
 {
+	/* So that no other page is swapped in, outside the time that is measured. */
+	TRY(mlockall(MCL_CURRENT | MCL_ONFAULT));
+
 	volatile char *pages = anonymous(bytes);
 
 	memset((void *)pages, 1, bytes);
@@ -181,7 +184,7 @@ static int file_step(const char *step, char **argv)
 	else if (!strcmp(step, "scan") || !strcmp(step, "dirty"))
 		transfer(argv[1], 0, *step == 'd', 64 * KIB, number(argv[2]) * MIB);
 	else if (!strcmp(step, "read") || !strcmp(step, "write"))
-		transfer(argv[1], O_DIRECT, *step == 'w', number(argv[2]) * KIB, 4 * MIB);
+		transfer(argv[1], O_DIRECT, *step == 'w', number(argv[2]) * KIB, MIB);
 	else
 		return 0;
 	return 3;
