@@ -143,7 +143,7 @@ is_zombie() {
 	need root
 	fence
 	cat >worker <<-'END'
-		"$1" attach --json report.json --pid $$ --spare-root --cpu 1s 2>attach.log &
+		"$1" attach --json report.json --pid $$ --spare-root --cpu 1s </dev/null >attach.log 2>&1 &
 		until grep -qi attached attach.log; do sleep 0.2; done
 		"$2" loop
 		echo "step $?"
