@@ -109,7 +109,7 @@ def leaks_of(project: Project, home: Path, stage: str) -> list[Leak]:
 
 
 def describe(leak: Leak) -> str:
-    """One line, which the patterns of real-leaks.txt match: `PROGRAM WHAT < FRAME < FRAME...`."""
+    """One line, which the patterns of real-leaks.txt match: `PROGRAM WHAT < FRAME... (fd N)`."""
     what = re.sub(r":\[\d+\]", "", leak.get("path") or leak.get("state") or "thread")
     frames = [
         frame["function"]
@@ -118,7 +118,8 @@ def describe(leak: Leak) -> str:
         if frame.get("function") and frame.get("kind") != "interpreter"
         and not (frame.get("module") or "").endswith("libc.so.6")
     ]
-    return " < ".join([f"{leak.get('comm')} {what}", *frames])
+    number = f" (fd {leak['fd']})" if "fd" in leak else ""
+    return " < ".join([f"{leak.get('comm')} {what}", *frames]) + number
 
 
 def unexplained(project: Project, leaks: list[Leak]) -> list[str]:
