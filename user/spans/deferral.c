@@ -107,7 +107,8 @@ int verb_reopen(void *spans, struct client *client, const struct wire_message *r
 	if (!span)
 		return fail(ENOENT, "this process has no deferred span of that id");
 
-	/* Its new account stays empty. */
+	/* Its new account stays empty, so no process-wide span may come to share it. */
+	span->reach = REACH_THREAD;
 	memset(span->options.limit, 0, sizeof(span->options.limit));
 	span->growth_bytes = 0;
 	error = span_start_job(span, job_of(caller.scope->core, caller.proc.account));
