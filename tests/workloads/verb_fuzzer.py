@@ -21,7 +21,8 @@ IS_AGENT = ADDRESS.startswith(os.environ["BURSAR_AGENT"])
 REPLY = re.compile(rb"(ok|error message=[^ ]+)( [a-z_-]+(=[^ ]*)?)*\n")
 VERDICTS = {"ok", "leak", "over_budget", "failed", "deferred", "incomplete"}
 
-OPTIONS = ["leaks", "leaks=none", "leaks=fds", "leaks=all", "cpu=1ms", "cpu=1h", "blocked=1ms",
+OPTIONS = ["on-leak=warn", "known=1",
+           "leaks", "leaks=none", "leaks=fds", "leaks=all", "cpu=1ms", "cpu=1h", "blocked=1ms",
            "stall=1ms", "wall=2ms", "deadline=1h", "scale=2", "grace=1ms", "max-procs=1",
            "ignore=path%3D/dev/null", "leaks-in=python*"]
 FIELDS = {
@@ -31,6 +32,8 @@ FIELDS = {
     "end": ["status=0", "status=1", "skipped", "report", "gauge=g:0", "gauge=g:1", "gauge=h:9"],
     "validate": OPTIONS,
     "reopen": ["settled"],
+    "known": ["text=*%20python%20|%20device%20null%0A", "text=1%20a", "more", "name=k"],
+    "tally": ["known=1", "known=9"],
     "soak": ["iterations=3", "iterations=50", "warmup=1", "tolerance=fds%3D1"],
     "sample": ["gauge=g:1", "gauge=h:2", "failed"],
     "resident": ["pattern=python", "pattern=nothing-like-it"],
@@ -40,7 +43,7 @@ UNSOUND = ["thread=0", "thread=-1", "child=x", "inside=99999999999999999999", "s
            "gauge", "gauge=:", "gauge=g:1:-1", "cpu=", "leaks=what", "user=root", "=", "%", "%00",
            "name=%ff%fe", "name=" + "%e2%82%ac" * 2000, "iterations=-1", "pattern", "x " * 300]
 VERBS = ["begin"] * 8 + ["end"] * 7 + ["pause", "resume", "sample", "reopen"] * 2 + [
-    "stop", "validate", "hello", "counts", "resident",
+    "stop", "validate", "hello", "counts", "resident", "known", "tally",
     "soak", "terms", "run", "tell", "await", "nothing"]
 
 

@@ -168,7 +168,8 @@ static char *frame_name(const struct frame *frame)
 	auto_free char *function = function_name(frame->function);
 	auto_free char *file = as_field(file_name(frame->line && frame->file ? frame->file : ""));
 
-	return as_field(format_string(*file ? "%s (%s)" : "%s%s", function, file));
+	return as_field(
+		format_string(*file ? "%s (%s)" : "%s%s", *function ? function : "?", file));
 }
 
 /* The machine's own libraries have debug information on one runner and none on the next. */
