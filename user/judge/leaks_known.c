@@ -45,10 +45,11 @@ static void note_group(struct leaks *leaks, const struct leak_group *group,
 }
 
 /* `is` has the standing of each leak in the list. Those that have moved go last. */
-static void sort_out(struct leaks *leaks, enum resource_kind kind, const unsigned char *is)
+static void sort_out(struct leaks *leaks, enum resource_kind kind, const unsigned char *is,
+		     size_t count)
 {
 	struct resource *items = leaks->lists[kind].items;
-	size_t count = leaks->lists[kind].count, kept = 0;
+	size_t kept = 0;
 
 	for (size_t i = 0; i < count; i++)
 		if (is[i] == STANDING_KNOWN)
@@ -67,7 +68,8 @@ static void sort_out(struct leaks *leaks, enum resource_kind kind, const unsigne
 static void pass_known_of(struct leaks *leaks, enum resource_kind kind)
 {
 	struct leak_groups groups = { .by_holder = true };
-	auto_free unsigned char *is = must(malloc(leaks->lists[kind].count));
+	size_t count = leaks->lists[kind].count;
+	auto_free unsigned char *is = must(calloc(count, 1));
 
 	vec_foreach(leak, &leaks->lists[kind])
 		leak_groups_add(&groups, leak);
@@ -82,7 +84,7 @@ static void pass_known_of(struct leaks *leaks, enum resource_kind kind)
 			is[*member - leaks->lists[kind].items] = standing->is;
 	}
 	leak_groups_free(&groups);
-	sort_out(leaks, kind, is);
+	sort_out(leaks, kind, is, count);
 }
 
 void leaks_pass_known(struct leaks *leaks)
