@@ -5,7 +5,7 @@ load agent
 load schema
 
 FUZZER=(/usr/bin/python3 verb_fuzzer.py "${FUZZ_SEED:-1}" "${FUZZ_WORKERS:-12}")
-SPAN_VERBS='["begin", "counts", "end", "hello", "pause", "reopen", "resident", "resume", "sample", "soak", "stop", "validate"]'
+SPAN_VERBS='["begin", "counts", "end", "hello", "known", "pause", "reopen", "resident", "resume", "sample", "soak", "stop", "tally", "validate"]'
 
 setup() {
 	set_up_agent
