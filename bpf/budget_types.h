@@ -22,5 +22,8 @@ enum leak_kind {
 	LEAK_THREADS = 1 << 1,
 	LEAK_PROCS = 1 << 2,
 	LEAK_MAPS = 1 << 3,
-	LEAK_ALL = LEAK_FDS | LEAK_THREADS | LEAK_PROCS | LEAK_MAPS,
+	LEAK_SHM = 1 << 4,
+	/* What a process holds, and /proc shows. */
+	LEAK_HELD = LEAK_FDS | LEAK_THREADS | LEAK_PROCS | LEAK_MAPS,
+	LEAK_ALL = LEAK_HELD | LEAK_SHM,
 };

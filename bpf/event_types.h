@@ -17,9 +17,10 @@ enum event_type {
 	EVENT_FINISHED,
 	EVENT_ZOMBIE,
 	EVENT_OOM_KILL,
-	EVENT_FD, /* these three are a held_event */
+	EVENT_FD, /* these four are a held_event */
 	EVENT_MAPPING,
 	EVENT_THREAD,
+	EVENT_SHM,
 	EVENT_ARGUMENTS,
 	EVENT_WRITTEN_FILE, /* a file_event with its path and size, at a breach of BUDGET_WRITE */
 	EVENT_EVIDENCE,
@@ -67,7 +68,7 @@ struct socket_facts {
 struct held_event {
 	struct event_head head;
 	__u32 pid, uid;
-	__u32 number; /* the fd, or the tid */
+	__u32 number; /* the fd, the tid, or a System V id */
 	char comm[COMM_SIZE];
 	__u16 cloexec, shared; /* of an fd; see file_is_shared() */
 	__u32 invocation;
@@ -82,7 +83,8 @@ struct held_event {
 			__u64 start, end;
 			__u32 device; /* in the kernel's encoding */
 		} mapping;
-		__u32 has_returned; /* of a thread: see THREAD_RETURNED */
+		struct shm_facts shm; /* a file's path below /dev/shm is in `names` */
+		__u32 has_returned;   /* of a thread: see THREAD_RETURNED */
 	};
 	struct names names;
 };

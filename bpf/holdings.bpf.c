@@ -10,7 +10,6 @@
 #define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
-#define ANSWER_BYTES (256 * 1024) /* sent at a time, so that other jobs get their turns */
 
 /* Fills in what all records of one process have in common. */
 static __always_inline struct scratch *begin_records(struct thread *thread, enum event_type type,
@@ -142,13 +141,6 @@ __weak int send_file(struct scratch *scratch, __u64 file)
 		path_of_file(scratch, &event->names, file);
 	send_record(scratch);
 	return 0;
-}
-
-/* The loader reads nothing while it waits for an operation. */
-static __always_inline bool answer_must_pause(const struct held_event *event)
-{
-	return event->head.requested &&
-	       bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > ANSWER_BYTES;
 }
 
 static __always_inline bool is_cloexec(__u64 files, __u32 fd)

@@ -17,3 +17,12 @@ static __always_inline void send_leaked_mappings(struct thread *thread, struct p
 	if (account_flags(proc->account) & LEAK_MAPS && !(proc->flags & PROC_BORROWS_MEMORY))
 		send_mappings(thread, false);
 }
+
+#define ANSWER_BYTES (256 * 1024) /* sent at a time, so that other jobs get their turns */
+
+/* The loader reads nothing while it waits for an operation. */
+static __always_inline bool answer_must_pause(const struct held_event *event)
+{
+	return event->head.requested &&
+	       bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > ANSWER_BYTES;
+}

@@ -37,12 +37,6 @@ MAP(memory_files, HASH, struct file_key, struct memory_file, 16384, BPF_F_NO_PRE
 
 struct memory_files files_read;
 
-/* No reference is held on an inode. This tells it from whatever comes to have its address. */
-static __always_inline __u64 identity_of(struct inode *inode)
-{
-	return mix(mix((__u64)READ(inode, i_sb), READ(inode, i_ino)), READ(inode, i_generation));
-}
-
 static __always_inline __s64 pages_of(struct inode *inode)
 {
 	return (__s64)READ(inode, i_data.nrpages);
@@ -157,7 +151,7 @@ int BPF_PROG(memory_file_used, struct pt_regs *regs, long result)
 		(__s64)((bytes_filled(call, regs, result, pages) + PAGE_SIZE - 1) / PAGE_SIZE);
 	struct memory_file seen = {
 		.place = place_of(file),
-		.identity = identity_of(inode),
+		.identity = inode_identity(inode),
 		.found = max(pages - filled, 0),
 		.filled = filled,
 		.mapped = has_mappings(inode),
@@ -193,7 +187,7 @@ static long add_file(void *map, const struct file_key *key, struct memory_file *
 	bool was_mapped = atomic_swap(&file->mapped, false), is_mapped = has_mappings(inode);
 	__s64 pages = pages_of(inode), bytes = members_bytes(file, pages);
 
-	if (identity_of(inode) != file->identity || (!pages && !is_mapped)) {
+	if (inode_identity(inode) != file->identity || (!pages && !is_mapped)) {
 		if (!(int)bpf_map_delete_elem(&memory_files, key))
 			atomic_add(&account->memory_files, -1);
 		return LOOP_ON;

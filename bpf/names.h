@@ -30,3 +30,21 @@ static __always_inline __u64 bounded_length(const struct names *names)
 	barrier_var(length);
 	return min(length, sizeof(names->bytes));
 }
+
+static __always_inline long append_name(struct names *names, const void *name)
+{
+	__u64 at = names->length;
+
+	barrier_var(at);
+	if (at >= NAMES_SIZE) {
+		names->cut = true;
+		return LOOP_DONE;
+	}
+
+	long length = bpf_probe_read_kernel_str(&names->bytes[at], NAME_SIZE, name);
+
+	if (length <= 0)
+		return LOOP_DONE;
+	names->length = at + length;
+	return LOOP_ON;
+}

@@ -11,6 +11,7 @@
 
 #include "budget_types.h"
 #include "counter_types.h"
+#include "shm_types.h"
 #include "stall_types.h"
 
 #define MAX_DEPTH 8 /* of nested accounts */
@@ -90,13 +91,13 @@ enum loss {
 /* An account has its parent's flags as well as its own, so no hook walks up to find them. */
 enum account_flag {
 	/* The low bits are enum leak_kind: what to report when a member exits. */
-	ACCOUNT_FDS = 1 << 4,	  /* keep fd ledgers */
-	ACCOUNT_ORIGINS = 1 << 5, /* and note who made each fd */
-	ACCOUNT_STACKS = 1 << 6,  /* and from where */
-	ACCOUNT_EXECS = 1 << 7,	  /* tell the loader of each exec */
-	ACCOUNT_EXECS_AT_ONCE = 1 << 8,
-	ACCOUNT_PLACES = 1 << 9, /* note parent, name and cgroup at exit and when adopting */
-	ACCOUNT_ALL_ARGUMENTS = 1 << 10,
+	ACCOUNT_FDS = 1 << 5,	  /* keep fd ledgers */
+	ACCOUNT_ORIGINS = 1 << 6, /* and note who made each fd */
+	ACCOUNT_STACKS = 1 << 7,  /* and from where */
+	ACCOUNT_EXECS = 1 << 8,	  /* tell the loader of each exec */
+	ACCOUNT_EXECS_AT_ONCE = 1 << 9,
+	ACCOUNT_PLACES = 1 << 10, /* note parent, name and cgroup at exit and when adopting */
+	ACCOUNT_ALL_ARGUMENTS = 1 << 11,
 	ACCOUNT_WRITES = 1 << 13, /* judge writes to storage as they are made */
 	ACCOUNT_MEMORY = 1 << 14, /* note what each fork inherits, and the files in memory */
 	ACCOUNT_KILL_ON_OVERFLOW = 1 << 15, /* see untracked.bpf.c */
@@ -251,6 +252,7 @@ struct thread {
 	__u64 counted[TASK_COUNTERS]; /* its own counters, as far as they are booked */
 	__u64 counted_runtime;	      /* the loader's: `runtime` when it last had them booked */
 	struct thread_stall stall;
+	__u64 ipc_order; /* see shm_call_begins() */
 };
 
 enum proc_flag {
@@ -402,6 +404,7 @@ struct load_settings {
 	__u8 transfers[2][SYSCALL_COUNT];
 	__u8 syncs[SYSCALL_COUNT]; /* enum sync_kind, by 64-bit number */
 	__u8 write_calls[2][SYSCALL_COUNT];
+	__u8 shm_calls[2][SYSCALL_COUNT]; /* enum shm_type: what each may make */
 };
 
 enum pool {

@@ -56,6 +56,12 @@ static __always_inline bool is_in_memory(struct inode *inode)
 	return READ(inode, i_sb, s_magic) == TMPFS_MAGIC;
 }
 
+/* No reference is held on an inode. This tells it from whatever comes to have its address. */
+static __always_inline __u64 inode_identity(struct inode *inode)
+{
+	return mix(mix((__u64)READ(inode, i_sb), READ(inode, i_ino)), READ(inode, i_generation));
+}
+
 /* An inode and the way to it. No reference is held on any of them. */
 struct place {
 	__u64 inode, dentry, mount;

@@ -1,6 +1,6 @@
 # Programs that the tests of spans and soak run, built against libbursar as a user's would be.
 LIBRARY_USERS := $(addprefix $(BUILD)/,workloads/soaked workloads/spanner workloads/span_random \
-	bench/span_cost bench/many_spans)
+	workloads/shm_user bench/span_cost bench/many_spans)
 WITH_LIBRARY := -Iuser/lib $(BUILD)/lib/libbursar.a
 
 $(LIBRARY_USERS): $(BUILD)/lib/libbursar.a user/lib/bursar.h

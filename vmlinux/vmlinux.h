@@ -151,6 +151,7 @@ struct task_struct {
 	char comm[16];
 	struct files_struct *files;
 	struct fs_struct *fs;
+	struct nsproxy *nsproxy;
 	void *io_uring;
 	struct signal_struct *signal;
 	struct css_set *cgroups;
@@ -292,6 +293,7 @@ struct super_block {
 	struct block_device *s_bdev;
 	__u32 s_dev;
 	unsigned long s_magic;
+	void *s_fs_info;
 };
 
 struct hlist_node {
@@ -346,7 +348,12 @@ struct qstr {
 	const unsigned char *name;
 };
 
+struct hlist_bl_node {
+	struct hlist_bl_node **pprev;
+};
+
 struct dentry {
+	struct hlist_bl_node d_hash;
 	struct dentry *d_parent;
 	struct qstr d_name;
 	struct inode *d_inode;
@@ -407,6 +414,51 @@ struct fdtable {
 
 struct files_struct {
 	struct fdtable *fdt;
+};
+
+/* System V objects */
+
+struct xarray {
+	void *xa_head;
+};
+
+struct xa_node {
+	unsigned char shift;
+	void *slots[1];
+};
+
+struct idr {
+	struct xarray idr_rt;
+};
+
+struct ipc_ids {
+	unsigned short seq;
+	struct idr ipcs_idr;
+	int last_idx;
+};
+
+struct ns_common {
+	unsigned int inum;
+};
+
+struct ipc_namespace {
+	struct ipc_ids ids[3];
+	struct vfsmount *mq_mnt;
+	struct ns_common ns;
+};
+
+struct nsproxy {
+	struct ipc_namespace *ipc_ns;
+};
+
+struct kern_ipc_perm {
+	int id, key;
+	unsigned short mode;
+	unsigned long seq;
+};
+
+struct shmid_kernel {
+	unsigned long shm_segsz;
 };
 
 /* Disks */

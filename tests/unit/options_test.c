@@ -56,7 +56,7 @@ TEST(options_imply_others)
 	assert_int_equal(options.signal, SIGQUIT);
 	assert_int_equal(options.grace_ns, 5 * SECOND);
 	assert_true(parse(FOR_CHECK, "--leaks") > 0);
-	assert_int_equal(options.leaks, LEAK_ALL);
+	assert_int_equal(options.leaks, LEAK_HELD);
 	assert_true(parse(FOR_RUN, "--leaks=maps --leaks-in t") > 0);
 	assert_int_equal(options.leaks, LEAK_MAPS);
 }

@@ -218,7 +218,7 @@ static int start_job_for_spans(struct client_jobs *client_jobs, const struct ver
 	struct client_job *client_job = client_job_add(client_jobs, peer);
 
 	/* Its spans look for the leaks; this has the kernel keep their stacks. */
-	client_job->options.leaks = LEAK_ALL;
+	client_job->options.leaks = LEAK_HELD;
 	error = client_job_take_process(client_job, peer);
 	if (error)
 		return refuse(client_jobs, client_job, error);

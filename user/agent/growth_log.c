@@ -10,8 +10,8 @@
 
 const char *growth_kind_name(size_t kind)
 {
-	return kind < RESOURCE_KINDS ? resource_classes[kind].plural
-				     : tally_classes[kind - RESOURCE_KINDS].name;
+	return kind < HELD_KINDS ? resource_classes[kind].plural
+				 : tally_classes[kind - HELD_KINDS].name;
 }
 
 /* A steady leak would fill the log, so each line needs a quarter more than the last. */
@@ -21,10 +21,10 @@ bool growth_is_news(struct growth_log *log, const struct leaks *leaks)
 
 	log->tallied = leaks->checks_gauges;
 	memset(log->grown, 0, sizeof(log->grown));
-	for_each_kind(kind)
+	for (enum resource_kind kind = 0; kind < HELD_KINDS; kind++)
 		log->grown[kind] = leaks->found[kind];
 	vec_foreach(gauge, &leaks->gauges)
-		log->grown[RESOURCE_KINDS + (tally_named(gauge->name) - tally_classes)] =
+		log->grown[HELD_KINDS + (tally_named(gauge->name) - tally_classes)] =
 			gauge->value - gauge->baseline;
 	for (size_t kind = 0; kind < GROWTH_KINDS; kind++) {
 		news |= log->grown[kind] > log->logged[kind] + log->logged[kind] / 4;
@@ -58,7 +58,7 @@ json_t *growth_describe(void *leaks)
 	json_auto_t *lists = leaks_json(leaks, (struct listing){ SIZE_MAX, stacks });
 	json_t *groups = json_object(), *counts = journal_counts(leaks);
 
-	for_each_kind(kind) {
+	for (enum resource_kind kind = 0; kind < HELD_KINDS; kind++) {
 		const char *name = resource_classes[kind].plural;
 
 		json_object_set_new(groups, name, largest_groups(json_object_get(lists, name)));

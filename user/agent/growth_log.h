@@ -6,7 +6,7 @@
 #include "judge/tallies.h"
 
 /* The kinds of resource, and then the tallies. */
-constexpr size_t GROWTH_KINDS = (size_t)RESOURCE_KINDS + TALLIES;
+constexpr size_t GROWTH_KINDS = (size_t)HELD_KINDS + TALLIES;
 
 struct growth_log {
 	size_t grown[GROWTH_KINDS], logged[GROWTH_KINDS];

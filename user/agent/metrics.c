@@ -147,8 +147,7 @@ static void write_watches(struct page *page, const struct agent *agent)
 	}
 	family(page, "bursar_watch_growth", "What is held that was not held at the baseline.");
 	vec_foreach(series, &page->series)
-		for (size_t kind = 0; kind < (series->tallied ? GROWTH_KINDS : RESOURCE_KINDS);
-		     kind++)
+		for (size_t kind = 0; kind < (series->tallied ? GROWTH_KINDS : HELD_KINDS); kind++)
 			sample(page, series->growth[kind], "watch", series->watch, "command",
 			       series->command, "kind", growth_kind_name(kind));
 	single(page, "bursar_watch_refusals_total", "Times that a match could not be adopted.",

@@ -115,7 +115,7 @@ static struct section *section_add(struct agent_policy *policy, enum section_kin
 		section->warm_up_ns = DEFAULT_WARM_UP;
 		section->every_ns = DEFAULT_EVERY;
 		section->options.settle_ns = DEFAULT_AGE;
-		section->options.leaks = LEAK_ALL;
+		section->options.leaks = LEAK_HELD;
 		section->options.report_only = true;
 	}
 	return *vec_push(&policy->sections) = section;
@@ -203,6 +203,8 @@ static int finish_section(struct section *section)
 	if (section->kind == SECTION_WATCH && !section->users.count &&
 	    !section->cgroups.list.count && !section->commands.list.count)
 		return fail(EINVAL, "say what to watch, with command, cgroup or user");
+	if (section->kind == SECTION_WATCH && options_keep_held_kinds(&section->options))
+		return -EINVAL;
 	return options_finish(&section->options, FOR_SPAN);
 }
 

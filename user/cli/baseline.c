@@ -22,7 +22,7 @@ static void summarize(FILE *out, const json_t *baseline)
 	fprintf(out, "bursar: baseline of pid %lld (%s):",
 		json_integer_value(json_object_get(baseline, "pid")),
 		json_string_value(json_object_get(baseline, "comm")));
-	for_each_kind(kind)
+	for (enum resource_kind kind = 0; kind < HELD_KINDS; kind++)
 		fprintf(out, "%s %s %zu", kind ? "," : "", resource_classes[kind].plural,
 			json_array_size(json_object_get(baseline, resource_classes[kind].plural)));
 	fputc('\n', out);

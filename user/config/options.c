@@ -36,7 +36,7 @@ void options_init(struct options *options, enum option_scope scope)
 	*options = (struct options){
 		.signal = SIGTERM,
 		.settle_ns = DEFAULT_SETTLE,
-		.leaks = scope == FOR_CHECK ? LEAK_ALL : 0,
+		.leaks = scope == FOR_CHECK ? LEAK_HELD : 0,
 	};
 }
 
@@ -155,15 +155,29 @@ static int check_target(const struct options *options, enum option_scope scope)
 	return 0;
 }
 
+int options_keep_held_kinds(struct options *options)
+{
+	if (options->leaks & LEAK_SHM && options->leaks != LEAK_ALL)
+		return fail(EINVAL, "leaks of shm show only in a run or a span: /proc does not say "
+				    "who made what");
+	options->leaks &= LEAK_HELD;
+	return 0;
+}
+
 int options_finish(struct options *options, enum option_scope scope)
 {
 	if (scope == FOR_CHECK && !options->leaks)
-		options->leaks = LEAK_ALL;
+		options->leaks = LEAK_HELD;
+	if (scope == FOR_CHECK && options_keep_held_kinds(options))
+		return -EINVAL;
 	if (options->cpu_only && options->limit[BUDGET_FDS])
 		return fail(EINVAL, "--track cpu counts no fds, so --max-fds could not hold");
 	if (options->cpu_only && options->leaks & (LEAK_FDS | LEAK_MAPS))
 		return fail(EINVAL, "--track cpu sees no fds or mappings, so it cannot find their "
 				    "leaks; drop it, or use --leaks=threads,procs");
+	if (options->cpu_only && options->leaks & LEAK_SHM)
+		return fail(EINVAL,
+			    "--track cpu hooks no system calls, so it cannot find leaks of shm");
 	return finish_grace(options) ?: check_target(options, scope);
 }
 

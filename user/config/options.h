@@ -145,6 +145,8 @@ int options_parse(struct options *options, enum option_scope scope, int argc, ch
 		  const char *usage, const char *examples);
 
 /* A list such as "fds,procs". */
+/* For checks that read only /proc: there `all` is without shm, and to name that is an error. */
+int options_keep_held_kinds(struct options *options);
 int parse_leak_kinds(const char *text, unsigned *kinds);
 
 bool options_have_budget(const struct options *options);

@@ -59,7 +59,7 @@ const struct option_row option_rows[] = {
 	  "send this in place of TERM; implies --grace 5s", nullptr },
 
 	{ "leaks", "[=KINDS]", &leaks_value, FIELD(leaks), FOR_REPORTS, IN_POLICY,
-	  "fail on leaks of fds,threads,procs,maps", nullptr },
+	  "fail on leaks of fds,threads,procs,maps,shm", nullptr },
 	{ "leaks-in", "GLOB", &texts_value, FIELD(leaks_in), FOR_REPORTS, IN_POLICY,
 	  "judge only these executables; implies --leaks", nullptr },
 	{ "ignore", "RULE", &ignore_value, FIELD(ignore), FOR_REPORTS, IN_POLICY,

@@ -235,7 +235,7 @@ static void release_texts(void *field)
 
 unsigned default_leaks(enum option_scope scope)
 {
-	return scope == FOR_CHECK ? LEAK_ALL : LEAK_FDS | LEAK_PROCS;
+	return scope == FOR_CHECK ? LEAK_HELD : LEAK_FDS | LEAK_PROCS;
 }
 
 static char *join_kinds(unsigned kinds, const char *separator)

@@ -13,7 +13,7 @@
 
 struct holdings holdings_new(struct core *core, uid_t viewer, const struct options *options)
 {
-	struct holdings holdings = { core, viewer, leaks_for(options) };
+	struct holdings holdings = { core, viewer, .leaks = leaks_for(options) };
 
 	holdings.leaks->defers_long_rules = viewer != ANY_OWNER;
 	return holdings;
@@ -92,6 +92,41 @@ static void add_record(struct holdings *holdings, const struct held_event *event
 			     &event->origin, event->time });
 }
 
+/* A System V object is named in the words of ipcs. */
+static char *shm_path(const struct held_event *event, const char *id_name)
+{
+	const struct shm_facts *shm = &event->shm;
+	auto_free char *name =
+		shm->type == SHM_FILE
+			? names_join(event->names.bytes, event->names.length, event->names.cut)
+			: format_string("%s %u key 0x%08x", id_name, event->number, shm->key);
+
+	if (shm->other_namespace)
+		return format_string("%s in ipc:[%u]", name, shm->other_namespace);
+	return shm->type == SHM_FILE ? format_string("/dev/shm%s", name) : take(name);
+}
+
+static void add_shm(struct holdings *holdings, const struct held_event *event)
+{
+	static const struct {
+		const char *type, *id_name;
+	} words[] = {
+		[SHM_SEMAPHORES] = { "sysv_sem", "semid" },
+		[SHM_QUEUE] = { "sysv_msg", "msqid" },
+		[SHM_SEGMENT] = { "sysv_shm", "shmid" },
+		[SHM_FILE] = { "shm_file", "" },
+	};
+	auto_free char *comm = must(strndup(event->comm, COMM_SIZE));
+	auto_free char *path = shm_path(event, words[event->shm.type].id_name);
+
+	add(holdings,
+	    (struct resource){ RESOURCE_SHM, .at_exit = holdings->at_end, .pid = event->pid,
+			       .number = event->shm.bytes, .type = words[event->shm.type].type,
+			       .comm = comm, .path = path },
+	    (struct holder){ event->uid, event->invocation, event->exe, 0, &event->origin,
+			     event->time });
+}
+
 void holdings_add_event(void *holdings, const struct event_head *event)
 {
 	if (event->type == EVENT_FD && !held_is_link_to_us((const void *)event))
@@ -100,6 +135,8 @@ void holdings_add_event(void *holdings, const struct event_head *event)
 		add_record(holdings, (const void *)event, RESOURCE_MAP);
 	else if (event->type == EVENT_THREAD)
 		add_record(holdings, (const void *)event, RESOURCE_THREAD);
+	else if (event->type == EVENT_SHM)
+		add_shm(holdings, (const void *)event);
 	else if (event->type == EVENT_ZOMBIE)
 		holdings_add_proc(holdings, &((const struct proc_event *)event)->proc, true);
 }

@@ -9,12 +9,13 @@ struct holdings {
 	struct core *core;
 	uid_t viewer;
 	struct leaks *leaks;
+	bool at_end; /* of a job: what is in `shm` has outlasted it */
 };
 
 /* With an empty set that judges by these options. */
 struct holdings holdings_new(struct core *core, uid_t viewer, const struct options *options);
 
-/* An account_listener_fn, for EVENT_FD, EVENT_MAPPING, EVENT_THREAD and EVENT_ZOMBIE. */
+/* An account_listener_fn, for a held_event or EVENT_ZOMBIE. */
 void holdings_add_event(void *holdings, const struct event_head *event);
 void holdings_add_thread(struct holdings *holdings, const struct thread *thread);
 void holdings_add_proc(struct holdings *holdings, const struct proc *proc, bool zombie);

@@ -205,6 +205,8 @@ enum leftovers leftovers_policy(const struct job *job);
 uint64_t leftovers_step(struct job *job, const struct books *books);
 /* Lists the live members of the tree as leaks, and the zombies that they have. */
 void leftovers_blame(struct job *job);
+/* Adds the System V objects and the files in /dev/shm that members have made and left. */
+void leftovers_add_shm(struct job *job, struct holdings *holdings);
 
 /* Refuse a budget whose kill would take the host, or whoever started bursar, with it. */
 int target_check_pid(const struct job *job, pid_t pid, bool spare_root);

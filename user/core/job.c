@@ -179,7 +179,7 @@ static uint32_t flags_for(const struct core *core, const struct job_setup *setup
 	if (options->limit[BUDGET_WRITE])
 		flags |= ACCOUNT_WRITES;
 	if (options->leaks)
-		flags |= ACCOUNT_ORIGINS | ACCOUNT_STACKS;
+		flags |= ACCOUNT_ORIGINS | ACCOUNT_STACKS | (options->leaks & LEAK_SHM);
 	if (options_kill(options) && (setup->style == JOB_LIGHT || setup->kind != JOB_ATTACH))
 		flags |= ACCOUNT_KILL_ON_OVERFLOW;
 	if (setup->style == JOB_LIGHT)

@@ -85,6 +85,25 @@ void leftovers_blame(struct job *job)
 		add_leftovers(job, &job->holdings);
 }
 
+/* What a process made before --release let it go stays with it. */
+static void add_unless_released(void *context, const struct event_head *event)
+{
+	const struct blame *blame = context;
+
+	vec_foreach(released, &blame->job->report->released)
+		if ((uint32_t)released->name.pid == ((const struct held_event *)event)->pid)
+			return;
+	holdings_add_event(blame->holdings, event);
+}
+
+void leftovers_add_shm(struct job *job, struct holdings *holdings)
+{
+	holdings->at_end = true;
+	if (holdings->leaks->kinds & LEAK_SHM)
+		ask_shm(job->core->engine, job->account, job_status(job).serial,
+			add_unless_released, &(struct blame){ job, holdings });
+}
+
 /* Those are known to stay, so there is no point in waiting for them. */
 static bool are_all_known(struct job *job)
 {
@@ -97,6 +116,7 @@ static bool are_all_known(struct job *job)
 	struct holdings trial = holdings_new(job->core, job->setup.owner, options);
 
 	add_leftovers(job, &trial);
+	leftovers_add_shm(job, &trial);
 
 	bool named = !trial.leaks->pending.count;
 
@@ -169,8 +189,9 @@ uint64_t leftovers_step(struct job *job, const struct books *books)
 
 	if (patient && policy == LEFTOVERS_WAIT && !job->interrupted)
 		return NEVER;
-	/* Even what is to be killed may be about to write its last output. */
-	if (patient && (policy == LEFTOVERS_KILL || job->setup.options->leaks & LEAK_PROCS) &&
+	/* Even what is to be killed may be about to write its last output, or to clean up. */
+	if (patient &&
+	    (policy == LEFTOVERS_KILL || job->setup.options->leaks & (LEAK_PROCS | LEAK_SHM)) &&
 	    settle_sample(&state->settle, are_all_known(job), books->now,
 			  books->state_ns[STATE_WAITING]) == SETTLE_AGAIN)
 		return books->now + state->settle.pause_ns;

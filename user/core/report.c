@@ -57,6 +57,14 @@ static void gather_leaks(struct job *job)
 	job->report->leaks = take(job->holdings.leaks);
 }
 
+static void gather_shm(struct job *job, const struct books *books)
+{
+	/* What an attached tree has made is in use for as long as it runs. */
+	if (!job->command && books->levels[LEVEL_PROCS].live)
+		job->holdings.leaks->kinds &= ~LEAK_SHM;
+	leftovers_add_shm(job, &job->holdings);
+}
+
 static void read_books(struct job *job)
 {
 	struct engine *engine = job->core->engine;
@@ -99,6 +107,9 @@ void report_gather(struct job *job)
 	writes_judge(job);
 	memory_judge_last(job);
 	budgets_step(job, &books);
+	/* Before the losses are read, to which this can add. */
+	if (job->holdings.leaks)
+		gather_shm(job, &books);
 	read_books(job);
 	if (job->holdings.leaks)
 		gather_leaks(job);

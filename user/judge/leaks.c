@@ -87,9 +87,10 @@ bool leaks_cover(const struct leaks *leaks, const struct resource *resource)
 	const char *parent =
 		resource_classes[resource->kind].left_by_parent ? resource->parent_exe : nullptr;
 
-	/* A process that a recipe leaves behind is still there, whatever started it. */
+	/* A process or an object that a recipe leaves behind is still there, whatever made it. */
 	if (!leaks->filter->programs.count)
-		return !exe || resource->kind == RESOURCE_PROC || !is_toolchain(exe);
+		return !exe || resource->kind == RESOURCE_PROC || resource->kind == RESOURCE_SHM ||
+		       !is_toolchain(exe);
 	vec_foreach(pattern, &leaks->filter->programs)
 		if ((exe && glob_file(*pattern, exe)) || (parent && glob_file(*pattern, parent)))
 			return true;

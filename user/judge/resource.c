@@ -2,6 +2,7 @@
 
 static_assert(LEAK_FDS == 1 << RESOURCE_FD && LEAK_THREADS == 1 << RESOURCE_THREAD &&
 		      LEAK_PROCS == 1 << RESOURCE_PROC && LEAK_MAPS == 1 << RESOURCE_MAP &&
+		      LEAK_SHM == 1 << RESOURCE_SHM && LEAK_HELD == (1 << HELD_KINDS) - 1 &&
 		      LEAK_ALL == (1 << RESOURCE_KINDS) - 1,
 	      "each kind has its bit");
 
@@ -11,6 +12,7 @@ const struct resource_class resource_classes[RESOURCE_KINDS] = {
 	[RESOURCE_THREAD] = { "threads", "thread", "thread", "tid", nullptr, 0, false },
 	[RESOURCE_PROC] = { "procs", "proc", "process", nullptr, "state", HAS_PARENT_EXE, true },
 	[RESOURCE_MAP] = { "maps", "map", "shared mapping", "bytes", nullptr, HAS_PATH, false },
+	[RESOURCE_SHM] = { "shm", "shm", "shared object", "bytes", "kind", HAS_PATH, false },
 };
 
 const struct counter_class counter_classes[LEVEL_COUNT] = {

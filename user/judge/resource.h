@@ -1,4 +1,4 @@
-/* An fd, a thread, a process or a shared mapping, whether the kernel listed it or /proc did. */
+/* Something that can leak, such as an fd or a thread, whether the kernel listed it or /proc did. */
 #pragma once
 
 #include <stdint.h>
@@ -14,6 +14,8 @@ enum resource_kind {
 	RESOURCE_THREAD,
 	RESOURCE_PROC,
 	RESOURCE_MAP,
+	HELD_KINDS, /* those of LEAK_HELD come first */
+	RESOURCE_SHM = HELD_KINDS,
 	RESOURCE_KINDS,
 };
 
@@ -58,7 +60,7 @@ struct resource {
 	uint16_t invocation; /* the low bits, which tell its process from an earlier one of that PID
 			      */
 	uint32_t pid;
-	uint64_t number; /* the fd, the tid, or a mapping's bytes */
+	uint64_t number; /* the fd, the tid, or a size in bytes */
 	uint64_t age_ns;
 	const char *type; /* of an fd: "file", "socket", ...; of a process: "alive" or "zombie" */
 	const char *comm, *script, *exe, *parent_exe, *path;

@@ -183,6 +183,7 @@ static int hold_hooks_for(struct engine *engine, struct slot *slot, uint32_t fla
 		[HOOKS_FDS] = flags & ACCOUNT_FDS,
 		[HOOKS_EXIT_MAPPINGS] = flags & LEAK_MAPS && !engine->traits.exit_has_memory,
 		[HOOKS_EXIT_THREADS] = flags & LEAK_THREADS,
+		[HOOKS_SHM] = flags & LEAK_SHM,
 		[HOOKS_WRITES] = flags & ACCOUNT_WRITES,
 		[HOOKS_MEMORY_FILES] = flags & ACCOUNT_MEMORY && !engine->setup.cpu_only,
 	};
@@ -265,6 +266,8 @@ int account_open(struct engine *engine, const struct account_setup *setup)
 		hooks_want_program(engine, engine->bpf->progs.gather_evidence);
 	if (setup->adopts)
 		hooks_want_program(engine, engine->bpf->progs.adopt_tasks);
+	if (flags & LEAK_SHM)
+		hooks_want_program(engine, engine->bpf->progs.list_shm);
 	if (flags & ACCOUNT_MEMORY)
 		hooks_want_program(engine, engine->bpf->progs.read_memory_files);
 

@@ -10,6 +10,8 @@
 
 #define MIB (1024 * 1024)
 #define FD_NOTES_PER_THREAD 8
+#define SHM_NOTES 65536
+#define SHM_NOTES_FOR_SPANS 1024 /* of a run that does not look for these itself */
 #define SPARE_SCRATCHES 8
 
 /* Whether a budget that user space enforces is set, and is at most `ns`. */
@@ -40,6 +42,7 @@ struct engine_setup engine_setup_for(const struct options *options)
 		.leaks = options->leaks,
 		.limits_writes = options->limit[BUDGET_WRITE],
 		.limits_memory = options->limit[BUDGET_RSS],
+		.shm = options->leaks & LEAK_SHM,
 		.mappings_at_exit = options->leaks & LEAK_MAPS,
 		.cgroups = options->cgroup || options->also_cgroups.list.count,
 	};
@@ -77,6 +80,9 @@ static void size_maps(struct engine *engine)
 				 capacity * (engine->setup.leaks ? FD_NOTES_PER_THREAD : 2));
 	bpf_map__set_max_entries(bpf->maps.spill,
 				 engine->setup.leaks ? capacity * FD_NOTES_PER_THREAD : 1);
+	bpf_map__set_max_entries(bpf->maps.shm_notes, engine->setup.shm || engine->setup.resident
+							      ? SHM_NOTES
+							      : SHM_NOTES_FOR_SPANS);
 	bpf_map__set_max_entries(bpf->maps.cpus, cpus);
 	bpf_map__set_max_entries(bpf->maps.fine_timers, cpus);
 	bpf_map__set_max_entries(bpf->maps.scratches, settings->scratches);

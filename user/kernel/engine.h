@@ -14,6 +14,7 @@ struct engine_setup {
 	uint32_t capacity; /* live threads; half as many processes. 0 for the default */
 	uint32_t accounts; /* 0 for the default */
 	bool cpu_only;	   /* load nothing for fds */
+	bool shm;	   /* --leaks=shm */
 	bool leaks;	   /* make room for many leaks at once */
 	bool heap;	   /* load what kernel/heap.h needs */
 	bool detach_later; /* closing need not wait until its uprobes are gone */

@@ -135,6 +135,8 @@ static const struct hook table[] = {
 	{ "write_ended", HOOKS_WRITES, .size = 32, .applies = may_hook_syscalls },
 	{ "write_begins", HOOKS_WRITES, .size = 2, .applies = may_hook_syscalls },
 	{ "memory_file_used", HOOKS_MEMORY_FILES, .size = 35, .applies = may_hook_syscalls },
+	{ "shm_call_ended", HOOKS_SHM, .size = 35, .applies = may_hook_syscalls },
+	{ "shm_call_begins", HOOKS_SHM, .size = 2, .applies = may_hook_syscalls },
 
 	{ "heap_returned", HOOKS_HEAP, .size = 3, .attach = heap_attach },
 	{ "heap_entered", HOOKS_HEAP, .size = 25, .attach = heap_attach },
@@ -149,6 +151,7 @@ static const struct hook table[] = {
 	{ "read_memory", HOOKS_NONE, .size = 4 },
 	{ "survey_memory", HOOKS_NONE, .size = 8 },
 	{ "read_memory_files", HOOKS_NONE, .size = 4 },
+	{ "list_shm", HOOKS_NONE, .size = 7 },
 	{ "gather_evidence", HOOKS_NONE, .size = 22 },
 	{ "survey_heap", HOOKS_NONE, .size = 2 },
 	{ "tick_remotely", HOOKS_NONE, .size = 42 },
@@ -196,7 +199,7 @@ int hooks_load(struct engine *engine)
 		    set == HOOKS_FDS || (set == HOOKS_EXIT_MAPPINGS && setup->mappings_at_exit) ||
 		    (set == HOOKS_WRITES && setup->limits_writes) ||
 		    (set == HOOKS_MEMORY_FILES && setup->limits_memory) ||
-		    (set == HOOKS_CGROUPS && setup->cgroups))
+		    (set == HOOKS_SHM && setup->shm) || (set == HOOKS_CGROUPS && setup->cgroups))
 			want_set(engine, set);
 	hooks_want_program(engine, programs->record_pid_namespace);
 	hooks_want_program(engine, programs->end_answers);
@@ -209,6 +212,8 @@ int hooks_load(struct engine *engine)
 		hooks_want_program(engine, programs->read_memory);
 		hooks_want_program(engine, programs->read_memory_files);
 	}
+	if (setup->shm)
+		hooks_want_program(engine, programs->list_shm);
 	if (setup->cgroups)
 		hooks_want_program(engine, programs->run_request);
 	if (setup->takes_evidence && !setup->evidence_can_wait)
@@ -258,7 +263,7 @@ void hooks_drop(struct engine *engine, enum hook_set set)
 {
 	struct hooks *hooks = &engine->hooks[set];
 	bool lasts = set == HOOKS_FDS || set == HOOKS_EXIT_THREADS || set == HOOKS_WRITES ||
-		     set == HOOKS_MEMORY_FILES;
+		     set == HOOKS_MEMORY_FILES || set == HOOKS_SHM;
 
 	/* An engine that serves one job is about to close, and would wait for the thread. */
 	if (--hooks->users || (lasts && !engine->setup.resident))

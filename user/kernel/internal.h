@@ -27,6 +27,7 @@ enum hook_set {
 	HOOKS_DISKS,
 	HOOKS_WRITES,
 	HOOKS_MEMORY_FILES,
+	HOOKS_SHM,
 	HOOKS_HEAP,
 	HOOKS_NONE, /* never attached: we run these ourselves */
 	HOOK_SET_COUNT,
@@ -76,6 +77,7 @@ struct queries {
 	void *context;
 	uint32_t last_sent, last_seen; /* markers */
 	unsigned long count;
+	uint64_t shm_questions;
 	uint64_t ring_held_until;
 };
 

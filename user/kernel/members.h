@@ -85,6 +85,9 @@ static inline bool has_more(const struct resume *at)
 
 bool ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *listener,
 		 void *context);
+/* An EVENT_SHM for each object that was made under the account with that serial, and is left. */
+void ask_shm(struct engine *engine, uint32_t account, uint32_t serial,
+	     account_listener_fn *listener, void *context);
 /* Returns how many threads the account has; only the first EVIDENCE_THREADS are sent. */
 int ask_evidence(struct engine *engine, uint32_t account, account_listener_fn *listener,
 		 void *context);

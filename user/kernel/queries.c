@@ -134,6 +134,22 @@ bool ask_zombies(struct engine *engine, uint32_t account, account_listener_fn *l
 	return ask(engine, account, OP_ZOMBIES, account, 0, listener, context);
 }
 
+void ask_shm(struct engine *engine, uint32_t account, uint32_t serial,
+	     account_listener_fn *listener, void *context)
+{
+	const uint64_t question[] = { serial, ++engine->queries.shm_questions };
+	enum shm_listing listing = SHM_LISTING_HAS_MORE;
+
+	while (listing == SHM_LISTING_HAS_MORE && begin(engine, listener, context)) {
+		listing = engine_run(engine, engine->bpf->progs.list_shm, question,
+				     ARRAY_SIZE(question));
+		if (!end(engine))
+			listing = SHM_LISTING_FAILED;
+	}
+	if (listing != SHM_LISTING_WHOLE)
+		timed_out(engine, account);
+}
+
 static int ask_threads(struct engine *engine, uint32_t account, uint32_t flags,
 		       account_listener_fn *listener, void *context)
 {

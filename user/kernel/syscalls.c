@@ -127,6 +127,30 @@ static const uint8_t write_calls[2][SYSCALL_COUNT] = {
 	},
 };
 
+static const uint8_t shm_calls[2][SYSCALL_COUNT] = {
+	{
+		[SYS_semget] = SHM_SEMAPHORES,
+		[SYS_msgget] = SHM_QUEUE,
+		[SYS_shmget] = SHM_SEGMENT,
+		[SYS_openat] = SHM_FILE,
+		[SYS_openat2] = SHM_FILE,
+#if HAS_LEGACY_SYSCALLS
+		[SYS_open] = SHM_FILE,
+		[SYS_creat] = SHM_FILE,
+#endif
+	},
+	{
+		[COMPAT_SEMGET] = SHM_SEMAPHORES,
+		[COMPAT_MSGGET] = SHM_QUEUE,
+		[COMPAT_SHMGET] = SHM_SEGMENT,
+		[COMPAT_IPC] = SHM_MULTIPLEXED,
+		[COMPAT_OPENAT] = SHM_FILE,
+		[COMPAT_OPENAT2] = SHM_FILE,
+		[COMPAT_OPEN] = SHM_FILE,
+		[COMPAT_CREAT] = SHM_FILE,
+	},
+};
+
 static const uint8_t syncs[SYSCALL_COUNT] = {
 	[SYS_fsync] = SYNC_FD,	[SYS_fdatasync] = SYNC_FD, [SYS_sync_file_range] = SYNC_FD,
 	[SYS_syncfs] = SYNC_FD, [SYS_sync] = SYNC_OTHER,   [SYS_msync] = SYNC_OTHER,
@@ -139,6 +163,7 @@ void syscall_tables_fill(struct load_settings *settings)
 	memcpy(settings->transfers, transfers, sizeof(transfers));
 	memcpy(settings->syncs, syncs, sizeof(syncs));
 	memcpy(settings->write_calls, write_calls, sizeof(write_calls));
+	memcpy(settings->shm_calls, shm_calls, sizeof(shm_calls));
 	memset(classes, CALL_UNKNOWN, 2UL * SYSCALL_COUNT);
 	for (size_t i = 0; i <= LAST_KNOWN; i++)
 		classes[0][i] = i < ARRAY_SIZE(native) && native[i] ? native[i] : CALL_HARMLESS;

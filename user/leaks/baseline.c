@@ -92,9 +92,9 @@ int baseline_take(pid_t pid, const struct strings *resident, json_t **baseline)
 			      "start_ticks", (json_int_t)process.task.start_ticks, "comm",
 			      json_text(process.task.comm), "exe", json_text(snapshot.exe));
 
-	json_t *lists[RESOURCE_KINDS];
+	json_t *lists[HELD_KINDS];
 
-	for_each_kind(kind)
+	for (enum resource_kind kind = 0; kind < HELD_KINDS; kind++)
 		json_object_set_new(*baseline, resource_classes[kind].plural,
 				    lists[kind] = json_array());
 	vec_foreach(entry, &snapshot.entries.list)
@@ -197,7 +197,7 @@ static const char *read_fields(struct baseline *baseline, const json_t *document
 		return "start_ticks";
 	if (!baseline->boot_id || !baseline->pid_namespace)
 		return baseline->boot_id ? "pid_namespace" : "boot_id";
-	for_each_kind(kind)
+	for (enum resource_kind kind = 0; kind < HELD_KINDS; kind++)
 		if (!read_entries(baseline,
 				  json_object_get(document, resource_classes[kind].plural), kind))
 			return resource_classes[kind].plural;

@@ -90,7 +90,7 @@ struct bursar_span_options {
 	uint64_t growth_bytes; /* of the process's resident memory; scaled too */
 	uint64_t window_ns;    /* a wall-clock window that the work depends on, for `census` */
 	uint64_t settle_ns;
-	const char *leaks;		   /* some of "fds,threads,procs,maps", or "none" */
+	const char *leaks;		   /* some of "fds,threads,procs,maps,shm", or "none" */
 	const char *const *more;	   /* others, such as "ignore=path=*.log"; ends with NULL */
 	const struct bursar_gauge *gauges; /* must last until the span ends */
 	size_t gauge_count;

@@ -170,7 +170,8 @@ static int read_request(struct span *span, const struct wire_message *request)
 		error = error ?: read_field(span, field);
 	/* Threads and mappings end with their process. */
 	if (!span->default_kinds)
-		span->default_kinds = span->reach == REACH_CHILD ? LEAK_FDS | LEAK_PROCS : LEAK_ALL;
+		span->default_kinds =
+			span->reach == REACH_CHILD ? LEAK_FDS | LEAK_PROCS : LEAK_HELD;
 	options_inherit(options, job_setup_of(span->scope->job)->options, span->default_kinds);
 	error = error ?: options_finish(options, FOR_SPAN) ?: check_reach(span, request);
 	error = error ?: interrupt_read(span, request);
@@ -179,7 +180,7 @@ static int read_request(struct span *span, const struct wire_message *request)
 	if (!options->name)
 		return fail(EINVAL, "a span needs a name");
 	if (!engine_fd_source(span->scope->core->engine) &&
-	    (options->leaks & (LEAK_FDS | LEAK_MAPS) || options->limit[BUDGET_FDS]))
+	    (options->leaks & (LEAK_FDS | LEAK_MAPS | LEAK_SHM) || options->limit[BUDGET_FDS]))
 		return fail(ENOTSUP, "this run follows no fds or mappings (--track cpu), so a span "
 				     "can check only leaks=threads,procs");
 	return gauges_read(&span->baseline.gauges, request);

@@ -274,6 +274,30 @@ static bool find_children(struct scan_state *state)
 	return in_flux;
 }
 
+static void add_shm(void *context, const struct event_head *head)
+{
+	const struct held_event *event = (const struct held_event *)head;
+	struct scan_state *state = context;
+
+	if (!made_in_pause(&state->span->baseline, event) &&
+	    deferral_note(state->span, (struct identity){ RESOURCE_SHM, event->origin.time,
+							  .number = event->number }))
+		holdings_add_event(&state->own, head);
+}
+
+static void find_shm(struct scan_state *state)
+{
+	struct span *span = state->span;
+
+	/* The kernel notes these only if the first span of an overlap, or its run, looks for them.
+	 */
+	if (account_status(engine_of(span), span->account).flags & LEAK_SHM)
+		ask_shm(engine_of(span), span->account, span->baseline.serials.items[0], add_shm,
+			state);
+	else
+		state->own.leaks->kinds &= ~LEAK_SHM;
+}
+
 /* What any member of an overlap excuses is excused, since it may be that one's. */
 static struct holdings holdings_of(const struct span *span)
 {
@@ -316,6 +340,8 @@ static struct scan_state *scan_begin(struct span *span)
 		find_threads(state);
 	if (state->own.leaks->kinds & LEAK_PROCS)
 		state->scan.in_flux = find_children(state);
+	if (state->own.leaks->kinds & LEAK_SHM)
+		find_shm(state);
 	return state;
 }
 

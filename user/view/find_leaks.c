@@ -20,6 +20,10 @@ static char *describe(enum resource_kind kind, const json_t *leak)
 			   : kind == RESOURCE_PROC ? command
 						   : text_or(leak, "comm", "?");
 
+	if (kind == RESOURCE_SHM)
+		return number(leak, key) > 0
+			       ? format_string("%s, %s", name, say_size(number(leak, key)).text)
+			       : must(strdup(name));
 	if (kind == RESOURCE_MAP)
 		return format_string("%s of %s", say_size(number(leak, key)).text,
 				     text_or(leak, "path", "anonymous memory"));

@@ -158,6 +158,21 @@ static void put_made(FILE *out, const json_t *report)
 	}
 }
 
+static void put_kinds_checked(FILE *out, const json_t *leaks)
+{
+	int items = 0;
+
+	for_each_kind(kind) {
+		const json_t *list = field(leaks, resource_classes[kind].plural);
+
+		if (!list || json_is_null(list))
+			continue;
+		fputs(items ? "" : " (looked at ", out);
+		fputs(resource_classes[kind].plural, next_item(out, &items));
+	}
+	fputs(items ? ")" : "", out);
+}
+
 static void put_leak_check(FILE *out, const json_t *report)
 {
 	const json_t *leaks = field(report, "leaks");
@@ -177,6 +192,8 @@ static void put_leak_check(FILE *out, const json_t *report)
 		fputs(" at exit", out);
 	if (number(leaks, "excused") > 0)
 		fprintf(out, ", %s excused by rules", say_count(number(leaks, "excused")).text);
+	if (found <= 0)
+		put_kinds_checked(out, leaks);
 }
 
 static void put_spans(FILE *out, const json_t *report)
