@@ -68,13 +68,13 @@ static void do_anything(void)
 	snprintf(other, sizeof(other), "/dev/shm/folder/%ld", random() % NAMES);
 	switch (random() % 13) {
 	case 0:
-		shmget(key, 4096, IPC_CREAT | 0600);
+		TRY(shmget(key, 4096, IPC_CREAT | 0600));
 		break;
 	case 1:
-		semget(key, 1, IPC_CREAT | 0600);
+		TRY(semget(key, 1, IPC_CREAT | 0600));
 		break;
 	case 2:
-		msgget(key, IPC_CREAT | 0600);
+		TRY(msgget(key, IPC_CREAT | 0600));
 		break;
 	case 3:
 		shmctl(shmget(key, 0, 0), IPC_RMID, nullptr);

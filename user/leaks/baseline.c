@@ -139,7 +139,7 @@ static bool read_entries(struct baseline *baseline, const json_t *list, enum res
 			return false;
 		if (kind != RESOURCE_MAP)
 			*vec_push(&baseline->ids[kind]) = id;
-		// NOLINTNEXTLINE(cert-err34-c): a number that overflows matches no mapping
+		// NOLINTNEXTLINE(cert-err34-c,bugprone-unchecked-*): an overflow matches no mapping
 		else if (sscanf(id.text, "%" SCNx64 MAPPING_ID_FILE, &file.base, &file.device,
 				&file.inode) == 3)
 			mapping_baseline_add(&baseline->mappings, file);
