@@ -44,10 +44,15 @@ TEST(the_gravest_finding_gives_the_verdict_and_the_status)
 		int status;
 		const char *verdict;
 	} order[] = {
-		{ FOUND_UNMEASURED, 125, "incomplete" }, { FOUND_OVER_BUDGET, 124, "over_budget" },
-		{ FOUND_FAILURE, 123, "failed" },	 { FOUND_LEAK, 123, "leak" },
-		{ FOUND_UNCHECKED, 125, "incomplete" },	 { FOUND_BREACH, 0, "over_budget" },
-		{ FOUND_GAP, 0, "incomplete" },		 { 0, 0, "ok" },
+		{ FOUND_UNMEASURED, 125, "incomplete" },
+		{ FOUND_OVER_BUDGET, 124, "over_budget" },
+		{ FOUND_FAILURE, 123, "failed" },
+		{ FOUND_LEAK, 123, "leak" },
+		{ FOUND_UNCHECKED, 125, "incomplete" },
+		{ FOUND_BREACH, 0, "over_budget" },
+		{ FOUND_WARNING, 0, "leak" },
+		{ FOUND_GAP, 0, "incomplete" },
+		{ 0, 0, "ok" },
 	};
 
 	for (unsigned findings = 0; findings < 2 * FOUND_GAP; findings++) {
