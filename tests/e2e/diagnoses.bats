@@ -125,7 +125,12 @@ limited_by() {
 @test "memory: swapping" {
 	swapon "/dev/$SWAP"
 	limit_memory job 4
+	# In so small a cgroup the multi-generational LRU kills the job sooner than wait for swap.
+	local lru=/sys/kernel/mm/lru_gen/enabled before
+	before=$(<"$lru")
+	echo 0 >"$lru"
 	job for "$PAGING_MS" cycle 6
+	echo "$before" >"$lru"
 	diagnosed memory ".memory_shortage.limit | $(limited_by job 4)" '.counters.swap_in_ns > 0' \
 		'.memory_shortage.limit.holders[0] | .comm == "strain" and .outside == false'
 }
@@ -210,7 +215,7 @@ limited_by() {
 
 @test "oom: the machine's memory" {
 	neighbour hoarder other hold 40 mark ready sleep
-	job for 100000 cycle 1000
+	job for 100000 cycle 330
 	expect_status 137
 	expect_text "$stderr" "Out of memory: the kernel's OOM killer ended strain" "at the machine's"
 	expect '.oom_kills[0].limit | .cgroup == null and (.holders[:2] | map(.comm)) == ["strain", "hoarder"]'
