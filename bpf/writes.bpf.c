@@ -209,11 +209,15 @@ int BPF_PROG(write_ended, struct pt_regs *regs, long result)
 	struct file *file = written_file(task, regs, call);
 	struct inode *inode = stored_inode(file);
 
-	if (inode)
+	if (inode) {
 		book_call(thread, call, write_gauge(task, call, inode), syscall_argument(regs, 3),
 			  max(result, 0));
-	else if (call != WRITE_QUEUED)
+	} else if (call != WRITE_QUEUED) {
+		/* Its fd may have been replaced, and a later call must not be measured from it. */
+		if (bpf_map_lookup_elem(&calls_under_way, &thread->slot))
+			bpf_map_delete_elem(&calls_under_way, &thread->slot);
 		return 0;
+	}
 
 	struct place place = place_of(file);
 

@@ -134,6 +134,33 @@ stopped_in() {
 	expect_ok
 }
 
+@test "an fd that is replaced during a write takes nothing off --max-write" {
+	need_storage
+	cat >swap.py <<-'END'
+		import mmap, os, pathlib, threading, time
+		def write_while_replaced(first, then):
+		    source, feed = os.pipe()
+		    fd = os.dup(first)
+		    def replace():
+		        call = pathlib.Path(f"/proc/self/task/{os.getpid()}/syscall")
+		        while call.read_text().split()[1:4] != [hex(source), "0x0", hex(fd)]:
+		            time.sleep(0.001)
+		        os.dup2(then, fd)
+		        os.write(feed, b"x")
+		    threading.Thread(target=replace).start()
+		    os.splice(source, fd, 1)
+		null, small = os.open(os.devnull, os.O_WRONLY), os.open("small", os.O_WRONLY | os.O_CREAT)
+		for name in "abcd":
+		    write_while_replaced(small, null)
+		    fd = os.open(name, os.O_RDWR | os.O_CREAT)
+		    os.ftruncate(fd, 4 << 20)
+		    mmap.mmap(fd, 0).write(bytes(4 << 20))
+		    write_while_replaced(null, small)
+	END
+	account --max-write 10M -- /usr/bin/python3 swap.py
+	expect_over write
+}
+
 @test "pipes, sockets, devices, memfds and holes use up no --max-write" {
 	account --max-write 1M -- "$SCRIBE" pipe write 8 socket write 8 open /dev/null write 8 \
 		memfd cache write 8 reserve 16 open sparse truncate 1000
