@@ -2,6 +2,7 @@
 # The pytest plugin, under Debian's pytest. tests/conda/pytest.bats has the newest.
 # shellcheck disable=SC2154,SC2034 # bats sets stderr, and the helpers read RUN_OPTIONS
 load helpers
+load io
 load pytest
 
 @test "what a wider fixture or the runtime makes at its first use is no leak, and a kept pipe is" {
@@ -51,6 +52,20 @@ load pytest
 	END
 	suite test_starved.py --bursar-cpu 300ms --bursar-blocked 300ms --bursar-stall 300ms
 	expect_ok '.spans[0] | .verdict == "ok" and .budget.limits.cpu == ms(300) and .wait_ns > .cpu_ns'
+}
+
+@test "a test that writes past its budget is interrupted" {
+	need_storage
+	cat >test_it.py <<-END
+		import pathlib, time
+		def test_fills():
+		    pathlib.Path("out").write_bytes(bytes(8 << 20))
+		    time.sleep(1000)
+		def test_next(): pass
+	END
+	suite test_it.py --bursar-max-write 4M
+	expect '.spans[0].budget | .exceeded == "write" and .enforce == "interrupt"' \
+		'.spans[-1] | (.name | endswith("test_next")) and .verdict == "ok"'
 }
 
 @test "no marker loosens a budget of the run" {

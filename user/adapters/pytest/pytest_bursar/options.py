@@ -11,7 +11,7 @@ from .link import BursarError, Fields, Link
 
 Options = dict[str, Any]
 
-BUDGETS = ("cpu", "blocked", "stall", "wall", "deadline", "max-procs", "max-growth")
+BUDGETS = ("cpu", "blocked", "stall", "wall", "deadline", "max-procs", "max-growth", "max-write")
 KNOWN_PART_BYTES = 16000  # fits in a request even if every byte is percent-encoded
 
 # Each is --bursar-NAME on the command line, and bursar_NAME in the ini file.
@@ -27,6 +27,7 @@ TABLE = {
     "wall": ("DUR", "each test's budget of wall time, which a busy machine can trip"),
     "max-procs": ("N", "how many processes each test may have at once"),
     "max-growth": ("SIZE", "how much each test may grow the resident memory"),
+    "max-write": ("SIZE", "how much each test may write to storage"),
     "enforce": ("interrupt|report|kill", "what happens to a test as it passes a budget"),
     "grace": ("DUR", "kill the process if a test has not ended this long after an interrupt"),
 }
