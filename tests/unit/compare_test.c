@@ -137,6 +137,50 @@ TEST(one_heavier_test_is_named_also_on_a_slower_runner)
 	}
 }
 
+/* One test, one command and the total, each with 1 s of work and this much more CPU time. */
+static void add_thrashing_run(struct runs *runs, enum side side, double more, double reclaim)
+{
+	struct columns spans = runs_span_columns();
+	json_int_t cpu = llround(1000 * MS + more), with_sleep = llround(3 * reclaim);
+	json_auto_t *report =
+		json_pack("{sI sI s{sI} s[{ss sI s{sI}}]}", "cpu_ns", cpu, "reclaim_cpu_ns",
+			  llround(reclaim), "counters", "reclaim_ns", with_sleep, "commands",
+			  "comm", "app", "cpu_ns", cpu, "counters", "reclaim_ns", with_sleep);
+
+	for (size_t i = 0; i < spans.count; i++)
+		vec_push(&spans.cells)->number =
+			!strcmp(spans.paths[i], "reclaim_cpu_ns") ? reclaim : NAN;
+	spans.cells.items[column("cpu")].number = (double)cpu;
+	spans.cells.items[MEASURE_COUNT].text = "test";
+	spans.cells.items[MEASURE_COUNT + 1].text = "ok";
+	runs_add(runs, side, report, &spans);
+	columns_free(&spans);
+}
+
+static size_t failures_after(double more, double reclaim)
+{
+	struct runs runs = {};
+	size_t failures = 0;
+
+	for (int i = 0; i < 3; i++)
+		add_thrashing_run(&runs, SIDE_BASE, 0, 0);
+	add_thrashing_run(&runs, SIDE_NEW, more, reclaim);
+
+	struct comparison comparison = compare_runs(&runs, (struct comparison_setup){});
+
+	vec_foreach(it, &comparison.increases)
+		failures += it->fails;
+	comparison_free(&comparison);
+	runs_free(&runs);
+	return failures;
+}
+
+TEST(cpu_time_in_reclaim_makes_nothing_heavier_and_hides_nothing)
+{
+	assert_int_equal(failures_after(3000 * MS, 3000 * MS), 0);
+	assert_int_equal(failures_after(3000 * MS, 2000 * MS), 3);
+}
+
 static struct noise noise_with(const char *measure, double latest, double values[5])
 {
 	struct noise noise = noise_of(measure_named(measure), values, 5);
@@ -284,6 +328,7 @@ int main(void)
 		cmocka_unit_test(unchanged_code_passes_on_any_runner_however_noisy),
 		cmocka_unit_test(one_heavier_test_is_named_also_on_a_slower_runner),
 		cmocka_unit_test(a_count_that_lands_on_another_test_each_time_is_noise),
+		cmocka_unit_test(cpu_time_in_reclaim_makes_nothing_heavier_and_hides_nothing),
 		cmocka_unit_test(more_subjects_raise_the_limit),
 		cmocka_unit_test(what_a_base_run_has_reached_is_never_heavier),
 		cmocka_unit_test(a_suggested_budget_has_its_headroom_and_little_more),

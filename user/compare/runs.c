@@ -9,6 +9,7 @@ enum {
 	VERDICT,
 	SKIPPED,
 	OVERLAPPED,
+	RECLAIM_CPU,
 	SPAN_COLUMNS
 };
 
@@ -19,7 +20,7 @@ static const char was_skipped[] = "was skipped";
 struct columns runs_span_columns(void)
 {
 	struct columns columns = {
-		.paths = { [NAME] = "name", "verdict", "skipped", "overlapped" },
+		.paths = { [NAME] = "name", "verdict", "skipped", "overlapped", "reclaim_cpu_ns" },
 		.count = SPAN_COLUMNS,
 	};
 
@@ -74,7 +75,24 @@ static void add_instance(struct runs *runs, struct subject *subject, const char 
 		figures->values[i] += (values[i] - figures->values[i]) / (double)figures->instances;
 }
 
-static void add_object(struct runs *runs, struct subject *subject, const json_t *object)
+/* As under --cpu: reclaim is the price of a runner's shortage of memory, not of the work. */
+static void discount_reclaim(double values[MEASURE_COUNT], double reclaim_cpu_ns)
+{
+	if (reclaim_cpu_ns > 0 && values[MEASURE_CPU] > 0)
+		values[MEASURE_CPU] = fmax(values[MEASURE_CPU] - reclaim_cpu_ns, 0);
+}
+
+/* A command's time in reclaim has sleep in it too, so it gets its share of the job's CPU time. */
+static double reclaim_cpu_of(const json_t *object, const json_t *report)
+{
+	double share =
+		number_at(object, "counters.reclaim_ns") / number_at(report, "counters.reclaim_ns");
+
+	return share * number(report, "reclaim_cpu_ns");
+}
+
+static void add_object(struct runs *runs, struct subject *subject, const json_t *object,
+		       const json_t *report)
 {
 	double values[MEASURE_COUNT];
 
@@ -83,6 +101,7 @@ static void add_object(struct runs *runs, struct subject *subject, const json_t 
 
 		values[i] = path ? number_at(object, path) : NAN;
 	}
+	discount_reclaim(values, reclaim_cpu_of(object, report));
 	add_instance(runs, subject,
 		     runs->list.items[runs->list.count - 1].cut_short ? "was cut short" : nullptr,
 		     values);
@@ -107,6 +126,7 @@ static void add_span(struct runs *runs, const struct cell *span)
 	/* To give memory back is no lighter than to keep none. */
 	for (size_t i = 0; i < MEASURE_COUNT; i++)
 		values[i] = isnan(span[i].number) ? NAN : fmin(fmax(span[i].number, 0), 0x1p62);
+	discount_reclaim(values, span[RECLAIM_CPU].number);
 	add_instance(runs, subject_for(runs, SUBJECT_TEST, nullptr, span[NAME].text ?: "?"),
 		     why_unusable(span), values);
 }
@@ -130,13 +150,13 @@ void runs_add(struct runs *runs, enum side side, const json_t *report, const str
 		.command_exit = fmax(number_at(report, "command_exit"), -1),
 		.cut_short = report_is_cut_short(report),
 	};
-	add_object(runs, subject_for(runs, SUBJECT_TOTAL, nullptr, job), report);
+	add_object(runs, subject_for(runs, SUBJECT_TOTAL, nullptr, job), report, report);
 	json_array_foreach(field(report, "commands"), i, command)
 		if (text_or(command, "comm", nullptr))
 			add_object(runs,
 				   subject_for(runs, SUBJECT_COMMAND, job,
 					       text_or(command, "comm", "")),
-				   command);
+				   command, report);
 	for (i = 0; i < spans->cells.count; i += spans->count)
 		add_span(runs, &spans->cells.items[i]);
 }
