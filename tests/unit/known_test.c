@@ -163,6 +163,40 @@ TEST(a_file_as_people_save_it_reads_as_a_clean_one)
 	assert_refused(known_parse("k", "1 app || f", &known), "is empty");
 }
 
+TEST(the_longest_line_may_double_as_it_is_tidied)
+{
+	char line[2001] = "1 ";
+	struct known *known;
+
+	memset(line + 2, '|', sizeof(line) - 3);
+	assert_refused(known_parse("k", line, &known), "is empty");
+}
+
+static bool is_quick_with(const char *entry)
+{
+	auto_free char *text = nullptr;
+	FILE *out = open_text(&text);
+	struct known *known;
+
+	for (int i = 0; i < 1000; i++)
+		fprintf(out, "1 %s%d\n", entry, i);
+	fclose(out);
+	assert_int_equal(known_parse("k", text, &known), 0);
+
+	bool quick = known->quick_for_leftovers;
+
+	known_put(known);
+	return quick;
+}
+
+TEST(only_many_patterns_for_leftovers_make_a_file_slow_for_them)
+{
+	assert_true(is_quick_with("sh | process server"));
+	assert_true(is_quick_with("sh | file *.log"));
+	assert_false(is_quick_with("sh | process *[a][a]"));
+	assert_false(is_quick_with("sh | shm_file *[a][a]"));
+}
+
 TEST(a_pattern_passes_its_count_in_each_process_and_no_leak_with_an_origin)
 {
 	struct leaks *leaks = leaks_under("2 app | file *\n1 app | file a.log");
@@ -239,6 +273,8 @@ int main(void)
 			an_origin_is_the_innermost_function_of_the_project_or_of_a_package),
 		cmocka_unit_test(a_name_leaves_out_what_differs_between_runs),
 		cmocka_unit_test(a_file_as_people_save_it_reads_as_a_clean_one),
+		cmocka_unit_test(the_longest_line_may_double_as_it_is_tidied),
+		cmocka_unit_test(only_many_patterns_for_leftovers_make_a_file_slow_for_them),
 		cmocka_unit_test(
 			a_pattern_passes_its_count_in_each_process_and_no_leak_with_an_origin),
 		cmocka_unit_test(a_star_stands_for_any_caller_but_is_no_wildcard_within_a_function),

@@ -1,6 +1,7 @@
 /* Members that outlive the command: given time to finish, then blamed, killed or let be. */
 #include "base/text.h"
 #include "core/internal.h"
+#include "judge/known.h"
 
 #define LISTED_MAX 1000
 #define EXAMINED_MAX 20
@@ -109,7 +110,8 @@ static bool are_all_known(struct job *job)
 {
 	const struct options *options = job->setup.options;
 
-	if (!options->known || !(options->leaks & LEAK_PROCS) ||
+	if (!options->known || !options->known->quick_for_leftovers ||
+	    !(options->leaks & LEAK_PROCS) ||
 	    account_status(job->core->engine, job->tree).procs.live > EXAMINED_MAX)
 		return false;
 
@@ -118,12 +120,13 @@ static bool are_all_known(struct job *job)
 	add_leftovers(job, &trial);
 	leftovers_add_shm(job, &trial);
 
-	bool named = !trial.leaks->pending.count;
+	/* Zombies are not among the live ones, and there may be thousands. */
+	bool quick = !trial.leaks->pending.count && leaks_count(trial.leaks) <= EXAMINED_MAX;
 
-	if (named)
+	if (quick)
 		leaks_finish(trial.leaks);
 
-	bool known = named && leaks_known(trial.leaks) && !leaks_count(trial.leaks) &&
+	bool known = quick && leaks_known(trial.leaks) && !leaks_count(trial.leaks) &&
 		     !leaks_have_moved(trial.leaks);
 
 	leaks_put(trial.leaks);

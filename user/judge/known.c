@@ -12,6 +12,8 @@
 
 #define LINE_BYTES_MAX 2000
 #define FIELDS_MAX 4
+#define WILDCARDS "*?["
+#define QUICK_PATTERN_BYTES 4096
 #define BOM "\ufeff"
 #define NO_BREAK_SPACE "\u00a0"
 #define EXAMPLE "as in '1 server | file | open_log (log.c)'; 'bursar known' writes such lines"
@@ -22,24 +24,23 @@ static size_t blank_length(const char *at)
 }
 
 /* Without its comment, and with one space between words and round each bar. */
-static char *tidy_line(const char *line, size_t length)
+static void tidy_line(char *tidy, const char *line, size_t length)
 {
-	char *tidy;
-	FILE *out = open_text(&tidy);
-	bool gap = true, any = false;
+	char *out = tidy;
+	bool gap = true;
 
 	for (const char *at = line; at < line + length && !(gap && *at == '#');) {
 		size_t blank = blank_length(at);
 
 		if (!blank) {
-			fprintf(out, "%s%c", any && (gap || *at == '|') ? " " : "", *at);
-			any = true;
+			if (out > tidy && (gap || *at == '|'))
+				*out++ = ' ';
+			*out++ = *at;
 		}
 		gap = blank || *at == '|';
 		at += blank ?: 1;
 	}
-	fclose(out);
-	return tidy;
+	*out = '\0';
 }
 
 static int check_fields(char *key)
@@ -61,8 +62,11 @@ static int add_entry(struct known *known, const char *line, size_t length)
 	if (length > LINE_BYTES_MAX)
 		return fail(E2BIG, "the line is longer than %d bytes", LINE_BYTES_MAX);
 
-	auto_free char *tidy = tidy_line(line, length);
-	char *key = tidy;
+	/* No allocation: a client's file is parsed on the loop, and may have a million lines. */
+	char tidy[2 * LINE_BYTES_MAX + 1], *key = tidy;
+
+	tidy_line(tidy, line, length);
+
 	const char *number = strsep(&key, " ");
 	uint64_t count = ANY_COUNT;
 
@@ -104,6 +108,21 @@ static void sort_entries(struct known *known)
 	known->entries.count = kept ? kept + 1 - known->entries.items : 0;
 }
 
+static bool has_few_leftover_patterns(const struct known *known)
+{
+	static const char *const kinds[] = { "| process", "| shm_file", "| sysv_" };
+	size_t bytes = 0;
+
+	vec_foreach(entry, &known->entries) {
+		const char *kind = strchr(entry->key, '|');
+
+		for (size_t i = 0; kind && i < ARRAY_SIZE(kinds); i++)
+			if (!strncmp(kind, kinds[i], strlen(kinds[i])) && strpbrk(kind, WILDCARDS))
+				bytes += strlen(entry->key);
+	}
+	return bytes <= QUICK_PATTERN_BYTES;
+}
+
 int known_parse(const char *name, const char *text, struct known **result)
 {
 	struct known *known = must(malloc(sizeof(*known)));
@@ -124,6 +143,7 @@ int known_parse(const char *name, const char *text, struct known **result)
 		at += !strncmp(at, "\r\n", 2) ? 2 : *at != '\0';
 	}
 	sort_entries(known);
+	known->quick_for_leftovers = has_few_leftover_patterns(known);
 	*result = known;
 	return 0;
 }
@@ -246,7 +266,8 @@ static void match_patterns(struct known *known, struct use *uses, const struct l
 	{
 		if (standing->is == STANDING_KNOWN)
 			return;
-		if (!strpbrk(entry->key + length, "*?[") || !fields_match(entry->key, group->key))
+		if (!strpbrk(entry->key + length, WILDCARDS) ||
+		    !fields_match(entry->key, group->key))
 			continue;
 		standing->entry = standing->entry ?: entry;
 		if (take_room(known, uses, entry, group)) {

@@ -20,6 +20,7 @@ struct known {
 	atomic_uint references;
 	char *name, *text;
 	VEC(struct known_entry) entries; /* sorted by key */
+	bool quick_for_leftovers; /* a few can be held against it on the loop that judges budgets */
 };
 
 /* A message starts "NAME:LINE: ". It quotes nothing, since root may have read the file. */
