@@ -197,6 +197,13 @@ TEST(only_many_patterns_for_leftovers_make_a_file_slow_for_them)
 	assert_false(is_quick_with("sh | shm_file *[a][a]"));
 }
 
+TEST(a_thread_that_had_returned_has_the_key_that_its_report_gives)
+{
+	assert_key((struct resource){ RESOURCE_THREAD, .type = "returned", .exe = "/w/app",
+				      .stack = STACK({ "start", "/w/a.c", 1 }) },
+		   "app | thread | start (a.c)");
+}
+
 TEST(a_pattern_passes_its_count_in_each_process_and_no_leak_with_an_origin)
 {
 	struct leaks *leaks = leaks_under("2 app | file *\n1 app | file a.log");
@@ -275,6 +282,7 @@ int main(void)
 		cmocka_unit_test(a_file_as_people_save_it_reads_as_a_clean_one),
 		cmocka_unit_test(the_longest_line_may_double_as_it_is_tidied),
 		cmocka_unit_test(only_many_patterns_for_leftovers_make_a_file_slow_for_them),
+		cmocka_unit_test(a_thread_that_had_returned_has_the_key_that_its_report_gives),
 		cmocka_unit_test(
 			a_pattern_passes_its_count_in_each_process_and_no_leak_with_an_origin),
 		cmocka_unit_test(a_star_stands_for_any_caller_but_is_no_wildcard_within_a_function),

@@ -247,7 +247,11 @@ static const char *kind_name(const struct resource *leak)
 {
 	if (leak->kind == RESOURCE_PROC)
 		return "process";
-	return leak->type && *leak->type ? leak->type : resource_classes[leak->kind].singular;
+
+	const struct resource_class *class = &resource_classes[leak->kind];
+
+	/* `bursar known` has only what a report says, and that gives a thread no type. */
+	return class->type_key && leak->type && *leak->type ? leak->type : class->singular;
 }
 
 struct index_entry {
