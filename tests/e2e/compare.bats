@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # the programs are jq's; bats sets stderr
 load helpers
+load io
 
 OLD=$ROOT/tests/data/0.1.0
 
@@ -183,4 +184,14 @@ refused() {
 	expect_ok '.budget.limits | .procs == 12 and .wall == null and .rss > 0 and .cpu > 0'
 	account --config bursar.ini -- "$ACT" fork 20 [ hang ] wait
 	expect_over procs
+}
+
+@test "suggested budgets pass a job that reserves more space than it writes" {
+	need_storage
+	account -- fallocate -l 300M big
+	rm big
+	"$BURSAR" suggest "$REPORT" >bursar.ini
+	expect_text "$(<bursar.ini)" '# max-write = '
+	account --config bursar.ini -- fallocate -l 300M big
+	expect_ok
 }

@@ -112,9 +112,15 @@ static void print_row(FILE *out, const struct suggestion *suggestion, const stru
 	double limit = suggestion_limit(suggestion, row->budget);
 	double used = suggestion->most[row->budget];
 	const struct compared_measure measure = { .unit = row->unit };
-	auto_free char *setting =
-		format_string("%s = %.0f%s", row->key, limit / unit_of(row), suffix);
+	/* These very runs may be over it, so it is left to the reader to turn on. */
+	bool in_doubt = row->budget == BUDGET_WRITE && limit > 0;
+	auto_free char *setting = format_string("%s%s = %.0f%s", in_doubt ? "# " : "", row->key,
+						limit / unit_of(row), suffix);
 
+	if (in_doubt)
+		fputs("# Try this first: it also counts space that is only reserved, which no "
+		      "report shows.\n",
+		      out);
 	if (limit > 0)
 		fprintf(out, "%-20s # used %s, which leaves %s\n", setting,
 			measure_say(&measure, used).text, measure_say(&measure, limit - used).text);
