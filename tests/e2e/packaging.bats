@@ -54,10 +54,9 @@ act_step() {
 	git --git-dir origin --work-tree "$ROOT" -c user.name=test -c user.email=test@example.org \
 		commit -q -m 'The tree under test'
 	git clone -q "file://$PWD/origin" clone
-	env -u MAKEFLAGS -u BUILD CFLAGS=-O0 RUNNER_TEMP="$PWD" GITHUB_PATH=path \
-		clone/user/packaging/action/install
+	env -u MAKEFLAGS -u BUILD CFLAGS=-O0 make -s -C clone -j"$(nproc)" install PREFIX="$PWD/bursar"
 	rm -rf clone
-	does_the_job "$(<path)/bursar"
+	does_the_job "$PWD/bursar/bin/bursar"
 
 	local flags
 	read -ra flags < <(PKG_CONFIG_PATH=bursar/lib/pkgconfig pkg-config --cflags --libs bursar)
@@ -99,6 +98,43 @@ act_step() {
 	run unshare --mount sh -c 'mount --rbind /proc root/proc && mount --rbind /sys root/sys &&
 		exec chroot root /bursar run --user ci --cpu 10s --json /report -- /bursar --version'
 	REPORT=root/report expect_ok '.cpu_ns > 0'
+}
+
+# `make test-image` runs this script with a real builder.
+@test "the action builds only what its cache lacks, and says so when the builder fails" {
+	local install=$ROOT/user/packaging/action/install
+	export RUNNER_TEMP="$PWD/a temp" GITHUB_PATH=path
+	INPUT_BUILDER=false run "$install"
+	expect_status 125
+	expect_text "$output" "::error::bursar: 'false' could not build it"
+	[[ ! -e path ]]
+
+	INPUT_BUILDER=echo INPUT_BUILD_BASE=mine run "$install"
+	expect_text "$output" '--build-arg BASE=mine' "dest=$RUNNER_TEMP/bursar-image "
+	INPUT_BUILDER=echo INPUT_BUILD_BASE='' run "$install"
+	[[ $output == build* && $output != *BASE* ]]
+
+	rm path
+	install -D "$BURSAR" "$RUNNER_TEMP/bursar-image/usr/bin/bursar"
+	INPUT_BUILDER=false "$install"
+	cmp "$(<path)/bursar" "$BURSAR"
+}
+
+@test "the action's cache key follows the base and every source of the binary, and nothing else" {
+	local key=tree/user/packaging/action/cache-key file
+	mkdir tree
+	cp -r "$ROOT"/{Makefile,bpf,docs,tests,user,vmlinux} tree
+	"$key" >keys
+	echo >>tree/docs/ci.md
+	[[ $("$key") == "$(<keys)" ]]
+
+	INPUT_BUILD_BASE=mine "$key" >>keys
+	for file in Makefile bpf/types.h docs/report.schema.json tests/deps/build.txt \
+		user/cli/main.c user/deploy/Containerfile vmlinux/vmlinux.h; do
+		echo >>"tree/$file"
+		"$key" >>keys
+	done
+	[[ -z $(sort keys | uniq -d) ]]
 }
 
 @test "the action runs a step with its environment whole, and gives the verdict and reports" {

@@ -19,6 +19,12 @@ inputs:
   compare-options:
     description: Options of `bursar compare`, such as "--measures cpu,memory".
     default: ''
+  builder:
+    description: What builds bursar if it is neither on the PATH nor cached. docker, podman or buildah.
+    default: docker
+  build-base:
+    description: The image to compile in, Debian 13 with GCC 16. By default the Containerfile's.
+    default: ''
 outputs:
   comparison:
     description: ok, heavier or too_little_data; empty without compare-with, or if the run did not pass.
@@ -29,13 +35,36 @@ outputs:
 runs:
   using: composite
   steps:
-    - name: Install bursar
+    - name: Look for bursar
+      id: needed
       shell: bash
+      env:
+        INPUT_BUILD_BASE: ${{ inputs.build-base }}
       run: |
         command -v bursar && exit
-        cd "$GITHUB_ACTION_PATH/../../.."
-        sudo tests/scripts/install-deps tests/deps/build.txt
-        user/packaging/action/install
+        key=$("$GITHUB_ACTION_PATH/cache-key")
+        echo "key=$key" >>"$GITHUB_OUTPUT"
+    - name: Restore the build
+      id: cache
+      if: steps.needed.outputs.key
+      uses: actions/cache/restore@v6
+      with:
+        key: ${{ steps.needed.outputs.key }}
+        path: ${{ runner.temp }}/bursar-image
+    - name: Install bursar
+      if: steps.needed.outputs.key
+      shell: bash
+      env:
+        INPUT_BUILDER: ${{ inputs.builder }}
+        INPUT_BUILD_BASE: ${{ inputs.build-base }}
+      run: '"$GITHUB_ACTION_PATH/install"'
+    # Saved at once: plain actions/cache would keep nothing from a job that fails.
+    - name: Save the build
+      if: steps.needed.outputs.key && steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v6
+      with:
+        key: ${{ steps.needed.outputs.key }}
+        path: ${{ runner.temp }}/bursar-image
     - name: Run under bursar
       id: run
       shell: bash
