@@ -10,19 +10,21 @@ teardown() {
 }
 
 # in_image ARGUMENT...: runs the image's entry point under runc, with the sidecar's capabilities.
+# buildah's seccomp profile allows bpf() only to a container that also has CAP_SYS_ADMIN.
 in_image() {
 	local entry capabilities
 	CONTAINER=${CONTAINER:-$(buildah from --pull-never localhost/bursar)}
 	entry=$(buildah inspect --format '{{index .OCIv1.Config.Entrypoint 0}}' "$CONTAINER")
 	capabilities=$(sed -n 's/^ *add: //p' "$ROOT/user/deploy/sidecar.yaml" | tr -d '[] ')
 	run buildah run --runtime runc --network none --cap-add "CAP_${capabilities//,/,CAP_}" \
-		"$CONTAINER" -- "$entry" "$@" 3>&-
+		--cap-add CAP_SYS_ADMIN "$CONTAINER" -- "$entry" "$@" 3>&-
 }
 
 @test "doctor passes in the image" {
 	need root buildah runc
 	in_image doctor
 	expect_status 0
+	expect_text "$output" 'ok    BPF programs'
 }
 
 @test "actionlint passes a workflow that uses the action" {

@@ -45,10 +45,14 @@ static: $(BUILD)/static/bursar
 
 STATIC_PARTS := nss $(if $(filter 0.192,$(shell pkg-config --modversion libdw 2>/dev/null)),trees)
 
+# conda-forge's GCC adds an rpath to its link command, and a static PIE with one crashes as it
+# starts. The specs file brings back the command that is built into GCC.
 $(BUILD)/static/bursar: $(OBJECTS) $(STATIC_PARTS:%=$(BUILD)/user/packaging/static/%.o)
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -s -Wl,--gc-sections -o $@ $^ -Wl,--start-group \
+	$(Q)$(CC) -dumpspecs | grep -A2 '^\*link_command:' >$@.specs
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -specs=$@.specs -static-pie -s -Wl,--gc-sections -o $@ $^ \
+		-Wl,--start-group \
 		$(patsubst -lyajl,-lyajl_s,$(shell pkg-config --static --libs $(PACKAGES))) \
 		-liberty -lm -Wl,--end-group
 
