@@ -32,7 +32,7 @@ static void assert_judged(growth_fn *growth, const char *verdict, const char *tr
 
 			int64_t bytes = (int64_t)growth((double)done, (seed - 1.0) / SEEDS);
 			struct usage usage = { (bytes / 4096 + rand_r(&noise) % 4) * 4096,
-					       5 + (rand_r(&noise) % 8 == 0), 1 };
+					       5 + (rand_r(&noise) % 8 == 0), .threads = 1 };
 
 			assert_int_equal(trial_sample(trial, &usage, &(struct gauges){}), 0);
 		}
