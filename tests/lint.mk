@@ -32,7 +32,9 @@ lint-python:
 	$(Q)$(if $(LINT_TYPED),mypy --strict --cache-dir $(BUILD)/mypy $(LINT_TYPED))
 
 # Without carets clang does not count aloud the warnings that it hid in system headers.
-TIDY = clang-tidy-22 --quiet $< -- -fno-caret-diagnostics
+# The analyzer gets its shallow mode's steps: its default more than doubles the time of the lint.
+TIDY = clang-tidy-22 --quiet $< -- -fno-caret-diagnostics \
+	-Xclang -analyzer-config -Xclang max-nodes=75000
 
 tidy/bpf/%.c: bpf/%.c
 	$(call say,TIDY,$<)

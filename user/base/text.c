@@ -112,8 +112,7 @@ char *tidy_path(const char *path)
 
 	for (char *name = strtok_r(names, "/", &rest); name; name = strtok_r(nullptr, "/", &rest)) {
 		if (!strcmp(name, "..")) {
-			while (end > tidy && *--end != '/')
-				;
+			end = strrchr(tidy, '/') ?: tidy;
 			*end = '\0';
 		} else if (strcmp(name, ".")) {
 			end = stpcpy(stpcpy(end, "/"), name);

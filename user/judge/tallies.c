@@ -6,19 +6,20 @@
 /* Heaps and JIT compilers map and split memory as they warm up. Linux allows 65,530 mappings. */
 const struct tally_class tally_classes[TALLIES] = {
 	[TALLY_INOTIFY] = { "inotify_watches", "inotify watches",
-			    "Each inotify_add_watch() needs its inotify_rm_watch().", RESOURCE_FD },
+			    "Each inotify_add_watch() needs its inotify_rm_watch().",
+			    .kind = RESOURCE_FD },
 	[TALLY_EPOLL] = { "epoll_registrations", "epoll registrations",
 			  "Remove an fd with EPOLL_CTL_DEL before closing it: while a copy of it "
 			  "is "
 			  "open, it stays registered.",
-			  RESOURCE_FD },
+			  .kind = RESOURCE_FD },
 	[TALLY_MAPPINGS] = { "mappings", "memory mappings",
 			     "Each mmap() needs its munmap(); mmap() fails at vm.max_map_count.",
-			     RESOURCE_MAP, .soak_tolerance = 32, .tolerance = 4096 },
+			     .kind = RESOURCE_MAP, .soak_tolerance = 32, .tolerance = 4096 },
 	[TALLY_UNJOINED] = { "unjoined_threads",
 			     "stacks of threads that ended and were never joined",
 			     "Call pthread_join() or pthread_detach() for each thread.",
-			     RESOURCE_THREAD },
+			     .kind = RESOURCE_THREAD },
 };
 
 const struct tally_class *tally_named(const char *name)

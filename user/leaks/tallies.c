@@ -25,7 +25,8 @@ static bool is_still_open(int infos, const char *registration)
 
 void tallies_add_fd(struct tallies *tallies, int infos, const char *info)
 {
-	for (const char *line = info; (line = strchr(line, '\n')) && *++line;) {
+	for (const char *line = info; (line = strchr(line, '\n'));) {
+		line++;
 		if (!strncmp(line, "inotify wd:", strlen("inotify wd:"))) {
 			tallies->count[TALLY_INOTIFY]++;
 		} else if (!strncmp(line, "tfd:", strlen("tfd:"))) {

@@ -11,7 +11,7 @@ struct bytes {
 
 static inline struct bytes bytes_from(struct bytes bytes, uint64_t offset)
 {
-	if (offset >= bytes.size)
+	if (!bytes.data || offset >= bytes.size)
 		return (struct bytes){};
 	return (struct bytes){ bytes.data + offset, bytes.size - offset };
 }

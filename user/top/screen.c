@@ -198,8 +198,9 @@ static void type_key(struct screen *screen, int key)
 
 	if (key == KEY_BACKSPACE || key == DELETE || key == '\b') {
 		/* A character's continuation bytes go with it. */
-		while (length && (filter[--length] & 0xc0) == 0x80)
-			;
+		while (length && (filter[length - 1] & 0xc0) == 0x80)
+			length--;
+		length -= length > 0;
 	} else if (key == ESCAPE) {
 		length = 0;
 	} else if (key >= ' ' && key <= UINT8_MAX && length + 1 < sizeof(screen->choice.filter)) {

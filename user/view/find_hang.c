@@ -146,8 +146,9 @@ static const char *lead_in(const char *awaited)
 
 	if (!word)
 		return "";
-	return word > 3 && awaited[word] && !strncmp(awaited + word - 3, "ing", 3) ? ", "
-										   : ", waits on ";
+	return word > 3 && word < strlen(awaited) && !strncmp(awaited + word - 3, "ing", 3)
+		       ? ", "
+		       : ", waits on ";
 }
 
 static char *phrase_doing(const json_t *thread)

@@ -142,7 +142,7 @@ static int damaged(struct reader *reader, const char *path)
 	off_t left = ftello(reader->in);
 	size_t line = 1;
 
-	for (rewind(reader->in); left > 0; left--)
+	for (fseeko(reader->in, 0, SEEK_SET); left > 0; left--)
 		line += getc(reader->in) == '\n';
 	return fail(EINVAL, "'%s' is damaged or not JSON: line %zu: %s", path, line, why);
 }
@@ -158,8 +158,9 @@ static FILE *open_seekable(const char *path)
 
 	auto_fclose FILE *copy = fdopen(memfd_create("report", MFD_CLOEXEC), "w+");
 
-	for (size_t size; copy && (size = fread(block, 1, sizeof(block), in));)
-		fwrite(block, 1, size, copy);
+	while (copy && !feof(in) && !ferror(in) && !ferror(copy))
+		fwrite(block, 1, fread(block, 1, sizeof(block), in), copy);
+	// NOLINTNEXTLINE(clang-analyzer-unix.Stream): it does not run cleanup attributes
 	return !copy || ferror(in) || ferror(copy) || fseeko(copy, 0, SEEK_SET) ? nullptr
 										: take(copy);
 }
@@ -200,7 +201,7 @@ int report_parse(const char *text, struct saved_report *report)
 {
 	report->file = must(fmemopen(nullptr, strlen(text) + 1, "w+"));
 	fputs(text, report->file);
-	rewind(report->file);
+	fseeko(report->file, 0, SEEK_SET);
 	return load("the report that was sent", report, true);
 }
 
