@@ -91,6 +91,21 @@ expect_failed() {
 	expect_text "$output" 'ok unseen=4 leaked=1 text=' test_new_caller
 }
 
+@test "a tally counts each such span once, however often it is asked, and describes the first 100" {
+	local many
+	suite_entries >known.txt
+	mapfile -t many < <(yes new_caller | head -n 103)
+	account --known known.txt --settle 0 -- sh -c 'talker=$1; shift
+		"$0" new_caller && "$talker" say tally && "$0" "$@" helper helper && "$talker" say tally tally' \
+		"$SUITE" "$WORKLOADS/talker" "${many[@]}"
+	expect_status 123
+	expect '[.spans[].verdict] == ["ok"] + [range(103) | "leak"] + ["ok", "ok"]'
+	[[ $(grep -o ' leaked=[0-9]*' <<<"$output" | xargs) == 'leaked=0 leaked=103 leaked=103' ]] ||
+		fail "$output"
+	[[ ${lines[-1]} == "${lines[-2]}" ]]
+	(($(grep -o 'passed.\{1,3\}as' <<<"${lines[-1]}" | wc -l) == 100)) || fail "${lines[-1]}"
+}
+
 @test "leaks with no origin go by their program and name: a shell, a stripped program, a leftover" {
 	strip -o stripped "$SUITE"
 	cat >job.sh <<-'END'

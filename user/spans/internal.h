@@ -26,6 +26,9 @@ struct known_state {
 	size_t bytes;
 	json_t *tally;
 	VEC(struct moved_span) moved;
+	json_t *by_origin;  /* for each origin in the tally that has room, its indexes in `moved` */
+	VEC(size_t) due;    /* the indexes of those whose origin has run out of room since */
+	VEC(size_t) leaked; /* and of those that were then judged to leak */
 };
 
 /* The job that a client's spans are recorded in: its innermost one that is not itself a span. */

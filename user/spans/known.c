@@ -11,6 +11,7 @@
 #include "view/known.h"
 
 #define FILES_OF_JOB_MAX 1000
+#define DESCRIBED_SPANS_MAX 100
 #define BYTES_OF_USER_MAX (16 * (size_t)KNOWN_BYTES_MAX)
 
 /* bursar opens no file for a client, so a file comes as text, in parts. */
@@ -196,6 +197,31 @@ void span_judge_moved(struct span *span)
 	leaks_put_later(span->owner, leaks);
 }
 
+/* A moved span is judged again only when one of its origins has run out of room. */
+static void index_origins(struct known_state *state, uint32_t process, const struct leaks *leaks,
+			  bool is_last_moved)
+{
+	state->by_origin = state->by_origin ?: json_object();
+	vec_foreach(share, &leaks->shares) {
+		auto_free char *origin = tally_name(process, leaks, share, true);
+		json_t *indexes = json_object_get(state->by_origin, origin);
+
+		if (is_last_moved && share->moved) {
+			if (!indexes) {
+				indexes = must(json_array());
+				json_object_set_new_nocheck(state->by_origin, origin, indexes);
+			}
+			json_array_append_new(indexes,
+					      json_integer((json_int_t)state->moved.count - 1));
+		}
+		if (tallied(state->tally, origin) <= share->allowed)
+			continue;
+		for (size_t i = 0; i < json_array_size(indexes); i++)
+			*vec_push(&state->due) = json_integer_value(json_array_get(indexes, i));
+		json_object_del(state->by_origin, origin);
+	}
+}
+
 void span_tally_known(const struct span *span, const struct span_record *entry)
 {
 	struct known_state *state = &span->scope->known;
@@ -206,21 +232,28 @@ void span_tally_known(const struct span *span, const struct span_record *entry)
 		return;
 	state->tally = state->tally ?: json_object();
 	add_shares(state->tally, state->tally, span->proc.serial, entry->leaks);
-	if (entry->verdict == VERDICT_OK && leaks_have_moved(entry->leaks))
+
+	bool has_moved = entry->verdict == VERDICT_OK && leaks_have_moved(entry->leaks);
+
+	if (has_moved)
 		*vec_push(&state->moved) = (struct moved_span){ job_span_count(span->scope->job),
 								span->proc.serial, span->owner };
+	index_origins(state, span->proc.serial, entry->leaks, has_moved);
 }
 
 /* A span that took the place of a listed caller has a new leak if that caller has leaked since. */
 void scope_judge_moved(struct span_scope *scope)
 {
-	vec_foreach(moved, &scope->known.moved) {
-		struct span_record *record = job_span_at(scope->job, moved->index);
+	struct known_state *state = &scope->known;
+
+	vec_foreach(index, &state->due) {
+		struct span_record *record =
+			job_span_at(scope->job, state->moved.items[*index].index);
 		struct leaks *leaks = record->leaks;
 
-		if (record->verdict != VERDICT_OK ||
-		    !moved_without_room(scope->known.tally, moved->process, leaks))
+		if (record->verdict != VERDICT_OK)
 			continue;
+		*vec_push(&state->leaked) = *index;
 		record->leaks = leaks_with_moved_as_new(leaks);
 		record->verdict = VERDICT_LEAK;
 		text_free(record->note);
@@ -229,13 +262,15 @@ void scope_judge_moved(struct span_scope *scope)
 		job_span_leaked(scope->job, leaks_findings(record->leaks));
 		leaks_put(leaks);
 	}
+	vec_free(&state->due);
 }
 
 /* The parts of a reply that a worker renders. */
 struct tally_answer {
 	struct wire_line reply;
 	struct known *known;
-	VEC(struct span_record) leaked; /* only names and leaks */
+	VEC(struct span_record) leaked; /* the first few, with only names and leaks */
+	size_t leaked_count;
 };
 
 static void render_tally(void *context)
@@ -251,11 +286,14 @@ static void render_tally(void *context)
 		fputs(problem, out);
 		span_record_free(record);
 	}
+	if (answer->leaked_count > answer->leaked.count)
+		fprintf(out, "bursar: and %zu more, which the report lists\n",
+			answer->leaked_count - answer->leaked.count);
 	view_unseen(out, file);
 	fclose(out);
 	wire_add_integer(&answer->reply, "unseen",
 			 (int64_t)json_array_size(json_object_get(file, "unseen")));
-	wire_add_integer(&answer->reply, "leaked", (int64_t)answer->leaked.count);
+	wire_add_integer(&answer->reply, "leaked", (int64_t)answer->leaked_count);
 	if (*text)
 		wire_add(&answer->reply, "text", text);
 	vec_free(&answer->leaked);
@@ -291,10 +329,12 @@ int verb_tally(void *context, struct client *client, const struct wire_message *
 		.known = known_hold(known ?: job_setup_of(scope->job)->options->known),
 	};
 	scope_judge_moved(scope);
-	vec_foreach(moved, &scope->known.moved) {
+	vec_foreach(index, &scope->known.leaked) {
+		const struct moved_span *moved = &scope->known.moved.items[*index];
 		const struct span_record *record = job_span_at(scope->job, moved->index);
 
-		if (record->verdict == VERDICT_LEAK && may_see(caller.owner, moved->owner))
+		if (may_see(caller.owner, moved->owner) &&
+		    ++answer->leaked_count <= DESCRIBED_SPANS_MAX)
 			*vec_push(&answer->leaked) =
 				(struct span_record){ .name = text_copy(record->name),
 						      .note = text_copy(record->note),
@@ -314,5 +354,8 @@ void known_state_free(struct known_state *state)
 		known_put(*file);
 	vec_free(&state->files);
 	vec_free(&state->moved);
+	vec_free(&state->due);
+	vec_free(&state->leaked);
+	json_decref(state->by_origin);
 	json_decref(state->tally);
 }
