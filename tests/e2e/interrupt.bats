@@ -30,3 +30,26 @@ setup() {
 	[[ $(cut -d ' ' -f 1 <<<"$output" | xargs) == 'error error error error error ok ok ok error ok' ]] ||
 		fail "$output"
 }
+
+@test "deferred spans are limited in bytes, and one that is reopened makes room" {
+	need python3
+	cat >client.py <<-'END'
+		import os, socket
+		peer = socket.socket(socket.AF_UNIX)
+		peer.connect(os.environ["BURSAR_SOCKET"].replace("@", "\0", 1))
+		replies = peer.makefile()
+		def say(line):
+		    peer.sendall(line.encode() + b"\n")
+		    return dict(field.split("=", 1) for field in replies.readline().split()[1:])
+		def leak():  # its rules take over 1 MiB
+		    say("begin name=it leaks=fds settle=0" + (" ignore=fd:" + "|".join("x" * 490)) * 64)
+		    os.open("client.py", os.O_RDONLY)
+		    return say("end defer")
+		first = leak()
+		print(first["verdict"], any(leak()["verdict"] == "leak" for _ in range(80)))
+		say("reopen id=" + first["reopen"])
+		print(say("end")["verdict"], leak()["verdict"], leak()["verdict"])
+	END
+	account -- python3 client.py
+	[[ $output == $'deferred True\nleak deferred leak' ]] || fail "$output" "$stderr"
+}

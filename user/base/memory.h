@@ -77,6 +77,7 @@ void *vec_grow(void *items, size_t count, size_t *room, size_t item_size);
 #define vec_foreach(item, vec)                           \
 	for (typeof(&*(vec)->items) item = (vec)->items; \
 	     item && item < (vec)->items + (vec)->count; item++)
+#define vec_bytes(vec) ((vec)->room * sizeof(*(vec)->items))
 #define vec_free(vec) (free((vec)->items), (vec)->items = nullptr, (vec)->count = (vec)->room = 0)
 
 /* For comparison functions. */

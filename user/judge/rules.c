@@ -1,6 +1,7 @@
 #include "judge/rules.h"
 
 #include <ctype.h>
+#include <malloc.h>
 #include <search.h>
 #include <stddef.h>
 #include <string.h>
@@ -368,6 +369,28 @@ void rules_free(struct rules *rules)
 	rules->conditions = 0;
 	forget_stacks(rules);
 	tdestroy(take(rules->uses), free);
+}
+
+static size_t rule_bytes(const struct rule *rule)
+{
+	size_t bytes =
+		sizeof(*rule) + malloc_usable_size(rule->text) + vec_bytes(&rule->conditions);
+
+	vec_foreach(condition, &rule->conditions) {
+		bytes += vec_bytes(&condition->patterns);
+		vec_foreach(pattern, &condition->patterns)
+			bytes += malloc_usable_size(*pattern);
+	}
+	return bytes;
+}
+
+size_t rules_bytes(const struct rules *rules)
+{
+	size_t bytes = vec_bytes(&rules->list); // NOLINT(bugprone-sizeof-expression)
+
+	vec_foreach(rule, &rules->list)
+		bytes += (*rule)->references == 1 ? rule_bytes(*rule) : 0;
+	return bytes;
 }
 
 const char *rule_text(const struct rule *rule)

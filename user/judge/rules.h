@@ -30,6 +30,8 @@ int rules_add_for(struct rules *rules, const char *text, unsigned subjects);
 /* Adds references to the rules of another list. */
 void rules_include(struct rules *rules, const struct rules *other);
 void rules_free(struct rules *rules);
+/* The memory of the list, and of the rules that no other list shares. */
+size_t rules_bytes(const struct rules *rules);
 
 const char *rule_text(const struct rule *rule);
 

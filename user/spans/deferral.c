@@ -10,6 +10,7 @@
 #include "spans/internal.h"
 
 constexpr size_t DEFERRED_OF_USER_MAX = 20000;
+constexpr size_t DEFERRED_BYTES_OF_USER_MAX = 64 << 20;
 /* What a thread or a child makes after the deferral is nobody's, so they get this long to finish.
  */
 constexpr uint64_t TASKS_SETTLE = 100 * MILLISECOND;
@@ -39,14 +40,30 @@ uint32_t span_tasks_account(const struct span *span)
 	return span->deferral.reopened ? job_account(span->scope->job) : span->account;
 }
 
-static size_t deferred_of_user(const struct span *span)
+/* Of the parts whose size is up to the client. */
+static size_t kept_bytes(const struct span *span)
 {
-	size_t count = 0;
+	const struct span_baseline *baseline = &span->baseline;
+	size_t bytes = vec_bytes(&span->deferral.left) + vec_bytes(&baseline->mappings.ids) +
+		       vec_bytes(&baseline->serials) + vec_bytes(&baseline->pauses) +
+		       rules_bytes(&span->options.ignore) + rules_bytes(&span->options.release);
 
-	vec_foreach(scope, &span->scope->spans->scopes)
-		if (job_setup_of((*scope)->job)->owner == job_setup_of(span->scope->job)->owner)
-			count += (*scope)->deferred_count;
-	return count;
+	vec_foreach(pattern, &span->options.leaks_in.list)
+		bytes += sizeof(*pattern) + strlen(*pattern);
+	return bytes;
+}
+
+static bool user_has_room(const struct span *span)
+{
+	size_t count = 0, bytes = kept_bytes(span);
+
+	vec_foreach(scope, &span->scope->spans->scopes) {
+		if (job_setup_of((*scope)->job)->owner != job_setup_of(span->scope->job)->owner)
+			continue;
+		count += (*scope)->deferred_count;
+		bytes += (*scope)->deferred_bytes;
+	}
+	return count < DEFERRED_OF_USER_MAX && bytes <= DEFERRED_BYTES_OF_USER_MAX;
 }
 
 bool deferral_is_due(const struct span *span, bool settled)
@@ -56,8 +73,7 @@ bool deferral_is_due(const struct span *span, bool settled)
 
 	if (!span->deferral.allowed || span->overlap || job_exceeded(span->job) || span->unsure ||
 	    scan->partial || scan->ownerless || scan->leaks->gauges.count ||
-	    !(leaks_count(scan->leaks) || leaks_have_moved(scan->leaks)) ||
-	    deferred_of_user(span) >= DEFERRED_OF_USER_MAX)
+	    !(leaks_count(scan->leaks) || leaks_have_moved(scan->leaks)) || !user_has_room(span))
 		return false;
 	return settled || !(found[RESOURCE_THREAD] + found[RESOURCE_PROC]) ||
 	       scan->began >= span->settle.began_ns + TASKS_SETTLE;
@@ -81,12 +97,15 @@ void span_defer(struct span *span)
 	span->credit = (struct settle_credit){};
 	TAILQ_INSERT_TAIL(&span->scope->deferred, span, link);
 	span->scope->deferred_count++;
+	deferral->bytes = kept_bytes(span);
+	span->scope->deferred_bytes += deferral->bytes;
 }
 
 static void take_off_list(struct span *span)
 {
 	TAILQ_REMOVE(&span->scope->deferred, span, link);
 	span->scope->deferred_count--;
+	span->scope->deferred_bytes -= span->deferral.bytes;
 }
 
 int verb_reopen(void *spans, struct client *client, const struct wire_message *request)

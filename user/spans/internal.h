@@ -38,7 +38,7 @@ struct span_scope {
 	struct job *job;
 	TAILQ_HEAD(, span) open; /* oldest first */
 	TAILQ_HEAD(, span) deferred;
-	size_t deferred_count;
+	size_t deferred_count, deferred_bytes;
 	uint64_t last_id;
 	size_t recorded; /* entries and leaks in its report */
 	bool omitted, omitted_window;
@@ -136,6 +136,7 @@ struct deferral {
 	bool allowed, reopened;
 	VEC(struct identity) left; /* as of the latest scan before it was deferred */
 	size_t count;		   /* of those, how many no rule excused */
+	size_t bytes;		   /* its part of the scope's deferred_bytes */
 	struct span_record entry;  /* for its diagnosis, which went with its account */
 };
 
