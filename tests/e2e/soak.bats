@@ -87,6 +87,16 @@ measure() {
 	expect_text "$output" 'leak: verdict 6'
 }
 
+@test "under a run, a sample is not read by the thread that judges budgets" {
+	need root strace
+	run --separate-stderr strace -f -o trace -e trace=execve,openat "$BURSAR" run --json "$REPORT" -- \
+		"$WORKLOADS/talker" say 'soak name=it' sample sample 'sample gauge=bad' sample
+	[[ $(cut -d ' ' -f 1 <<<"$output" | xargs) == 'ok ok ok error error' ]] || fail "$output" "$stderr"
+	expect '[.soak.scenarios[].verdict] == ["incomplete"]'
+	(($(grep -c '"smaps_rollup"' trace) == 2))
+	run -1 grep "^$(awk '{ print $1; exit }' trace) .*\"smaps_rollup\"" trace
+}
+
 @test "a soak in which nothing ran is an error" {
 	soak -- true
 	expect_status 125

@@ -1,5 +1,6 @@
 #include "soak/loops.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -148,34 +149,78 @@ static void continue_heap_pass(struct loop *loop, bool failed)
 		heap_pass_end(take(loop->heap_pass), failed ? "an iteration failed" : nullptr);
 }
 
-int loops_sample(void *context, struct client *client, const struct wire_message *request)
+struct loops *loops_of(const struct client *client)
 {
-	struct loop *loop = client_state(client, release_loop);
-	struct gauges gauges = {};
-	struct usage usage = {};
-	int error = 0;
+	const struct loop *loop = client_state(client, release_loop);
 
-	(void)context;
-	if (!loop)
-		return fail(EINVAL, "no soak was started on this connection");
-	if (loop->heap_pass) {
-		continue_heap_pass(loop, wire_get(request, "failed"));
-		answer(loop);
-		return 0;
-	}
-	if (wire_get(request, "failed"))
-		trial_stop(loop->trial, FOUND_FAILURE, "an iteration failed");
-	else
-		error = gauges_read(&gauges, request)
-				?: usage_add(&usage, loop->proc_dir)
-					   ?: trial_sample(loop->trial, &usage, &gauges);
-	if (error) {
-		trial_stop(loop->trial, FOUND_UNMEASURED, failure());
-		release_loop(loop);
-		return error;
-	}
+	return loop ? loop->loops : nullptr;
+}
+
+struct loop_sample {
+	int proc_dir; /* its own, since the loop may end while it is read */
+	struct gauges gauges;
+	struct usage usage;
+	char *problem;
+};
+
+static void give_up(struct loop *loop, const char *why)
+{
+	trial_stop(loop->trial, FOUND_UNMEASURED, why);
+	client_fail(loop->client, why);
+	release_loop(loop);
+}
+
+static void after_sample(struct loop *loop)
+{
 	if (trial_result(loop->trial))
 		start_heap_pass(loop);
 	answer(loop);
-	return 0;
+}
+
+struct loop_sample *sample_begin(struct client *client, const struct wire_message *request)
+{
+	struct loop *loop = client_state(client, release_loop);
+
+	if (!loop) {
+		client_fail(client, "no soak was started on this connection");
+	} else if (loop->heap_pass) {
+		continue_heap_pass(loop, wire_get(request, "failed"));
+		answer(loop);
+	} else if (wire_get(request, "failed")) {
+		trial_stop(loop->trial, FOUND_FAILURE, "an iteration failed");
+		after_sample(loop);
+	} else {
+		auto_free struct loop_sample *sample = must(calloc(1, sizeof(*sample)));
+		int error = gauges_read(&sample->gauges, request);
+
+		if (!error && (sample->proc_dir = fcntl(loop->proc_dir, F_DUPFD_CLOEXEC, 0)) < 0)
+			error = fail_errno("cannot open the worker's folder in /proc");
+		if (!error)
+			return take(sample);
+		give_up(loop, failure());
+	}
+	return nullptr;
+}
+
+void sample_read(void *context)
+{
+	struct loop_sample *sample = context;
+
+	if (usage_add(&sample->usage, sample->proc_dir))
+		sample->problem = must(strdup(failure()));
+	close(sample->proc_dir);
+}
+
+void sample_end(void *context, struct client *client)
+{
+	auto_free struct loop_sample *sample = context;
+	auto_free char *problem = sample->problem;
+	struct loop *loop = client ? client_state(client, release_loop) : nullptr;
+
+	if (!loop)
+		return;
+	if (problem || trial_sample(loop->trial, &sample->usage, &sample->gauges))
+		give_up(loop, problem ?: failure());
+	else
+		after_sample(loop);
 }

@@ -19,7 +19,15 @@ struct loops {
 /* The `soak` verb. `proc_dir` is the client's folder in /proc, and is taken over. */
 int loops_start(struct loops *loops, struct client *client, int proc_dir,
 		const struct wire_message *request);
-verb_fn loops_sample;
+/* Those that have the client's loop, or nullptr if it runs none. */
+struct loops *loops_of(const struct client *client);
+
+/* The `sample` verb, in three steps. The first returns nullptr if it has answered already. */
+struct loop_sample *sample_begin(struct client *client, const struct wire_message *request);
+/* Reads /proc, which is slow for a client with many fds or mappings. For any thread. */
+void sample_read(void *sample);
+/* Answers, and frees the sample. `client` is nullptr if it has gone. */
+void sample_end(void *sample, struct client *client);
 
 size_t loops_running(const struct loops *loops, pid_t client);
 

@@ -177,6 +177,18 @@ static int on_soak(void *context, struct client *client, const struct wire_messa
 	return loops_start(&session->loops, client, dir, request);
 }
 
+/* This loop judges no budget, so it can wait. */
+static int on_sample(void *, struct client *client, const struct wire_message *request)
+{
+	struct loop_sample *sample = sample_begin(client, request);
+
+	if (sample) {
+		sample_read(sample);
+		sample_end(sample, client);
+	}
+	return 0;
+}
+
 static void on_ending(evutil_socket_t fd, short what, void *base)
 {
 	(void)fd, (void)what;
@@ -185,9 +197,7 @@ static void on_ending(evutil_socket_t fd, short what, void *base)
 
 static int host(struct session *session)
 {
-	static const struct verb verbs[] = { { "soak", on_soak },
-					     { "sample", loops_sample },
-					     { 0 } };
+	static const struct verb verbs[] = { { "soak", on_soak }, { "sample", on_sample }, { 0 } };
 	struct event_base *base = must(event_base_new());
 	struct server *server = server_new(base, nullptr);
 	struct worker *worker = session->worker;

@@ -172,6 +172,19 @@ static int verb_soak(void *context, struct client *client, const struct wire_mes
 	return dir < 0 ? dir : loops_start(&caller.scope->loops, client, dir, request);
 }
 
+static int verb_sample(void *context, struct client *client, const struct wire_message *request)
+{
+	struct spans *spans = context;
+	struct loop_sample *sample = sample_begin(client, request);
+
+	vec_foreach(scope, &spans->scopes)
+		if (sample && &(*scope)->loops == loops_of(client))
+			client_wait(client, spans->core, (*scope)->job,
+				    (struct wait_setup){ WORK_INSPECT, client_peer(client)->uid,
+							 sample_read, sample_end, sample });
+	return 0;
+}
+
 struct spans *spans_new(struct core *core, struct server *server)
 {
 	static const struct verb verbs[] = {
@@ -186,7 +199,7 @@ struct spans *spans_new(struct core *core, struct server *server)
 		{ "stop", verb_stop },
 		{ "reopen", verb_reopen },
 		{ "validate", verb_validate },
-		{ "sample", loops_sample },
+		{ "sample", verb_sample },
 		{ "known", verb_known },
 		{ "tally", verb_tally },
 		{},
