@@ -76,9 +76,12 @@ __weak __u32 note_file_step(__u32 slot, const struct memory_file *seen)
 	} else if (seen->filled && account->memory_files < room) {
 		/* 6.1 takes no value from a global function's argument. */
 		struct memory_file copy = *seen;
+		int error = (int)bpf_map_update_elem(&memory_files, &key, &copy, BPF_NOEXIST);
 
-		if (!(int)bpf_map_update_elem(&memory_files, &key, &copy, BPF_NOEXIST))
+		if (!error)
 			atomic_add(&account->memory_files, 1);
+		else if (error != -EEXIST)
+			account->lost_memory_file = true;
 	}
 	return account->parent;
 }

@@ -175,6 +175,7 @@ struct account {
 	__s64 overcounted_bytes; /* see account_written() */
 	__u64 reserved_bytes;	 /* by fallocate(), under ACCOUNT_WRITES */
 	__u32 memory_files;	 /* how many it has: see memory_files.bpf.c */
+	__u32 lost_memory_file;	 /* the map, which all accounts share, had no room for one */
 	struct counters counters;
 	__s64 fds_copied; /* came by fork or adoption, less those that went by exit */
 	__s64 rss_pages, rss_peak;

@@ -88,3 +88,21 @@ over_by_files() {
 	account --track cpu --max-rss 10M -- "$SCRIBE" open "$SHM/file" write 100
 	expect_ok 'any(.unmeasured[]; contains("could not be attributed"))'
 }
+
+@test "a job does not pass if other jobs have left no room for its files" {
+	cat >fill <<-'END'
+		# Each file takes a place under each of the four limits.
+		for ((i = 0; i < 4096; i++)); do echo >"$1/$i"; done
+		touch full
+		until [[ -e finished ]]; do sleep 0.05; done
+	END
+	local limit=("$BURSAR" span filler --leaks=none --max-rss 1G --)
+	account -- bash -c '"${@:3}" & until [[ -e full ]]; do sleep 0.05; done
+		"$1" span late --leaks=none --max-rss 40M -- "$2" memfd cache write 50; echo "late $?"
+		touch finished; wait $!; echo "filler $?"
+		"$1" span after --leaks=none --max-rss 40M -- "$2" memfd cache write 5; echo "after $?"' - "$BURSAR" "$SCRIBE" \
+		"${limit[@]}" "${limit[@]}" "${limit[@]}" "${limit[@]}" bash fill "$SHM"
+	expect_text "$output" 'late 125' 'filler 0' 'after 0'
+	expect '.spans[] | select(.name == "late") | .verdict == "incomplete"'
+	expect_text "$stderr" 'did not count towards --max-rss'
+}

@@ -171,6 +171,8 @@ void memory_name_holders(struct job *job);
 /* Files can outlast the members. Also says so if what could not be attributed may pass the limit.
  */
 void memory_judge_last(struct job *job);
+/* Makes `job` incomplete if the limit of `limited`, itself or one above it, has missed a file. */
+void memory_note_lost_files(struct job *job, const struct job *limited);
 /* The most that has been seen of what --max-rss or max-growth limits. Exact only above the limit.
  */
 uint64_t memory_peak(const struct job *job);

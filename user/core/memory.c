@@ -206,6 +206,17 @@ static void weigh_unattributed(struct memory *memory)
 		memory->unattributed = MAX(memory->unattributed, rest);
 }
 
+void memory_note_lost_files(struct job *job, const struct job *limited)
+{
+	struct account_status status = job_status(limited);
+
+	if (status.lost_memory_file && !status.exceeded)
+		job_unmeasured(
+			job, true,
+			"some memfds or files in tmpfs did not count towards --max-rss, because "
+			"all jobs together had more than bursar can follow");
+}
+
 void memory_judge_last(struct job *job)
 {
 	struct memory *memory = &job->memory;
@@ -215,6 +226,7 @@ void memory_judge_last(struct job *job)
 	memory->fresh_after = now_ns();
 	if (!judge_footprint(job))
 		weigh_unattributed(memory);
+	memory_note_lost_files(job, job);
 	if (memory->unattributed && !job_status(job).exceeded)
 		job_unmeasured(
 			job, false,

@@ -40,6 +40,7 @@ void job_report_operator_budgets(struct job *job, struct options *options, struc
 				MIN(limits[budget] ?: UINT64_MAX, above->budgets.limit[budget]);
 	if (above->budgets.exceeded && (!job->budgets.exceeded || (kills && options->report_only)))
 		take_breach(job, options, above);
+	memory_note_lost_files(job, above);
 }
 
 bool job_exceeded_by_operator(const struct job *job)

@@ -33,6 +33,7 @@ struct account_status account_status(const struct engine *engine, uint32_t slot)
 		.exceeded = account->exceeded,
 		.touched_bytes = account->touched_bytes,
 		.memory_peak = account->memory_peak,
+		.lost_memory_file = account->lost_memory_file,
 		.written_bytes = account_written(account),
 	};
 

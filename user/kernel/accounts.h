@@ -59,6 +59,7 @@ struct account_status {
 	uint64_t budgeted_cpu_ns;
 	struct tally procs;
 	int64_t touched_bytes, memory_peak;
+	bool lost_memory_file;
 	uint64_t written_bytes;	   /* what --max-write limits */
 	uint32_t lost[LOSS_COUNT]; /* without those of the open accounts below it */
 	uint64_t kill_at;	   /* 0 until members are to be signalled; KILL from then on */
