@@ -97,3 +97,15 @@ has_program() {
 	finish "$STARTED"
 	expect '.hang | tostring | contains("step_await")'
 }
+
+@test "the disk hooks are not loaded by the thread that judges budgets" {
+	need root strace
+	[[ $(stat -fc %T .) != tmpfs ]] || cannot "needs a folder on a disk"
+	run --separate-stderr strace -f --seccomp-bpf -o trace -e trace=execve,bpf "$BURSAR" run --json "$REPORT" \
+		--track cpu --deadline 60s -- sh -c 'until grep -q "RAW_TRACEPOINT_OPEN\|LINK_CREATE" after; do
+			dd if=/dev/zero of=file bs=4k count=200 oflag=dsync status=none
+			sed -n "/\"disk_sleep\"/,\$p" trace >after
+		done'
+	expect_ok
+	run -1 grep -E "^$(awk '{ print $1; exit }' trace) .*prog_name=\"(disk_|file_dirtied|kswapd_woke)" trace
+}

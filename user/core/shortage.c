@@ -12,6 +12,7 @@
 /* The disk hooks stay while the job stalls for one part in this many. */
 #define WATCH_SHARE 20
 #define WATCH_PERIOD (5 * SECOND)
+#define LOAD_POLL (5 * MILLISECOND)
 
 static uint64_t page_bytes(uint64_t pages)
 {
@@ -185,9 +186,13 @@ static uint64_t watch_disks(struct job *job, const struct books *books)
 	uint64_t added = stalled - MIN(stalled, watch->stalled_ns);
 	uint64_t passed = books->now - watch->looked_at;
 
-	if (watch->watches_disks ? passed >= WATCH_PERIOD : added >= STALL_STEP) {
-		bool wanted = added * WATCH_SHARE >= passed;
+	if (watch->awaits_hooks ||
+	    (watch->watches_disks ? passed >= WATCH_PERIOD : added >= STALL_STEP)) {
+		bool wanted = watch->awaits_hooks || added * WATCH_SHARE >= passed;
 
+		watch->awaits_hooks = wanted && !engine_prepare_disk_hooks(job->core->engine);
+		if (watch->awaits_hooks)
+			return books->now + LOAD_POLL;
 		if (account_watch_disks(job->core->engine, job->account, wanted))
 			job_unmeasured(job, false, "why it waited for a disk: %s", failure());
 		watch->watches_disks = wanted;
@@ -208,7 +213,9 @@ uint64_t shortage_step(struct job *job, const struct books *books)
 	uint64_t total = books->stalls.total_ns;
 	uint64_t due = watch_disks(job, books);
 
-	survey_if_due(job, books);
+	/* A survey would wait for the same load. */
+	if (!job->shortage.awaits_hooks)
+		survey_if_due(job, books);
 	/* Many threads can stall at once, and must not wake us many times as often. */
 	account_set_stall_alarm(job->core->engine, job->account,
 				total + STALL_STEP * MAX(books->levels[LEVEL_THREADS].live / 8, 1));

@@ -11,6 +11,7 @@ struct job;
 struct shortage_watch {
 	uint64_t looked_at, stalled_ns; /* when the disk hooks were last decided on, and the sum */
 	bool watches_disks;
+	bool awaits_hooks;    /* it wants to, and they are being loaded */
 	uint64_t surveyed_ns; /* memory_stall_ns() at the last survey */
 	uint64_t oom_targets[OOM_KILLS_MAX];
 	size_t ooms_surveyed;

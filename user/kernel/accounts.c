@@ -213,9 +213,6 @@ int account_watch_transfers(struct engine *engine, uint32_t index, bool watch)
 
 int account_watch_disks(struct engine *engine, uint32_t index, bool watch)
 {
-	/* Paging is a likely cause, and one load costs half as much as two. */
-	if (watch)
-		hooks_want_program(engine, engine->bpf->progs.survey_memory);
 	return keep_hooks(engine, &engine->slots[index], HOOKS_DISKS, watch);
 }
 

@@ -48,6 +48,8 @@ int account_follow_cgroup(struct engine *engine, uint32_t slot, const char *path
 int account_watch_transfers(struct engine *engine, uint32_t slot, bool watch);
 /* Whether the hooks of bpf/disk.bpf.c gather evidence, at some cost to every disk request. */
 int account_watch_disks(struct engine *engine, uint32_t slot, bool watch);
+/* Loads those hooks in the background. Returns true once watching no longer waits for that. */
+bool engine_prepare_disk_hooks(struct engine *engine);
 
 struct tally {
 	uint64_t made, live, peak;

@@ -188,6 +188,17 @@ void hooks_want_program(struct engine *engine, const struct bpf_program *program
 			programs_want(engine->programs, program, chosen->hook->size);
 }
 
+bool engine_prepare_disk_hooks(struct engine *engine)
+{
+	if (!programs_are_loading(engine->programs)) {
+		want_set(engine, HOOKS_DISKS);
+		/* Paging is a likely cause, and one load costs half as much as two. */
+		hooks_want_program(engine, engine->bpf->progs.survey_memory);
+		programs_load_ahead(engine->programs);
+	}
+	return !programs_are_loading(engine->programs);
+}
+
 int hooks_load(struct engine *engine)
 {
 	const struct engine_setup *setup = &engine->setup;

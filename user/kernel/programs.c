@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -39,10 +40,13 @@ struct share {
 	int error;
 };
 
+/* A load in the background. */
 struct later {
-	struct program program;
+	VEC(struct program) list;
 	struct share share;
+	uint64_t pause_ns;
 	sem_t cancel;
+	atomic_bool done;
 };
 
 struct programs {
@@ -54,7 +58,8 @@ struct programs {
 	struct bpf_object *prepared[THREADS_MAX]; /* copies for the first load, or nullptr */
 	pthread_t preparer;
 	bool is_preparing;
-	struct later later;
+	struct later later, ahead;
+	bool tried_ahead;
 };
 
 static struct bpf_object *open_copy(const struct programs *programs)
@@ -161,22 +166,34 @@ int programs_make_maps(struct programs *programs)
 }
 
 /* A program that failed to load is left to its first use, which reports the error. */
-static void end_later(struct programs *programs)
+static void end_later(struct programs *programs, struct later *later)
 {
-	struct later *later = &programs->later;
-
-	if (!later->share.has_thread)
+	if (!later->list.count)
 		return;
 	sem_post(&later->cancel);
-	pthread_join(later->share.thread, nullptr);
+	if (later->share.has_thread)
+		pthread_join(later->share.thread, nullptr);
 	sem_destroy(&later->cancel);
 	if (later->share.object && !later->share.error) {
 		*vec_push(&programs->copies) = later->share.object;
-		*vec_push(&programs->loaded) = later->program;
+		vec_foreach(program, &later->list)
+			*vec_push(&programs->loaded) = *program;
 	} else {
 		bpf_object__close(later->share.object);
 	}
+	vec_free(&later->list);
 	*later = (struct later){};
+}
+
+static void end_later_with(struct programs *programs, struct later *later,
+			   const struct bpf_program *which)
+{
+	vec_foreach(program, &later->list) {
+		if (program->which == which) {
+			end_later(programs, later);
+			return;
+		}
+	}
 }
 
 void programs_free(struct programs *programs)
@@ -184,7 +201,8 @@ void programs_free(struct programs *programs)
 	if (!programs)
 		return;
 	discard_copies(programs);
-	end_later(programs);
+	end_later(programs, &programs->later);
+	end_later(programs, &programs->ahead);
 	vec_foreach(copy, &programs->copies)
 		bpf_object__close(*copy);
 	bursar_bpf__destroy(programs->bpf);
@@ -206,8 +224,8 @@ struct bpf_program *programs_get(const struct programs *programs, const struct b
 
 void programs_want(struct programs *programs, const struct bpf_program *which, unsigned size)
 {
-	if (which == programs->later.program.which)
-		end_later(programs);
+	end_later_with(programs, &programs->later, which);
+	end_later_with(programs, &programs->ahead, which);
 	vec_foreach(program, &programs->wanted)
 		if (program->which == which)
 			return;
@@ -330,23 +348,26 @@ int programs_load(struct programs *programs)
 static void *load_after_pause(void *context)
 {
 	struct later *later = context;
-	uint64_t at = clock_ns(CLOCK_MONOTONIC) + LATER_NS;
+	uint64_t at = clock_ns(CLOCK_MONOTONIC) + later->pause_ns;
 	struct timespec until = { (time_t)(at / SECOND), (long)(at % SECOND) };
 
 	if (sem_clockwait(&later->cancel, CLOCK_MONOTONIC, &until)) {
 		load_share(&later->share);
 		malloc_trim(0);
 	}
+	later->done = true;
 	return nullptr;
 }
 
-void programs_load_later(struct programs *programs, const struct bpf_program *which)
+static void start_later(struct programs *programs, struct later *later)
 {
-	struct later *later = &programs->later;
 	sigset_t all, before;
 
-	later->program = (struct program){ .which = which, .share = &later->share };
-	later->share = (struct share){ .programs = programs, .list = &later->program, .count = 1 };
+	vec_foreach(program, &later->list)
+		program->share = &later->share;
+	later->share = (struct share){ .programs = programs,
+				       .list = later->list.items,
+				       .count = later->list.count };
 	sem_init(&later->cancel, 0, 0);
 	/* Signals are for the loop's thread, and one would also abort the verifier. */
 	sigfillset(&all);
@@ -354,4 +375,27 @@ void programs_load_later(struct programs *programs, const struct bpf_program *wh
 	later->share.has_thread =
 		!pthread_create(&later->share.thread, nullptr, load_after_pause, later);
 	pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void programs_load_later(struct programs *programs, const struct bpf_program *which)
+{
+	*vec_push(&programs->later.list) = (struct program){ .which = which };
+	programs->later.pause_ns = LATER_NS;
+	start_later(programs, &programs->later);
+}
+
+void programs_load_ahead(struct programs *programs)
+{
+	if (!programs->wanted.count || programs->tried_ahead)
+		return;
+	programs->tried_ahead = true;
+	vec_foreach(program, &programs->wanted)
+		*vec_push(&programs->ahead.list) = *program;
+	programs->wanted.count = 0;
+	start_later(programs, &programs->ahead);
+}
+
+bool programs_are_loading(const struct programs *programs)
+{
+	return programs->ahead.share.has_thread && !programs->ahead.done;
 }

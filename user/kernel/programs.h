@@ -32,6 +32,13 @@ int programs_load(struct programs *programs);
  * the pause, or waits for that load. For at most one program.
  */
 void programs_load_later(struct programs *programs, const struct bpf_program *which);
+/*
+ * Starts to load those that are wanted in the background. To want one of them again waits for that
+ * load. Only the first call that finds any does so; after it they are left to programs_load().
+ */
+void programs_load_ahead(struct programs *programs);
+/* Whether that load is under way. */
+bool programs_are_loading(const struct programs *programs);
 
 /* nullptr unless it is loaded. */
 struct bpf_program *programs_get(const struct programs *programs, const struct bpf_program *which);
