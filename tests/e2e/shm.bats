@@ -135,3 +135,22 @@ expect_all_that_is_left() {
 	expect_status 125
 	expect_text "$output" "only in a run or a span"
 }
+
+@test "a span does not pass if others have left no room to note its objects" {
+	need python3
+	cat >client.py <<-'END'
+		import os, socket
+		peer = socket.socket(socket.AF_UNIX)
+		peer.connect(os.environ["BURSAR_SOCKET"].replace("@", "\0", 1))
+		replies = peer.makefile()
+		for name, count in ("filler", 4096), ("late", 1):
+		    peer.sendall(f"begin name={name} leaks=shm settle=0\n".encode())
+		    replies.readline()
+		    for number in range(count):
+		        open(f"/dev/shm/{name}{number}", "w").close()
+		    peer.sendall(b"end\n")
+		    replies.readline()
+	END
+	isolated 'judge -- python3 client.py'
+	expect '[.spans[].verdict] == ["leak", "incomplete"]'
+}

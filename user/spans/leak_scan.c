@@ -12,7 +12,7 @@ static struct engine *engine_of(const struct span *span)
 	return span->scope->core->engine;
 }
 
-/* The kernel posts these to the process's account, and tasks to their maker's. */
+/* The kernel posts these to the process's account, and tasks and shm to their maker's. */
 static uint64_t losses(const struct span *span)
 {
 	struct engine *engine = engine_of(span);
@@ -22,7 +22,7 @@ static uint64_t losses(const struct span *span)
 
 	return (uint64_t)process.lost[LOST_FDS] + process.lost[LOST_LEAKS] +
 	       process.lost[LOST_SKIPPED] + process.lost[LOST_ANSWERS] + own.lost[LOST_TASKS] +
-	       own.lost[LOST_ANSWERS];
+	       own.lost[LOST_LEAKS] + own.lost[LOST_ANSWERS];
 }
 
 static int by_serial(const void *a, const void *b)
