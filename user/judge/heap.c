@@ -267,17 +267,29 @@ static struct heap_lines lines_at_depth(const struct heap_evidence *evidence, si
 	return lines;
 }
 
+/* Two calls may be only malloc() and a wrapper, behind which different leaks would be one line. */
+static bool explains_better(const struct heap_lines *merged, const struct heap_lines *lines,
+			    double pace, size_t depth)
+{
+	if (lines->fit != FIT_LESS)
+		return merged->fit == FIT_EQUAL && depth > 2 &&
+		       merged->list.count < lines->list.count;
+	return merged->fit == FIT_EQUAL ||
+	       (merged->fit == FIT_LESS &&
+		share_of(merged, pace, 0) > 2 * share_of(lines, pace, 0));
+}
+
 struct heap_lines heap_lines_of(const struct heap_evidence *evidence)
 {
 	/* A line that is reached by many paths, as in a parser, may leak too rarely on each. */
 	static const size_t depths[] = { 5, 3, 2 };
 	struct heap_lines lines = lines_at_depth(evidence, SIZE_MAX);
+	bool falls_short = lines.fit == FIT_LESS;
 
-	for (size_t i = 0; lines.fit == FIT_LESS && i < ARRAY_SIZE(depths); i++) {
+	for (size_t i = 0; falls_short && i < ARRAY_SIZE(depths); i++) {
 		struct heap_lines merged = lines_at_depth(evidence, depths[i]);
 
-		if (merged.fit != FIT_MORE && share_of(&merged, evidence->pace, 0) >
-						      2 * share_of(&lines, evidence->pace, 0)) {
+		if (explains_better(&merged, &lines, evidence->pace, depths[i])) {
 			vec_free(&lines.list);
 			lines = merged;
 		} else {
