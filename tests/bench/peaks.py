@@ -24,12 +24,14 @@ def measure(what, at_most, command, status, *told):
     """The peak is that of the largest process: bursar, since the workloads are small."""
     began = time.monotonic()
     with open("said", "w") as said:
-        process = subprocess.Popen(list(map(str, command)), stdout=said, stderr=said)
-    _, ended, usage = os.wait4(process.pid, 0)
+        # A child of this process would inherit its peak.
+        ended = subprocess.call(["time", "-q", "-f", "%M", "-o", "peak", *map(str, command)],
+                                stdout=said, stderr=said)
     summary = Path("said").read_text()
-    require(os.waitstatus_to_exitcode(ended) == status and all(part in summary for part in told),
+    require(ended == status and all(part in summary for part in told),
             f"expected status {status} and {told}: {summary[:800]}")
-    show(f"{what}, in {time.monotonic() - began:.0f} s", usage.ru_maxrss / 1024, "MiB", at_most)
+    peak = int(Path("peak").read_text()) / 1024
+    show(f"{what}, in {time.monotonic() - began:.0f} s", peak, "MiB", at_most)
 
 
 def lines_with(path, text):
