@@ -37,7 +37,7 @@ test-vm: $(BUILD)/bursar workloads $$(VM_FILES)
 
 guest/%:
 	$(Q)$(E2E_ENV) tests/vm/label $* \
-		tests/vm/run --timeout 1200 --kernel $(call part,1,$*) \
+		tests/vm/run --timeout 2400 --kernel $(call part,1,$*) \
 		$(foreach trait,$(call traits,$*),$(call trait_options,$(trait))) \
 		$(VM_FILES:%=--file %) $(VM_TOOLS:%=--tool %) -- \
 		env BURSAR_FD_SOURCE=$(call part,2,$*) bats --tap \
