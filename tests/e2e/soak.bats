@@ -87,6 +87,8 @@ measure() {
 	expect_text "$output" 'leak: verdict 6'
 }
 
+# LeakSanitizer cannot work under strace.
+# bats test_tags=unsanitized
 @test "under a run, a sample is not read by the thread that judges budgets" {
 	need root strace
 	run --separate-stderr strace -f -o trace -e trace=execve,openat "$BURSAR" run --json "$REPORT" -- \
