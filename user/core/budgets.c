@@ -12,6 +12,7 @@
 #define SAMPLE_LEAD (25 * MILLISECOND) /* more than two ticks */
 #define LATELY_MAX (5 * SECOND)
 #define BACKSTOP_PAUSE (10 * MILLISECOND)
+#define KERNEL_TURNS 4
 #define NOTABLE_PERCENT 5
 #define NOTABLE_NS ((int64_t)(100 * MILLISECOND)) /* /proc/stat counts in steps of 10 ms */
 #define LEVELS_PAUSE (250 * MILLISECOND)
@@ -233,12 +234,13 @@ static uint64_t judge_cpu(struct job *job, const struct books *books)
 
 	/*
 	 * The switch to us may have booked the last of the budget, or the scale has only now become
-	 * known. The kernel will take the stack when the member runs again, so it gets one tick for
-	 * that. A span of threads may be ending now.
+	 * known. The kernel will take the stack when the member runs again, so it gets a few ticks
+	 * for that. A span of threads may be ending now.
 	 */
-	if (used > limit && (!job->budgets.left_to_kernel || used < limit + BACKSTOP_PAUSE) &&
+	if (used > limit &&
+	    (job->budgets.left_to_kernel < KERNEL_TURNS || used < limit + BACKSTOP_PAUSE) &&
 	    job->has_members && books->state >= STATE_WAITING) {
-		job->budgets.left_to_kernel = true;
+		job->budgets.left_to_kernel++;
 		return books->now + BACKSTOP_PAUSE;
 	}
 	if (used > limit) {

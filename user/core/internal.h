@@ -25,7 +25,7 @@
 struct budgets {
 	uint64_t limit[BUDGET_COUNT]; /* as enforced */
 	bool judge_levels;	      /* act on fds, threads and processes at once */
-	bool left_to_kernel;	      /* it has had its tick to find a breach of --cpu */
+	unsigned left_to_kernel;      /* the turns it has had to find a breach of --cpu */
 	bool clocks_stopped;	      /* only the limits on CPU and on what is held still count */
 	struct books lately;	      /* a little before the wall limit: tells a hang from a loop */
 	uint64_t writes_due;	      /* the next look at --max-write */
